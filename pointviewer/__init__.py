@@ -1,0 +1,29 @@
+"""Label and align 3D point clouds. Importing this loads neither Qt, torch nor open3d."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+
+if TYPE_CHECKING:
+    from pointviewer.alignment.pipeline import align
+    from pointviewer.formats import read, write
+    from pointviewer.segmentation.model import load_model
+    from pointviewer.segmentation.spread import spread
+
+__all__ = ["PointCloud", "PointViewerError", "align", "load_model", "read", "spread", "write"]
+
+_LOADED_ON_FIRST_USE = {
+    "align": "pointviewer.alignment.pipeline",
+    "load_model": "pointviewer.segmentation.model",
+    "read": "pointviewer.formats",
+    "spread": "pointviewer.segmentation.spread",
+    "write": "pointviewer.formats",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_FIRST_USE:
+        raise AttributeError(f"module 'pointviewer' has no attribute {name!r}")
+    return getattr(import_module(_LOADED_ON_FIRST_USE[name]), name)

@@ -1,0 +1,66 @@
+"""The command groups, and the options and output that all commands share."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pointviewer.errors import PointViewerError
+from pointviewer.progress import Progress
+
+app = typer.Typer(
+    help="Label and align 3D point clouds. With a file, a folder or nothing, the window opens.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+train = typer.Typer(help="Train a part network or a patch descriptor.")
+evaluate = typer.Typer(help="Score segmentation or alignment against the ground truth.")
+app.add_typer(train, name="train")
+app.add_typer(evaluate, name="evaluate")
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+    MPS = "mps"
+
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")]
+DeviceOption = Annotated[Device, typer.Option(help="Where torch runs.")]
+
+
+def refuse_overwrite(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise PointViewerError(f"{path}: exists already; add --force to overwrite it")
+
+
+def report(result: dict[str, Any], text: str, as_json: bool) -> None:
+    """Print a command's result on standard output."""
+    typer.echo(json.dumps(result, allow_nan=False) if as_json else text)
+
+
+def tell(message: str) -> None:
+    """Print a message that is not the result."""
+    typer.echo(message, err=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on standard error, drawn only where that is a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    stage_name = progress.TextColumn("{task.description}", markup=False)
+    columns = (stage_name, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
+    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda stage, done: bar.update(task, description=stage, completed=done)

@@ -1,0 +1,1 @@
+"""Drawing clouds and moving the camera."""

@@ -1,0 +1,1 @@
+"""Class sets, selections, label edits and their recovery; none of it needs a window."""

@@ -1,0 +1,1 @@
+"""What the part networks and the descriptor share: devices, weight files, schedules."""

@@ -1,0 +1,16 @@
+"""How long work reports to whoever waits for it."""
+
+from collections.abc import Callable
+
+# Called with the stage's name and the share of the whole job that is done, 0 to 1.
+# It may raise Canceled, so work calls it often and stays consistent across each call.
+Progress = Callable[[str, float], None]
+
+
+def silent(stage: str, done: float) -> None:
+    """The callback for callers who do not watch."""
+
+
+def portion(progress: Progress, start: float, end: float) -> Progress:
+    """A callback for one step, whose 0 to 1 fills `start` to `end` of the whole."""
+    return lambda stage, done: progress(stage, start + (end - start) * done)

@@ -1,0 +1,1 @@
+"""Networks that label points, their training and scores, and assisted labeling."""

@@ -1,0 +1,1 @@
+"""Models, icons and shaders that ship with the program."""
