@@ -1,0 +1,65 @@
+"""What every benchmark shares: a result row, medians, peak memory and real scans of any size."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import pointviewer as pv
+
+
+@dataclass
+class Row:
+    """One comparison: our figure, and the one that it is set beside, in the same unit."""
+
+    work: str
+    ours: float
+    beside: str
+    theirs: float
+    unit: str = "s"
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def peak_megabytes(work: Callable[[], object]) -> float:
+    """How far resident memory rises above its present level while `work` runs."""
+    process = psutil.Process()
+    before = peak = process.memory_info().rss
+    finished = threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not finished.wait(0.005):
+            peak = max(peak, process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        work()
+    finally:
+        finished.set()
+        watcher.join()
+    return (peak - before) / 1e6
+
+
+def tiled_scan(data: Path, count: int) -> pv.PointCloud:
+    """A real colored room, repeated side by side until it has `count` points."""
+    room = pv.read(data / "files" / "scenes" / "lcd_000.ply")
+    tiles = -(-count // len(room))
+    side = int(np.ceil(np.sqrt(tiles)))
+    step = np.ptp(room.points, axis=0) * 1.02
+    shifts = [step * (tile % side, tile // side, 0) for tile in range(tiles)]
+    points = np.concatenate([room.points + shift for shift in shifts])[:count]
+    return pv.PointCloud(points, np.tile(room.colors, (tiles, 1))[:count])

@@ -1,0 +1,3 @@
+from pointviewer.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The commands `align`, `train descriptor` and `evaluate alignment`."""

@@ -1,0 +1,1 @@
+"""The commands `segment`, `train parts` and `evaluate parts`."""
