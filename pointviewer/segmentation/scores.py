@@ -1,0 +1,44 @@
+"""Accuracy and intersection over union, all from 0 to 1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_CHUNK = 1 << 20
+
+
+def class_indices(labels: np.ndarray, values: Sequence[int]) -> np.ndarray:
+    """Each label's place in `values`, or -1 where it has none."""
+    if not len(values):
+        return np.full(len(labels), -1)
+    order = np.argsort(values)
+    ascending = np.asarray(values)[order]
+    places = np.searchsorted(ascending, labels).clip(max=len(values) - 1)
+    return np.where(ascending[places] == labels, order[places], -1)
+
+
+def confusion(truth: np.ndarray, predicted: np.ndarray, values: Sequence[int]) -> np.ndarray:
+    """(K, K) int64 counts; rows are the truth. Points with a label outside `values` are not counted."""
+    size = len(values)
+    counts = np.zeros(size * size, np.int64)
+    for start in range(0, len(truth), _CHUNK):
+        rows = class_indices(truth[start : start + _CHUNK], values)
+        columns = class_indices(predicted[start : start + _CHUNK], values)
+        counts += np.bincount((rows * size + columns)[(rows >= 0) & (columns >= 0)], minlength=size * size)
+    return counts.reshape(size, size)
+
+
+def accuracy(matrix: np.ndarray) -> float:
+    return float(np.trace(matrix) / max(1, matrix.sum()))
+
+
+def part_ious(matrix: np.ndarray) -> np.ndarray:
+    """(K,); a part that is absent from both truth and prediction scores 1."""
+    shared = np.diag(matrix)
+    union = matrix.sum(axis=0) + matrix.sum(axis=1) - shared
+    return np.where(union > 0, shared / np.maximum(union, 1), 1.0)
+
+
+def shape_iou(matrix: np.ndarray) -> float:
+    """The mean over the parts; 0 where no point was counted."""
+    return float(part_ious(matrix).mean()) if matrix.any() else 0.0
