@@ -1,1 +1,216 @@
 """The commands `align`, `train descriptor` and `evaluate alignment`."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pointviewer.cli.app import (
+    Device,
+    DeviceOption,
+    ForceOption,
+    JsonOption,
+    app,
+    evaluate,
+    progress_bar,
+    refuse_overwrite,
+    report,
+    tell,
+    train,
+)
+from pointviewer.errors import PointViewerError
+
+if TYPE_CHECKING:
+    from pointviewer.alignment.result import Alignment, Pose
+
+
+class Descriptor(StrEnum):
+    AUTO = "auto"
+    LCD = "lcd"
+    FPFH = "fpfh"
+
+
+DescriptorOption = Annotated[
+    Descriptor, typer.Option(help="auto is lcd, joined by fpfh where that is not enough.")
+]
+LogdirOption = Annotated[Path | None, typer.Option(help="A checkpoint folder in the LCD authors' layout.")]
+ModelOption = Annotated[Path | None, typer.Option(help="Weights written by `train descriptor`.")]
+VoxelOption = Annotated[
+    float | None,
+    typer.Option("--voxel-size", "--voxel_size", help="In the files' units; derived if not given."),
+]
+ScenesArgument = Annotated[list[Path], typer.Argument(help="Folders of cloud_bin_N.ply with a gt.log.")]
+
+
+@app.command("align")
+def align_command(
+    source: Annotated[Path, typer.Argument(help="The cloud to move.")],
+    target: Annotated[Path, typer.Argument(help="The cloud that stays.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(help="Save the 4x4 as text (.txt), or the moved source in a cloud format such as .ply."),
+    ] = None,
+    show: Annotated[bool, typer.Option("--show", help="Open the result in the window.")] = False,
+    descriptor: DescriptorOption = Descriptor.AUTO,
+    logdir: LogdirOption = None,
+    model: ModelOption = None,
+    voxel_size: VoxelOption = None,
+    radius: Annotated[float | None, typer.Option(help="A patch's radius, in the files' units.")] = None,
+    num_points: Annotated[
+        int | None, typer.Option("--num-points", "--num_points", help="The most points in a patch.")
+    ] = None,
+    device: DeviceOption = Device.AUTO,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Print the 4x4 that maps SOURCE into TARGET. Exits with 1 unless the verdict is "aligned"."""
+    from pointviewer import formats
+    from pointviewer.alignment import apply
+    from pointviewer.alignment.pipeline import align
+
+    saves_cloud = out is not None and out.suffix.lower() in set(formats.READ_SUFFIXES) - {".txt"}
+    if out is not None:
+        refuse_overwrite(out, force)
+    with progress_bar() as progress:
+        clouds = formats.read(source, progress=progress), formats.read(target, progress=progress)
+        options = {"radius": radius, "num_points": num_points, "model": model, "device": device.value}
+        result = align(*clouds, descriptor.value, logdir, voxel_size, progress=progress, **options)  # type: ignore[arg-type]
+    tell(_summary(result))
+    if out is not None and result.verdict == "failed":
+        tell(f"{out} was not written.")
+    elif out is not None and saves_cloud:
+        for note in formats.write(out, apply.moved(clouds[0], result.transform)):
+            tell(note)
+    elif out is not None:
+        apply.save_matrix(out, result.transform)
+    details = {
+        "descriptor": result.descriptor,
+        "settings": asdict(result.settings),
+        "seconds": result.seconds,
+        "alternatives": [_pose_record(each) for each in result.alternatives],
+    }
+    report(_pose_record(result) | details, apply.matrix_text(result.transform).rstrip(), as_json)
+    if show:
+        from pointviewer.gui.app import run_window
+
+        run_window(alignment=(*clouds, result))
+    raise typer.Exit(0 if result.verdict == "aligned" else 1)
+
+
+@train.command("descriptor")
+def train_descriptor_command(
+    scenes: ScenesArgument,
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="Passes over the pairs; 16 without any limit.")
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(min=0.01, help="Fit the whole schedule into this time.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run that was stopped.")] = False,
+    device: DeviceOption = Device.AUTO,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Learn patch descriptors from scans with known poses. Use the result with `align --model`."""
+    from pointviewer.alignment.training import state_path, train_descriptor
+
+    refuse_overwrite(out, force)
+    if not resume and not force and state_path(out).exists():
+        raise PointViewerError(
+            f"{out}: has an unfinished run; add --resume to go on, or --force to start anew"
+        )
+
+    def tell_epoch(scores: dict[str, Any]) -> None:
+        tell(
+            f"epoch {scores['epoch']}: loss {scores['loss']:.3f}, {scores['matched']:.1%} of keypoints matched"
+        )
+
+    with progress_bar() as progress:
+        record = train_descriptor(
+            scenes,
+            out,
+            epochs=epochs,
+            minutes=minutes,
+            resume=resume,
+            device=device.value,
+            progress=progress,
+            on_epoch=tell_epoch,
+        )
+    report(
+        {"model": str(out)} | record, f"{out}: {record['steps']} steps on {record['pairs']} pairs", as_json
+    )
+
+
+@evaluate.command("alignment")
+def evaluate_alignment_command(
+    scenes: ScenesArgument,
+    log: Annotated[str, typer.Option(help="The list of pairs in each scene.")] = "gt.log",
+    descriptor: DescriptorOption = Descriptor.AUTO,
+    logdir: LogdirOption = None,
+    model: ModelOption = None,
+    voxel_size: VoxelOption = None,
+    turn: Annotated[bool, typer.Option("--turn", help="First turn and shift each source at random.")] = False,
+    every: Annotated[int, typer.Option(min=1, help="Score only every Nth pair.")] = 1,
+    max_shift: Annotated[
+        float | None,
+        typer.Option(min=0, help="How far off a right pose may be; 0.3 for rooms."),
+    ] = None,
+    device: DeviceOption = Device.AUTO,
+    as_json: JsonOption = False,
+) -> None:
+    """Score alignment against known poses: recall, and how far the verdict can be trusted."""
+    from pointviewer.alignment import evaluation
+    from pointviewer.alignment.pipeline import align
+    from pointviewer.alignment.scenes import scored_pairs
+
+    aligner = partial(
+        align,
+        descriptor=descriptor.value,
+        logdir=logdir,
+        voxel_size=voxel_size,
+        model=model,
+        device=device.value,
+    )
+    by_scene = [scored_pairs(scene, log)[::every] for scene in scenes]
+    records, everything = [], []
+    with progress_bar() as progress:
+        for scene, pairs in zip(scenes, by_scene, strict=True):
+            tolerance = evaluation.shift_tolerance(pairs) if max_shift is None else max_shift
+            outcomes = evaluation.score_pairs(pairs, aligner, tolerance, turned=turn, progress=progress)
+            everything += outcomes
+            named = {"scene": scene.resolve().name, "max_shift": tolerance}
+            records.append(
+                named | evaluation.summarize(outcomes) | {"results": [asdict(each) for each in outcomes]}
+            )
+    total = evaluation.summarize(everything)
+    lines = [_score_line(each["scene"], each) for each in records]
+    lines += [_score_line("all", total)] if len(records) > 1 else []
+    report(total | {"descriptor": descriptor.value, "scenes": records}, "\n".join(lines), as_json)
+
+
+def _pose_record(pose: "Pose") -> dict[str, Any]:
+    names = ("verdict", "reason", "overlap", "rmse", "inliers")
+    return {"transform": pose.transform.tolist()} | {name: getattr(pose, name) for name in names}
+
+
+def _summary(result: "Alignment") -> str:
+    return (
+        f"{result.verdict}: {result.reason}\n"
+        f"overlap {result.overlap:.0%}, RMSE {result.rmse:.3g}, {result.inliers} inlier matches, "
+        f"{result.descriptor} at voxel size {result.settings.voxel_size:.3g}, {result.seconds:.1f} s"
+    )
+
+
+def _score_line(name: str, scores: dict[str, Any]) -> str:
+    def percent(key: str) -> str:
+        return "-" if scores[key] is None else f"{scores[key]:.1f}%"
+
+    return (
+        f"{name}: recall {percent('recall')} ({scores['right']} of {scores['pairs']}); "
+        f'"aligned" is right in {percent("aligned_precision")} and given to {percent("aligned_recall")} '
+        f"of the right results; median {scores['median_seconds']:.2f} s a pair"
+    )

@@ -1,0 +1,144 @@
+"""Using a transform: moving and merging clouds, distances, carrying labels over, and the matrix as text."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer import formats
+from pointviewer.alignment.rigid import move
+from pointviewer.alignment.voxels import chunks
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.safe_write import safe_write
+from pointviewer.progress import Progress, silent
+
+# What a cloud without color looks like once merged with one that has it.
+_GRAY = 160
+_QUERIES = 50_000
+# Points farther apart than this share of the searched cloud's size are far whichever partner they get.
+_NEAR_SHARE = 0.01
+_FAR_SLACK = 0.05
+
+
+def distances(
+    source: PointCloud, target: PointCloud, transform: np.ndarray, progress: Progress = silent
+) -> np.ndarray:
+    """(N,) float32 from each moved source point to the nearest target point; nan where a row is not finite.
+
+    Exact up to a hundredth of the target's size, and at most 5% too long beyond.
+    """
+    found = np.full(len(source), np.nan, np.float32)
+    for rows, gaps, _ in _nearest(source, target, transform, np.inf, "Measuring distances", progress):
+        found[rows] = gaps
+    return found
+
+
+def carry_labels(
+    giver: PointCloud,
+    taker: PointCloud,
+    transform: np.ndarray,
+    max_distance: float,
+    unlabeled: tuple[int, ...],
+    progress: Progress = silent,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Indices into `taker`, and their labels. `transform` maps the giver into the taker.
+
+    A point gets the label of its nearest giver point, if that one is within `max_distance` and labeled.
+    """
+    if giver.labels is None:
+        raise PointViewerError(f"{giver.name}: has no labels to carry over")
+    indices, labels = [np.empty(0, np.intp)], [giver.labels[:0]]
+    inverse = np.linalg.inv(transform)
+    for rows, _, partners in _nearest(taker, giver, inverse, max_distance, "Carrying labels over", progress):
+        given = giver.labels[partners]
+        labeled = ~np.isin(given, unlabeled)
+        indices.append(rows[labeled])
+        labels.append(given[labeled])
+    return np.concatenate(indices), np.concatenate(labels)
+
+
+def moved(source: PointCloud, transform: np.ndarray) -> PointCloud:
+    """The source in the target's coordinates. Normals turn; labels, colors and other fields are shared."""
+    points = np.empty_like(source.points)
+    for block in chunks(len(source)):
+        with np.errstate(invalid="ignore"):
+            points[block] = move(source.points[block], transform)
+    fields = dict(source.fields)
+    if names := formats.normal_fields(source):
+        fields |= {name: np.empty(len(source), np.result_type(fields[name], np.float32)) for name in names}
+        for block in chunks(len(source)):
+            turned = transform[:3, :3] @ [source.fields[name][block] for name in names]
+            for name, values in zip(names, turned, strict=True):
+                fields[name][block] = values
+    return replace(source, points=points, fields=fields)
+
+
+def merged(source: PointCloud, target: PointCloud, transform: np.ndarray) -> PointCloud:
+    """The target's points, then the moved source's. What only one has is 0 in the other, and color gray."""
+    source = moved(source, transform)
+    fields = dict(source.fields)
+    if (own := formats.normal_fields(source)) and (theirs := formats.normal_fields(target)):
+        normals = [fields.pop(name) for name in own]
+        fields |= dict(zip(theirs, normals, strict=True))
+
+    def joined(name: str, first: np.ndarray | None, second: np.ndarray | None, blank: int = 0) -> np.ndarray:
+        present = [each for each in (first, second) if each is not None]
+        if present[0].shape[1:] != present[-1].shape[1:]:
+            raise PointViewerError(f"{source.name}: its field {name} has another shape than in {target.name}")
+        both = np.empty((len(target) + len(source), *present[0].shape[1:]), np.result_type(*present))
+        both[: len(target)] = blank if first is None else first
+        both[len(target) :] = blank if second is None else second
+        return both
+
+    colorless = target.colors is None and source.colors is None
+    labelless = target.labels is None and source.labels is None
+    return PointCloud(
+        joined("points", target.points, source.points),
+        None if colorless else joined("color", target.colors, source.colors, _GRAY),
+        None if labelless else joined("label", target.labels, source.labels),
+        {name: joined(name, target.fields.get(name), fields.get(name)) for name in target.fields | fields},
+    )
+
+
+def matrix_text(transform: np.ndarray) -> str:
+    """Four rows of four numbers that read back exactly: at map coordinates every digit counts."""
+    return "".join(
+        " ".join(np.format_float_positional(value + 0.0, trim="0") for value in row) + "\n"
+        for row in transform
+    )
+
+
+def save_matrix(path: str | Path, transform: np.ndarray) -> None:
+    with safe_write(Path(path)) as stream:
+        stream.write(matrix_text(transform).encode())
+
+
+def _nearest(
+    asker: PointCloud,
+    searched: PointCloud,
+    transform: np.ndarray,
+    reach: float,
+    stage: str,
+    progress: Progress,
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """In blocks: the asker's rows with a partner within `reach`, the distances, and the partners' rows."""
+    from pointviewer.alignment.surface import search_tree
+
+    progress(stage, 0)
+    usable = np.flatnonzero(searched.finite_mask())
+    if not len(usable):
+        raise PointViewerError(f"{searched.name}: has no finite points")
+    tree = search_tree(searched.points if len(usable) == len(searched) else searched.points[usable])
+    # An exact search from far away visits a large part of a dense cloud.
+    near = reach if np.isfinite(reach) else _NEAR_SHARE * float(np.linalg.norm(tree.maxes - tree.mins))
+    for block in chunks(len(asker), stage, progress, _QUERIES):
+        rows = block.start + np.flatnonzero(np.isfinite(asker.points[block]).all(axis=1))
+        points = move(asker.points[rows], transform)
+        gaps, partners = tree.query(points, distance_upper_bound=np.nextafter(near, np.inf), workers=-1)
+        if near < reach:
+            far = np.isinf(gaps)
+            gaps[far], partners[far] = tree.query(points[far], eps=_FAR_SLACK, workers=-1)
+        found = np.isfinite(gaps)
+        yield rows[found], gaps[found], usable[partners[found]]

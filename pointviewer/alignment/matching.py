@@ -1,0 +1,65 @@
+"""Pairing keypoints whose descriptors are nearest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointviewer.alignment import voxels
+from pointviewer.alignment.descriptors import Features
+from pointviewer.alignment.rigid import move
+from pointviewer.alignment.surface import INLIER_DISTANCE
+from pointviewer.progress import Progress, silent
+
+MOST_MATCHES = 1000
+# Descriptor pairs that are compared at a time.
+_BLOCK = 500_000
+
+
+@dataclass
+class Matches:
+    """points and normals (M, 2, 3): of the source keypoint, then of the target keypoint. Likeliest first."""
+
+    points: np.ndarray
+    normals: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def inliers(self, transform: np.ndarray) -> np.ndarray:
+        """(M,) bool: the matches that `transform` brings together."""
+        return (
+            np.linalg.norm(move(self.points[:, 0], transform) - self.points[:, 1], axis=1) < INLIER_DISTANCE
+        )
+
+
+def match(source: Features, target: Features, progress: Progress = silent) -> Matches:
+    """Mutual nearest descriptors, followed by the one-way matches that come closest to being mutual."""
+    forward, forward_gap = _nearest(source.vectors, target.vectors, progress)
+    backward, backward_gap = _nearest(target.vectors, source.vectors, progress)
+    one_way = np.flatnonzero(forward[backward] != np.arange(len(backward)))
+    source_rows = np.concatenate([np.arange(len(forward)), backward[one_way]])
+    target_rows = np.concatenate([forward, one_way])
+    gaps = np.concatenate([forward_gap, backward_gap[one_way]])
+    # 1 for a mutual match; more where either end has a better partner.
+    regret = gaps / np.minimum(forward_gap[source_rows], backward_gap[target_rows])
+    best = np.lexsort((gaps, regret))[:MOST_MATCHES]
+    source_rows, target_rows = source_rows[best], target_rows[best]
+    return Matches(
+        np.stack([source.points[source_rows], target.points[target_rows]], axis=1),
+        np.stack([source.normals[source_rows], target.normals[target_rows]], axis=1),
+    )
+
+
+def pool(first: Matches, second: Matches) -> Matches:
+    """Both descriptors' matches, taking turns, and each pair of keypoints once."""
+    turns = np.argsort(np.concatenate([np.arange(len(first)), np.arange(len(second))]), kind="stable")
+    points = np.concatenate([first.points, second.points])[turns]
+    once = np.sort(np.unique(points.reshape(-1, 6), axis=0, return_index=True)[1])
+    return Matches(points[once], np.concatenate([first.normals, second.normals])[turns][once])
+
+
+def _nearest(queries: np.ndarray, vectors: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+    """For each query, the row of the nearest unit vector, and half their squared distance."""
+    blocks = voxels.chunks(len(queries), "Matching descriptors", progress, max(32, _BLOCK // len(vectors)))
+    rows = np.concatenate([(queries[block] @ vectors.T).argmax(axis=1) for block in blocks])
+    return rows, np.maximum(1 - np.einsum("ij,ij->i", queries, vectors[rows]), 1e-6)

@@ -1,0 +1,163 @@
+"""Aligning two clouds: from nothing, from a pose that is nearly right, or from points picked by hand."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer.alignment import icp
+from pointviewer.alignment.descriptors import Descriptor, Fpfh
+from pointviewer.alignment.matching import Matches, match, pool
+from pointviewer.alignment.options import Options, check_pairs, check_transform
+from pointviewer.alignment.result import Alignment, Pose, Settings, Verdict
+from pointviewer.alignment.rigid import fit_rigid
+from pointviewer.alignment.search import Candidate, find_candidates, judge_among, settle_guess
+from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
+from pointviewer.alignment.verdict import is_plausible, judge, judge_as_lcd
+from pointviewer.cloud import PointCloud
+from pointviewer.progress import Progress, portion, silent
+
+MOST_ALTERNATIVES = 3
+
+
+def align(
+    source: PointCloud,
+    target: PointCloud,
+    descriptor: str = "auto",
+    logdir: str | Path | None = None,
+    voxel_size: float | None = None,
+    *,
+    radius: float | None = None,
+    num_points: int | None = None,
+    model: str | Path | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Alignment:
+    """The transform of source into target, whatever pose they start in, with a verdict on it.
+
+    `descriptor` is "auto", "lcd" or "fpfh". `logdir` is a checkpoint folder in the LCD authors' layout, and
+    `model` a file from `train descriptor`. Lengths are in the files' units, and derived where not given.
+    """
+    started = time.perf_counter()
+    options = Options(descriptor, logdir, voxel_size, radius, num_points, model, device)
+    surfaces = options.prepare(source, target, portion(progress, 0, 0.15))
+    describer = options.describer(surfaces[0].voxel)
+    name = describer.name
+    matches = _matches(surfaces, describer, portion(progress, 0.15, 0.5))
+    candidates = find_candidates(*surfaces, matches, portion(progress, 0.5, 0.6))
+    if options.may_pool and judge_among(candidates[0], candidates)[0] != "aligned":
+        name += " + fpfh"
+        matches = pool(matches, _matches(surfaces, Fpfh(), portion(progress, 0.6, 0.75)))
+        candidates = find_candidates(*surfaces, matches, portion(progress, 0.75, 0.85))
+
+    best, *others = candidates
+    shown = [
+        best,
+        *[each for each in others if is_plausible(each.evidence, best.evidence)][:MOST_ALTERNATIVES],
+    ]
+    poses = []
+    for each, start in zip(shown, np.linspace(0.85, 1, len(shown), endpoint=False), strict=True):
+        verdict = judge_among(each, candidates)
+        if logdir is not None:
+            verdict = judge_as_lcd(each.evidence, verdict)
+        poses.append(
+            _finish(surfaces, each, matches, verdict, portion(progress, start, start + 0.15 / len(shown)))
+        )
+    settings = options.settings(surfaces[0].voxel, describer)
+    seconds = time.perf_counter() - started
+    return Alignment(
+        **vars(poses[0]), alternatives=poses[1:], descriptor=name, settings=settings, seconds=seconds
+    )
+
+
+def refine(
+    source: PointCloud,
+    target: PointCloud,
+    transform: np.ndarray,
+    *,
+    voxel_size: float | None = None,
+    progress: Progress = silent,
+) -> Alignment:
+    """The best fit near `transform`, judged by geometry alone."""
+    return _from_guess(
+        source, target, check_transform(transform, source), np.empty((0, 2, 3)), voxel_size, progress
+    )
+
+
+def align_pairs(
+    source: PointCloud,
+    target: PointCloud,
+    source_points: np.ndarray,
+    target_points: np.ndarray,
+    *,
+    voxel_size: float | None = None,
+    progress: Progress = silent,
+) -> Alignment:
+    """The best fit near the pose that joins three or more pairs of points (M, 3), in file coordinates."""
+    pairs = check_pairs(source, target, source_points, target_points)
+    middles = pairs.mean(axis=0)
+    transform = fit_rigid(*(pairs - middles).swapaxes(0, 1), np.ones((1, len(pairs))))[0]
+    transform[:3, 3] = middles[1] - transform[:3, :3] @ middles[0]
+    return _from_guess(source, target, transform, pairs, voxel_size, progress)
+
+
+def _from_guess(
+    source: PointCloud,
+    target: PointCloud,
+    transform: np.ndarray,
+    pairs: np.ndarray,
+    voxel_size: float | None,
+    progress: Progress,
+) -> Alignment:
+    started = time.perf_counter()
+    surfaces = Options(voxel_size=voxel_size).prepare(source, target, portion(progress, 0, 0.5))
+    voxel = surfaces[0].voxel
+    picked = (pairs - [each.center for each in surfaces]) / voxel
+    matches = Matches(picked, np.zeros_like(picked))
+    best = settle_guess(
+        *surfaces,
+        surfaces[1].from_file @ transform @ surfaces[0].to_file,
+        matches,
+        portion(progress, 0.5, 0.7),
+    )
+    verdict = judge(best.evidence, None, searched=False)
+    pose = _finish(surfaces, best, matches, verdict, portion(progress, 0.7, 1))
+    pose.coarse_transform = transform
+    settings = Settings(voxel, 0.0, 0, INLIER_DISTANCE * voxel)
+    name = "picked pairs" if len(pairs) else "none"
+    return Alignment(
+        **vars(pose),
+        alternatives=[],
+        descriptor=name,
+        settings=settings,
+        seconds=time.perf_counter() - started,
+    )
+
+
+def _matches(surfaces: tuple[Surface, Surface], describer: Descriptor, progress: Progress) -> Matches:
+    use_color = all(each.colors is not None for each in surfaces)
+    source = describer.describe(surfaces[0], use_color, portion(progress, 0, 0.45))
+    target = describer.describe(surfaces[1], use_color, portion(progress, 0.45, 0.9))
+    return match(source, target, portion(progress, 0.9, 1))
+
+
+def _finish(
+    surfaces: tuple[Surface, Surface],
+    candidate: Candidate,
+    matches: Matches,
+    verdict: tuple[Verdict, str],
+    progress: Progress,
+) -> Pose:
+    """Refines a candidate on the clouds' own points, and takes it to file coordinates."""
+    source, target = surfaces
+    pose = icp.polish(source, target, candidate.pose, progress)
+    inliers = matches.points[matches.inliers(pose)]
+    return Pose(
+        target.to_file @ pose @ source.from_file,
+        target.to_file @ candidate.start @ source.from_file,
+        *verdict,
+        overlap=candidate.evidence.overlap,
+        rmse=icp.rmse(source, target, pose) * source.voxel,
+        inliers=len(inliers),
+        matches=inliers * source.voxel + [source.center, target.center],
+    )

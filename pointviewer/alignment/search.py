@@ -1,0 +1,64 @@
+"""From matches to a few settled, weighed poses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointviewer.alignment import icp
+from pointviewer.alignment.evidence import Evidence, weigh
+from pointviewer.alignment.matching import Matches
+from pointviewer.alignment.ransac import SAME_POSE, propose_poses
+from pointviewer.alignment.result import Verdict
+from pointviewer.alignment.rigid import separation
+from pointviewer.alignment.surface import Surface
+from pointviewer.alignment.verdict import judge, merit
+from pointviewer.progress import Progress, silent
+
+# In voxels.
+GUESS_REACHES = (2, 6, 20)
+
+
+@dataclass(eq=False)
+class Candidate:
+    """Transforms between the two surfaces' coordinates: where settling began, and where it ended."""
+
+    start: np.ndarray
+    pose: np.ndarray
+    evidence: Evidence
+
+
+def find_candidates(
+    source: Surface, target: Surface, matches: Matches, progress: Progress = silent
+) -> list[Candidate]:
+    """Distinct poses, best first, and always at least one: the pose that the files are in takes part."""
+    progress("Sampling poses", 0)
+    starts = [*propose_poses(matches), target.from_file @ source.to_file]
+    candidates = []
+    for index, start in enumerate(starts):
+        progress("Verifying poses", 0.3 + 0.7 * index / len(starts))
+        pose = icp.settle(source, target, start, icp.FROM_MATCHES)
+        candidates.append(Candidate(start, pose, weigh(source, target, pose, matches)))
+    keypoints = source.points[source.keypoints]
+    distinct: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda each: -merit(each.evidence)):
+        if all(separation(candidate.pose, kept.pose, keypoints) > SAME_POSE for kept in distinct):
+            distinct.append(candidate)
+    return distinct
+
+
+def judge_among(candidate: Candidate, candidates: list[Candidate]) -> tuple[Verdict, str]:
+    """The verdict on one of the ranked candidates, against the best of the others."""
+    rival = next((each.evidence for each in candidates if each is not candidate), None)
+    return judge(candidate.evidence, rival, searched=True)
+
+
+def settle_guess(
+    source: Surface, target: Surface, guess: np.ndarray, matches: Matches, progress: Progress = silent
+) -> Candidate:
+    """The best pose near a guess. A long reach rescues a poor guess, but can spoil a good one."""
+    candidates = []
+    for index, reach in enumerate(GUESS_REACHES):
+        progress("Refining", index / len(GUESS_REACHES))
+        pose = icp.settle(source, target, guess, [*np.geomspace(reach, 2, 10 + 2 * reach), *icp.FROM_MATCHES])
+        candidates.append(Candidate(guess, pose, weigh(source, target, pose, matches)))
+    return max(candidates, key=lambda each: merit(each.evidence))

@@ -1,0 +1,126 @@
+"""A cloud made ready for alignment: centered, in units of the voxel, evenly thinned, with normals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from pointviewer.alignment import voxels
+from pointviewer.alignment.rigid import compose
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.progress import Progress, silent
+
+# Lengths here and in the later steps are in voxels.
+KEYPOINT_SPACING = 1.6
+INLIER_DISTANCE = 1.5
+# A voxel whose third neighbor is farther than this is a stray point, and no part of a surface.
+STRAY_DISTANCE = 3.0
+NORMAL_NEIGHBORS = 10
+FEWEST_VOXELS = 12
+MOST_VOXELS = 200_000
+# A cloud with more points keeps one of them in each cell of a grid this much finer than the voxels.
+MOST_DETAIL = 400_000
+DETAIL_STEPS = 8
+
+
+@dataclass(eq=False)
+class Surface:
+    """One centroid a voxel, for describing and judging, and the cloud's own points, for the final fit."""
+
+    cloud: PointCloud
+    center: np.ndarray
+    voxel: float
+    points: np.ndarray
+    # Unit normals of either sign: nothing is known of where the scanner stood.
+    normals: np.ndarray
+    # (N, 2): the least and the middle spread of each neighborhood, against its greatest.
+    spreads: np.ndarray
+    # In 0 to 1.
+    colors: np.ndarray | None
+    detail: np.ndarray
+
+    @cached_property
+    def tree(self) -> KDTree:
+        return search_tree(self.points)
+
+    @cached_property
+    def detail_tree(self) -> KDTree:
+        return search_tree(self.detail)
+
+    @cached_property
+    def keypoints(self) -> np.ndarray:
+        """The rows of `points` that get a descriptor."""
+        return voxels.central_rows(self.points / KEYPOINT_SPACING)
+
+    @property
+    def to_file(self) -> np.ndarray:
+        """(4, 4) from these coordinates to the file's."""
+        return compose(np.eye(3) * self.voxel, self.center)
+
+    @property
+    def from_file(self) -> np.ndarray:
+        return compose(np.eye(3) / self.voxel, -self.center / self.voxel)
+
+
+def search_tree(points: np.ndarray) -> KDTree:
+    """Midpoint splits build in half the time, and search scans as fast."""
+    return KDTree(points, leafsize=16, balanced_tree=False, compact_nodes=False)
+
+
+def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progress = silent) -> Surface:
+    rows = _detail_rows(cloud, center, voxel, progress)
+    detail = (cloud.points[rows] - center) / voxel
+    cells = voxels.cell_numbers(detail)
+    points = voxels.cell_means(detail, cells) if len(detail) else detail
+    if len(points) > MOST_VOXELS:
+        raise _too_fine(cloud)
+    if len(points) < FEWEST_VOXELS:
+        raise _no_surface(cloud)
+    distances, neighbors = search_tree(points).query(points, NORMAL_NEIGHBORS)
+    kept = distances[:, 3] < STRAY_DISTANCE
+    if np.count_nonzero(kept) < FEWEST_VOXELS:
+        raise _no_surface(cloud)
+    normals, spreads = _fit_planes(points[neighbors[kept]], distances[kept])
+    colors = None if cloud.colors is None else voxels.cell_means(cloud.colors[rows], cells)[kept] / 255
+    return Surface(cloud, center, voxel, points[kept], normals, spreads, colors, detail)
+
+
+def _detail_rows(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progress) -> np.ndarray:
+    """The rows that are finite and within the grid's reach; of a large cloud, an even share of them."""
+    rows, keys = np.empty(0, np.intp), np.empty(0, np.int64)
+    for block in voxels.chunks(len(cloud), "Thinning the clouds", progress):
+        fine = (cloud.points[block] - center) * (DETAIL_STEPS / voxel)
+        x, y, z = (np.abs(fine) < voxels.REACH).T
+        usable = np.flatnonzero(x & y & z)
+        if len(cloud) <= MOST_DETAIL:
+            rows = np.concatenate([rows, usable + block.start])
+            continue
+        found, first = np.unique(voxels.cell_keys(fine[usable]), return_index=True)
+        places = np.searchsorted(keys, found)
+        new = np.append(keys, -1)[places] != found
+        keys = np.insert(keys, places[new], found[new])
+        rows = np.insert(rows, places[new], usable[first[new]] + block.start)
+        if len(rows) > MOST_VOXELS * 30:
+            raise _too_fine(cloud)
+    return rows
+
+
+def _fit_planes(neighborhoods: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Normals and spreads of neighborhoods (N, K, 3), in which nearer points weigh more."""
+    weights = np.exp(-((distances / distances[:, -1:]) ** 2))[:, None, :]
+    weights /= weights.sum(axis=2, keepdims=True)
+    offsets = neighborhoods - weights @ neighborhoods
+    variances, axes = np.linalg.eigh((offsets.mT * weights) @ offsets)
+    return np.ascontiguousarray(axes[:, :, 0]), np.sqrt(np.abs(variances[:, :2]) / variances[:, 2:])
+
+
+def _too_fine(cloud: PointCloud) -> PointViewerError:
+    return PointViewerError(f"{cloud.name}: fills too many voxels at this voxel size; choose a larger one")
+
+
+def _no_surface(cloud: PointCloud) -> PointViewerError:
+    return PointViewerError(
+        f"{cloud.name}: forms no surface at this voxel size; check it, and that the clouds share a unit"
+    )
