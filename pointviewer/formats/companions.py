@@ -7,7 +7,7 @@ KITTI_LABEL = ".label"
 _SPLITS = ("train", "val", "test")
 
 
-def _layout_folder(folder: Path) -> Path | None:
+def layout_folder(folder: Path) -> Path | None:
     """Where a data set's layout keeps the labels of the clouds in `folder`."""
     folder = folder.absolute()
     if folder.name == "points":
@@ -24,20 +24,23 @@ def _layout_folder(folder: Path) -> Path | None:
 
 def existing_companions(path: Path) -> list[Path]:
     """The label files that belong to `path`; the first is the one that is read."""
-    suffixes = (KITTI_LABEL, SEG) if path.suffix.lower() == ".bin" else (SEG, KITTI_LABEL)
-    folders = filter(None, (path.parent, _layout_folder(path.parent)))
+    suffixes = (KITTI_LABEL, SEG) if usual_suffix(path) == KITTI_LABEL else (SEG, KITTI_LABEL)
     found: list[Path] = []
-    for folder in folders:
-        for suffix in suffixes:
-            spellings = (folder / (path.stem + each) for each in (suffix, suffix.upper()))
+    for suffix in suffixes:
+        for folder in filter(None, (path.parent, layout_folder(path.parent))):
+            spellings = (folder / (path.stem + each) for each in (suffix, suffix.upper(), suffix.title()))
             if match := next(filter(Path.is_file, spellings), None):
                 found.append(match)
     return found
 
 
-def companion_for(path: Path, suffix: str) -> Path:
-    """Where the labels of `path` are, or else where they go."""
-    if found := existing_companions(path):
-        return found[0]
-    layout = _layout_folder(path.parent)
-    return (layout if layout and layout.is_dir() else path.parent) / (path.stem + suffix)
+def usual_suffix(path: Path) -> str:
+    return KITTI_LABEL if path.suffix.lower() == ".bin" else SEG
+
+
+def companion_for(path: Path) -> Path:
+    """The label file of its usual kind that `path` has, or else where a new one goes."""
+    suffix = usual_suffix(path)
+    layout = layout_folder(path.parent)
+    new = (layout if layout and layout.is_dir() else path.parent) / (path.stem + suffix)
+    return next((each for each in existing_companions(path) if each.suffix.lower() == suffix), new)

@@ -1,0 +1,65 @@
+"""Work on long arrays a piece at a time, which bounds memory and keeps other threads running."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pointviewer.progress import Progress, silent
+
+CHUNK_ROWS = 1 << 16
+# Whole numbers up to here survive a passage through float64.
+LARGEST_EXACT = 2**53
+
+
+def chunks(count: int, progress: Progress = silent, stage: str = "") -> Iterator[slice]:
+    for start in range(0, count, CHUNK_ROWS):
+        progress(stage, start / count)
+        yield slice(start, min(start + CHUNK_ROWS, count))
+
+
+def fits(values: np.ndarray, dtype: np.dtype | type | str) -> bool:
+    """Whether `dtype` holds every one of `values` exactly."""
+    if values.dtype == dtype:
+        return True
+    with np.errstate(invalid="ignore", over="ignore"):
+        for rows in chunks(len(values)):
+            part = values[rows]
+            cast = part.astype(dtype)
+            # Each comparison alone is blind to one thing: rounding of long integers, or a wrapped sign.
+            same = (cast == part) & (cast.astype(part.dtype) == part)
+            if not (same | (np.isnan(part) & np.isnan(cast))).all():
+                return False
+    return True
+
+
+def first_fit(values: np.ndarray, *dtypes: np.dtype | type | str) -> np.dtype | None:
+    return next((np.dtype(dtype) for dtype in dtypes if fits(values, dtype)), None)
+
+
+def finite_range(values: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest finite value; zeros if there is none."""
+    low, high = np.inf, -np.inf
+    for rows in chunks(len(values)):
+        part = values[rows]
+        if (finite := part[np.isfinite(part)]).size:
+            low, high = min(low, finite.min().item()), max(high, finite.max().item())
+    return (low, high) if low <= high else (0, 0)
+
+
+def float32_error(values: np.ndarray) -> float:
+    """The most that rounding to float32 moves a finite value."""
+    worst = 0.0
+    with np.errstate(invalid="ignore", over="ignore"):
+        for rows in chunks(len(values)):
+            part = values[rows]
+            worst = max(worst, np.abs(part - part.astype(np.float32)).max(where=np.isfinite(part), initial=0))
+    return float(worst)
+
+
+def is_numeric(values: np.ndarray) -> bool:
+    return values.dtype.kind in "biuf"
+
+
+def is_scalar(values: np.ndarray) -> bool:
+    """Whether this is one number a point, rather than text or a list."""
+    return values.ndim == 1 and is_numeric(values)

@@ -1,0 +1,209 @@
+"""A cloud on its way into a file: the columns to write, and what has to be said about them."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from pointviewer.cloud import PointCloud
+from pointviewer.formats import roles
+from pointviewer.formats.chunks import chunks, finite_range, first_fit, fits, is_numeric
+from pointviewer.formats.refusals import FieldsNotHeld, Refusal
+from pointviewer.formats.table import Layout
+from pointviewer.progress import Progress, silent
+
+WRITING = "Writing"
+
+
+@dataclass
+class Column:
+    """One column of the file. `values` is a view of the cloud, which `part` converts a chunk at a time."""
+
+    name: str
+    values: np.ndarray
+    dtype: np.dtype
+    encode: Callable[[np.ndarray], np.ndarray] | None = None
+    shape: tuple[int, ...] = ()  # of one point's entry
+
+    def part(self, rows: slice) -> np.ndarray:
+        values = self.encode(self.values[rows]) if self.encode else self.values[rows]
+        return values.astype(self.dtype, copy=False)
+
+
+@dataclass
+class Export:
+    path: Path
+    cloud: PointCloud
+    own: Layout | None  # the source's layout, if the source has the format being written
+    progress: Progress = silent
+    drop_fields: bool = False
+    labels_inside: bool = True  # False where a companion file takes the labels
+    in_place: bool = False  # saving labels, so that nothing else about the file may change
+    original: Path | None = None  # when saving labels: the source file, if it is still as it was read
+    label_name: str | None = None  # the column that the labels went to
+    notes: list[str] = field(default_factory=list)
+
+    def chunks(self) -> Iterator[slice]:
+        return chunks(len(self.cloud), self.progress, WRITING)
+
+    def leave_out(self, names: Sequence[str], cause: str, way_out: str) -> None:
+        """Refuse fields that the format has no place for, unless the caller agreed to drop them."""
+        if names and not self.drop_fields:
+            raise FieldsNotHeld(
+                f"{self.path}: {cause}, so it has no place for {', '.join(names)}; "
+                f"write {way_out} instead, or drop those fields (convert --drop-fields)"
+            )
+        if names:
+            self.notes.append(f"Left out: {', '.join(names)}.")
+
+    def coordinates(self, dtype: np.dtype | type | None = None) -> list[Column]:
+        """x, y and z as `dtype`; by default in the source's types, or else the narrowest, if that is exact."""
+        points, own = self.cloud.points, self.own
+        names = own.axes if own else roles.AXES
+        types = [own.types[name] if own else np.dtype(np.float32) for name in names]
+        if dtype or not all(map(fits, points.T, types)):
+            types = [np.dtype(dtype or np.float64)] * 3
+        return list(map(Column, names, points.T, types))
+
+    def colors(self) -> list[Column]:
+        """Red, green and blue as the source stored them if this is its format, and else in 8 bits."""
+        colors, own = self.cloud.colors, self.own
+        if colors is None:
+            return []
+        if own is None or (coding := own.color_coding) is None:
+            if self.fine_colors():
+                self.notes.append("Colors were reduced to 8 bits a channel.")
+            return list(map(Column, roles.CHANNELS, colors.T, [np.dtype(np.uint8)] * 3))
+        if exact := self.fine_colors():
+            return list(map(Column, own.color, exact, coding.dtypes))
+        types = [np.dtype(np.uint8) if each == np.int8 else each for each in coding.dtypes]
+        return list(map(Column, own.color, colors.T, types, [coding.from_bytes] * 3))
+
+    def fine_colors(self) -> list[np.ndarray] | None:
+        """The source's color channels, if they are finer than the cloud's and still match them."""
+        layout = layout_of(self.cloud)
+        if layout is None or layout.color_coding is None or self.cloud.colors is None:
+            return None
+        return layout.color_coding.exact_for(self.cloud.colors)
+
+    def labels(self, new_name: str, *types: np.dtype | type | str) -> list[Column]:
+        """The labels, in the field that they came from or a new one, in the first type that holds them."""
+        labels, own, source = self.cloud.labels, self.own, self.cloud.source
+        if labels is None or not self.labels_inside:
+            return []
+        name = source.label_field if own and source else None
+        if own and name in own.types:
+            types = (own.types[name], *types)
+        if name is None:
+            taken = own.types if own else ()
+            name = next((each for each in (new_name, "label", "class") if each not in taken), "labels")
+        if (dtype := first_fit(labels, *types)) is None:
+            raise label_refusal(labels, "this format")
+        self.label_name = name
+        blank = own.nan_label if own and dtype.kind == "f" else None
+        encode = None if blank is None else lambda part: np.where(part == blank, np.nan, part)
+        return [Column(name, labels, dtype, encode)]
+
+    def fields(self) -> list[Column]:
+        layout = layout_of(self.cloud)
+        # Instance ids came from the .label file, and saving labels leaves them there.
+        apart = layout.instance_field if layout and self.in_place else None
+        return [
+            Column(name, values, values.dtype, shape=values.shape[1:])
+            for name, values in self.cloud.fields.items()
+            if name != apart
+        ]
+
+    def number_fields(self, format_title: str, lists: bool = False) -> list[Column]:
+        """The fields that are numbers (or, with `lists`, lists of them); the others are refused."""
+        fields = self.fields()
+        held = [each for each in fields if is_numeric(each.values) or (lists and is_ragged(each.values))]
+        odd = [each.name for each in fields if each.name not in {kept.name for kept in held}]
+        ragged = any(is_ragged(self.cloud.fields[name]) for name in odd)
+        self.leave_out(odd, f"{format_title} holds only plain numbers", ".ply" if ragged else ".csv")
+        for each in held:
+            each.dtype = np.dtype(
+                {"b1": "u1", "f2": "f4", "f16": "f8"}.get(each.dtype.str[1:], each.dtype.str[1:] or "O")
+            )
+        return held
+
+    def flattened(self, fields: Sequence[Column]) -> list[Column]:
+        """`fields` with each that has several values a point split into numbered columns."""
+        result = [each for each in fields if not each.shape]
+        for each in (each for each in fields if each.shape):
+            parts = each.values.reshape(len(each.values), int(np.prod(each.shape))).T
+            result += [Column(f"{each.name}_{index}", part, each.dtype) for index, part in enumerate(parts)]
+            self.notes.append(f"The field {each.name} was split into {len(parts)} numbered columns.")
+        return result
+
+    def arrange(
+        self, fixed: list[Column], fields: list[Column], unfit: str = r"[\s\x00-\x1f]"
+    ) -> list[Column]:
+        """All columns in the source's order, new ones last.
+
+        New fields are renamed where the name is taken, has `unfit` characters, or would be read as the labels.
+        """
+        known = list(self.own.types) if self.own else []
+        taken = [each.name for each in (*fixed, *fields) if each.name in known] + [
+            each.name for each in fixed
+        ]
+        columns = list(fixed)
+        for each in fields:
+            name = each.name
+            if name not in known or name in [column.name for column in fixed]:
+                name = re.sub(unfit, "_", name) or "field"
+                name = roles.unused_name(f"original_{name}" if self._passes_for_labels(name) else name, taken)
+                taken.append(name)
+            if name != each.name:
+                self.notes.append(f"The field {each.name} was written as {name}.")
+            columns.append(replace(each, name=name))
+        last = len(known) + 1
+        rank = {self.label_name or "": last} | {name: index for index, name in enumerate(known)}
+        return sorted(columns, key=lambda each: rank.get(each.name, last - 1))
+
+    def _passes_for_labels(self, name: str) -> bool:
+        rivals = roles.label_names([name, self.label_name or ""])
+        return self.cloud.labels is not None and rivals[:1] == [name]
+
+    def write_records(self, stream: BinaryIO, columns: Sequence[Column], byte_order: str = "<") -> None:
+        record = record_type(columns, byte_order)
+        for rows in self.chunks():
+            records = np.empty(rows.stop - rows.start, record)
+            for each in columns:
+                records[each.name] = each.part(rows)
+            stream.write(records.tobytes())
+
+
+def record_type(columns: Sequence[Column], byte_order: str = "<") -> np.dtype:
+    return np.dtype([(each.name, each.dtype.newbyteorder(byte_order), each.shape) for each in columns])
+
+
+def layout_of(cloud: PointCloud) -> Layout | None:
+    return cloud.source.details if cloud.source and isinstance(cloud.source.details, Layout) else None
+
+
+def is_ragged(values: np.ndarray) -> bool:
+    """Whether each point has a list of its own length, as PLY allows."""
+    return (
+        values.dtype == object
+        and values.ndim == 1
+        and all(isinstance(each, np.ndarray) for each in values[:1])
+    )
+
+
+def label_refusal(labels: np.ndarray, holder: str) -> Refusal:
+    low, high = finite_range(labels)
+    return Refusal(f"{holder} cannot hold the labels, which run from {low} to {high}; renumber the classes")
+
+
+def check_labels(labels: np.ndarray, held: tuple[int, int], holder: str) -> None:
+    """Refuse labels outside the range `held`, which would else be wrapped."""
+    low, high = finite_range(labels)
+    if low < held[0] or high > held[1]:
+        raise Refusal(
+            f"{holder} holds only labels from {held[0]} to {held[1]}, not {low if low < held[0] else high}; "
+            "renumber that class, or save as .ply"
+        )

@@ -1,0 +1,116 @@
+"""Opening a cloud of any format, and what can be learned about a file or a cloud short of that."""
+
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.formats import roles
+from pointviewer.formats.chunks import is_scalar
+from pointviewer.formats.companions import companion_for, existing_companions
+from pointviewer.formats.label_files import attach_labels
+from pointviewer.formats.refusals import Refusal, naming
+from pointviewer.formats.registry import Format, format_of
+from pointviewer.formats.table import could_be_labels
+from pointviewer.progress import Progress, portion, silent
+
+
+def stamp(path: Path) -> tuple[int, ...] | None:
+    """What changes whenever a file is written; None if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def _readable_format(path: Path) -> Format:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise Refusal("is a folder, not a cloud" if path.is_dir() else "is not a regular file")
+    file_format = format_of(path)
+    if status.st_size == 0:
+        raise Refusal("is empty")
+    return file_format
+
+
+def read(
+    path: str | Path,
+    columns: str | Sequence[str] | None = None,
+    label_field: str | None = None,
+    *,
+    progress: Progress = silent,
+) -> PointCloud:
+    """Read a cloud with its labels, from a field of its own or else from a .seg or .label file.
+
+    `columns` gives each column of a text file or an array its role; `label_field` names the labels' field.
+    """
+    path = Path(path)
+    stated = (
+        [role.strip() for role in (columns.split(",") if isinstance(columns, str) else columns)]
+        if columns
+        else None
+    )
+    with naming(path):
+        file_format = _readable_format(path)
+        if stated and not file_format.free_columns:
+            raise Refusal(
+                "names its own fields, so it takes no column roles; only the label field can be chosen"
+            )
+        # Stamped first, so that a change in the middle of reading counts as a change.
+        stamps = {path: stamp(path)}
+        table = file_format.module.read(path, stated, portion(progress, 0, 0.9))
+        cloud = table.to_cloud(path, file_format.name, label_field)
+        companions = existing_companions(path) if cloud.labels is None else []
+    source = cloud.source
+    assert source is not None
+    if companions:
+        source.label_path = companions[0]
+    elif cloud.labels is None and not file_format.labels_inside:
+        source.label_path = companion_for(path)
+    elif not table.layout.frozen:
+        source.label_path = path
+    if source.label_path not in (None, path):
+        stamps[source.label_path] = stamp(source.label_path)
+    if companions:
+        with naming(companions[0]):
+            attach_labels(cloud, companions[0], portion(progress, 0.9, 1))
+    table.layout.stamps = stamps
+    return cloud
+
+
+def has_own_labels(path: Path) -> bool:
+    """Whether the top of the file announces a label field. A file that cannot be read has none."""
+    try:
+        with naming(path):
+            return bool(_readable_format(path).module.has_label_field(path))
+    except PointViewerError:
+        return False
+
+
+def has_labels(path: Path) -> bool:
+    """Whether the file has a companion or a label field, without reading its points."""
+    return bool(existing_companions(path)) or has_own_labels(path)
+
+
+def preview_columns(path: str | Path, rows: int = 20) -> tuple[list[str], list[list[str]]] | None:
+    """The roles as guessed and the first rows as text; None for a format that fixes its columns."""
+    path = Path(path)
+    with naming(path):
+        preview = getattr(_readable_format(path).module, "preview", None)
+        return preview(path, rows) if preview else None
+
+
+def label_candidates(cloud: PointCloud) -> list[str]:
+    """The fields that could hold the labels, that which does now first."""
+    present = [cloud.source.label_field] if cloud.source and cloud.source.label_field else []
+    in_file = cloud.source.details.types if cloud.source and cloud.source.details else cloud.fields
+    return present + [
+        name for name, values in cloud.fields.items() if name in in_file and could_be_labels(values)
+    ]
+
+
+def normal_fields(cloud: PointCloud) -> roles.Triple | None:
+    """The names of the three fields that hold the normals."""
+    return roles.normal_names(name for name, values in cloud.fields.items() if is_scalar(values))

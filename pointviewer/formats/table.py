@@ -1,0 +1,169 @@
+"""A file's columns as they are read, and the step that makes a cloud of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from pointviewer.cloud import PointCloud, Source
+from pointviewer.formats import roles
+from pointviewer.formats.chunks import LARGEST_EXACT, chunks, finite_range, fits, is_scalar
+from pointviewer.formats.colors import ColorCoding, decode_colors
+from pointviewer.formats.refusals import Refusal
+from pointviewer.progress import Progress
+
+READING = "Reading"
+_READ_BYTES = 1 << 22
+
+
+@dataclass
+class Layout:
+    """What a file held beyond its cloud's arrays: `Source.details`."""
+
+    # Every column in file order, with the type that the file gives it.
+    types: dict[str, np.dtype]
+    axes: roles.Triple
+    header: Any = None  # the format module's own record
+    color: tuple[str, ...] = ()
+    color_coding: ColorCoding | None = None
+    nan_label: int | None = None  # the label that stands for NaN in a float label field
+    instance_field: str | None = None  # the field that came from the upper half of a .label file
+    # What only this format can hold, in words; other formats report it as left behind.
+    extras: list[str] = field(default_factory=list)
+    frozen: bool = False  # whether rewriting the file would lose something, such as the index of a COPC file
+    count: int = 0
+    landmarks: bytes = b""
+    stamps: dict[Path, tuple[int, ...] | None] = field(default_factory=dict)
+
+    def describes(self, cloud: PointCloud) -> bool:
+        """Whether the cloud's points are still the file's, neither moved nor merged."""
+        return len(cloud) == self.count and _landmarks(cloud.points) == self.landmarks
+
+
+def _landmarks(points: np.ndarray) -> bytes:
+    return points[:: len(points) // 256 + 1].tobytes()
+
+
+class Table:
+    """Named columns of one length. The three coordinate columns are views of `points`."""
+
+    def __init__(self, count: int, types: Mapping[str, np.dtype], axes: roles.Triple | None = None) -> None:
+        axes = axes or roles.axis_names(types)
+        if axes is None:
+            raise Refusal(f"has no x, y and z among its fields ({', '.join(types) or 'none'})")
+        if odd := [name for name in axes if types[name].kind not in "iuf"]:
+            raise Refusal(f"its coordinate {odd[0]} is not a single number")
+        self.layout = Layout(
+            {name: dtype.newbyteorder("=") if dtype.kind != "T" else dtype for name, dtype in types.items()},
+            axes,
+        )
+        self.points = np.empty((count, 3))
+        self.columns = {
+            name: self.points[:, axes.index(name)] if name in axes else np.zeros(count, dtype)
+            for name, dtype in self.layout.types.items()
+        }
+        self.colors: np.ndarray | None = None  # set by formats that pack a color into one column
+        self.file_names: list[str] | None = None  # set where the file's names differ from the columns'
+        self.stated = False  # whether the user gave the roles, so that no name is to be interpreted
+        self.label_name: str | None = None  # set by formats that have a fixed place for labels
+
+    def read_records(self, stream: BinaryIO, record: np.dtype, progress: Progress) -> None:
+        """Fill the table from fixed-size binary records."""
+        count, step = len(self.points), _READ_BYTES // record.itemsize + 1
+        for start in range(0, count, step):
+            progress(READING, start / count)
+            size = min(step, count - start) * record.itemsize
+            if len(data := stream.read(size)) < size:
+                raise Refusal("was cut off while it was being read")
+            records = np.frombuffer(data, record)
+            with np.errstate(invalid="ignore"):
+                for name, column in self.columns.items():
+                    column[start : start + step] = records[name]
+
+    def rename(self, names: Sequence[str]) -> None:
+        layout, new = self.layout, dict(zip(self.columns, names, strict=True))
+        self.file_names = self.file_names or list(self.columns)
+        self.columns = {new[name]: values for name, values in self.columns.items()}
+        layout.types = {new[name]: dtype for name, dtype in layout.types.items()}
+        layout.axes = (new[layout.axes[0]], new[layout.axes[1]], new[layout.axes[2]])
+
+    def name_by_values(self, scanner_style: bool = False) -> None:
+        """Name the columns of a file that does not, by the rules in `roles.guessed_names`."""
+        names = list(self.columns)
+        first = names.index(self.layout.axes[0])
+        guessed = roles.guessed_names(list(self.columns.values())[first + 3 :], scanner_style)
+        rest = [guess or name for guess, name in zip(guessed, names[first + 3 :], strict=True)]
+        self.rename([*names[:first], *roles.AXES, *rest])
+
+    def to_cloud(self, path: Path, format_name: str, label_field: str | None = None) -> PointCloud:
+        layout = self.layout
+        layout.count, layout.landmarks = len(self.points), _landmarks(self.points)
+        fields = {name: values for name, values in self.columns.items() if name not in layout.axes}
+        scalars = [name for name, values in fields.items() if is_scalar(values)]
+        channels = roles.color_names(set(scalars) & set(roles.CHANNELS) if self.stated else scalars)
+        if self.colors is None and channels:
+            layout.color = channels
+            self.colors, layout.color_coding = decode_colors([fields.pop(name) for name in channels])
+        label_name, labels = self._label_name(fields, label_field), None
+        if label_name:
+            labels, layout.nan_label = _as_labels(fields.pop(label_name))
+        source = Source(path, format_name, None, label_name, self._roles(fields, label_name), layout)
+        return PointCloud(self.points, self.colors, labels, fields, source)
+
+    def _label_name(self, fields: dict[str, np.ndarray], wanted: str | None) -> str | None:
+        if not wanted and self.stated:
+            wanted = "label" if "label" in fields else None
+        elif not wanted:
+            named = (name for name in roles.label_names(fields) if could_be_labels(fields[name]))
+            return self.label_name or next(named, None)
+        if wanted is None:
+            return None
+        spellings = dict(zip(self.file_names or (), self.columns, strict=False))
+        spellings |= {name.lower(): name for name in fields}
+        name = wanted if wanted in fields else spellings.get(wanted) or spellings.get(wanted.lower())
+        if name is None or name not in fields:
+            raise Refusal(
+                f"has no field {wanted!r} for the labels; its fields are: {', '.join(fields) or 'none'}"
+            )
+        if not could_be_labels(fields[name]):
+            raise Refusal(
+                f"the field {wanted!r} cannot hold the labels: not all its values are whole numbers"
+            )
+        return name
+
+    def _roles(self, fields: dict[str, np.ndarray], label_name: str | None) -> list[tuple[str, str]]:
+        layout = self.layout
+        role = {name: "intensity" for name in fields if roles.plain_name(name) == "intensity"}
+        role |= zip(roles.normal_names(fields) or (), roles.NORMAL, strict=False)
+        role |= zip(layout.color, roles.CHANNELS if len(layout.color) == 3 else ["color"], strict=False)
+        role |= zip(layout.axes, roles.AXES, strict=True)
+        role[label_name or ""] = "label"
+        names = zip(self.file_names or layout.types, layout.types, strict=True)
+        return [(in_file, role.get(name, "field")) for in_file, name in names]
+
+
+def could_be_labels(values: np.ndarray) -> bool:
+    """Whether these are whole numbers, or NaN, as CloudCompare marks points without a value."""
+    if not is_scalar(values):
+        return False
+    if values.dtype.kind != "f":
+        return values.dtype != np.uint64 or fits(values, np.int64)
+    parts = (values[rows] for rows in chunks(len(values)))
+    with np.errstate(invalid="ignore", over="ignore"):
+        return all(
+            np.all(np.isnan(part) | ((part == np.rint(part)) & (np.abs(part) <= float(LARGEST_EXACT))))
+            for part in parts
+        )
+
+
+def _as_labels(values: np.ndarray) -> tuple[np.ndarray, int | None]:
+    """Signed labels, and the label given to NaN: 0, or else one below all those that the file uses."""
+    low, high = finite_range(values)
+    nan_label = None
+    if values.dtype.kind == "f" and np.isnan(values).any():
+        nan_label = int(low) - 1 if (values == 0).any() else 0
+        values = np.where(np.isnan(values), nan_label, values)
+        low = min(low, nan_label)
+    return values.astype(np.int32 if low >= -(2**31) and high < 2**31 else np.int64, copy=False), nan_label

@@ -1,0 +1,164 @@
+"""Writing a cloud to a new file, and settling which label file goes with it."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.formats import roles
+from pointviewer.formats.backups import keep_copy
+from pointviewer.formats.chunks import fits, is_scalar
+from pointviewer.formats.companions import companion_for, existing_companions
+from pointviewer.formats.export import Export, layout_of
+from pointviewer.formats.label_files import instance_field, is_kitti, read_labels, write_labels
+from pointviewer.formats.reading import has_own_labels
+from pointviewer.formats.refusals import Refusal, naming
+from pointviewer.formats.registry import READ_SUFFIXES, Format, format_of
+from pointviewer.formats.safe_write import safe_write
+from pointviewer.progress import Progress, portion, silent
+
+
+@dataclass
+class _LabelPlan:
+    inside: bool = False
+    companion: Path | None = None  # to be written
+    stale: list[Path] = field(default_factory=list)  # to be moved out of the way
+    notes: list[str] = field(default_factory=list)
+
+
+def checked(cloud: PointCloud) -> PointCloud:
+    """The cloud with arrays of the types that writers rely on. Those built by hand may have anything."""
+    count = len(cloud)
+    colors, labels = (None if each is None else np.asarray(each) for each in (cloud.colors, cloud.labels))
+    if colors is not None:
+        if colors.shape != (count, 3) or colors.dtype.kind not in "iuf" or not fits(colors, np.uint8):
+            raise Refusal(f"the colors must be whole numbers from 0 to 255, of shape ({count}, 3)")
+        colors = colors.astype(np.uint8, copy=False)
+    if labels is not None:
+        if labels.shape != (count,):
+            raise Refusal(f"the cloud has {labels.size} labels for {count} points")
+        if not is_scalar(labels) or not fits(labels, np.int64):
+            raise Refusal("the labels must be whole numbers")
+        labels = labels if labels.dtype.kind == "i" else labels.astype(np.int64)
+    fields = {str(name): np.asarray(values) for name, values in cloud.fields.items()}
+    for name, values in fields.items():
+        if values.shape[:1] != (count,):
+            raise Refusal(f"the field {name} has shape {values.shape}, but the cloud has {count} points")
+        if not values.dtype.isnative:
+            fields[name] = values.astype(values.dtype.newbyteorder("="))
+    return replace(cloud, colors=colors, labels=labels, fields=fields)
+
+
+def _namesakes(path: Path) -> list[Path]:
+    """The other clouds that look for the same label file as `path`: a.pts, for a.xyz."""
+    suffixes = {
+        spelled for each in READ_SUFFIXES if each not in (".las", ".laz") for spelled in (each, each.upper())
+    }
+    others = filter(Path.is_file, (path.with_suffix(suffix) for suffix in sorted(suffixes)))
+    return [
+        each for each in others if not (path.exists() and each.samefile(path)) and not has_own_labels(each)
+    ]
+
+
+def _holds_labels_of(companion: Path, cloud: PointCloud) -> bool:
+    try:
+        labels, instances = read_labels(companion, cloud.name, len(cloud), silent)
+    except (Refusal, OSError):
+        return False
+    name = instance_field(cloud) if is_kitti(companion) else None
+    same_instances = np.all((0 if instances is None else instances) == (cloud.fields[name] if name else 0))
+    return cloud.labels is not None and np.array_equal(labels, cloud.labels) and bool(same_instances)
+
+
+def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPlan:
+    source = cloud.source
+    if cloud.labels is None:
+        has_field = file_format.name == "las" or (
+            file_format.name != "kitti" and roles.label_names(cloud.fields)
+        )
+        stale = [] if has_field else existing_companions(path)
+        if stale and (namesakes := _namesakes(path)):
+            raise Refusal(
+                f"would take on the labels in {stale[0].name}, which belong to {namesakes[0].name}; choose another name"
+            )
+        return _LabelPlan(stale=stale)
+    had_column = source is not None and source.format == file_format.name and source.label_field is not None
+    new_table = path.suffix.lower() == ".csv" and not (source and source.format == "text")
+    if file_format.name != "kitti" and (file_format.labels_inside or had_column or new_table):
+        return _LabelPlan(inside=True)
+    companion = companion_for(path)
+    # A namesake reads the companion too, unless it has one of the kind that it prefers.
+    sharers = [
+        each
+        for each in _namesakes(path)
+        if companion_for(each) == companion or not companion_for(each).exists()
+    ]
+    if not sharers:
+        return _LabelPlan(companion=companion)
+    if _holds_labels_of(companion, cloud):
+        return _LabelPlan()
+    if file_format.name == "kitti":
+        raise Refusal(f"its {companion.name} would also label {sharers[0].name}; choose another name")
+    return _LabelPlan(
+        inside=True,
+        notes=[f"The labels went into a column, since {companion.name} would also label {sharers[0].name}."],
+    )
+
+
+def files_replaced(path: str | Path, cloud: PointCloud) -> list[Path]:
+    """The existing files that `write` would overwrite or move away: the file itself, and label files."""
+    path = Path(path)
+    with naming(path):
+        plan = _plan_labels(path, checked(cloud), format_of(path, writing=True))
+        return [each for each in (path, plan.companion, *plan.stale) if each and each.exists()]
+
+
+def write(
+    path: str | Path, cloud: PointCloud, *, drop_fields: bool = False, progress: Progress = silent
+) -> list[str]:
+    """Write a cloud in the format of its extension. Returns notes on whatever was not carried over as it was.
+
+    Labels and fields that the format cannot hold are refused; `drop_fields` leaves such fields out instead.
+    """
+    path = Path(path)
+    file_format = format_of(path, writing=True)
+    with naming(path), ExitStack() as drafts:
+        cloud = checked(cloud)
+        plan = _plan_labels(path, cloud, file_format)
+        layout = layout_of(cloud)
+        own = layout if cloud.source and cloud.source.format == file_format.name else None
+        export = Export(
+            path, cloud, own, portion(progress, 0.1, 1), drop_fields, plan.inside, notes=plan.notes
+        )
+        if layout and layout.extras and not own:
+            export.notes.append(
+                f"Left out, since {path.suffix} has no place for it: {', '.join(layout.extras)}."
+            )
+        # Both drafts are complete before either replaces a file, so a refusal or a full disk changes nothing.
+        if plan.companion and cloud.labels is not None:
+            label_stream = drafts.enter_context(safe_write(plan.companion))
+            write_labels(label_stream, plan.companion, cloud, cloud.labels, portion(progress, 0, 0.1))
+            label_stream.flush()
+        with safe_write(path) as stream:
+            file_format.module.write(stream, export)
+            copies = [keep_copy(each) for each in plan.stale]
+            if plan.companion and plan.companion.exists() and not path.exists():
+                export.notes.append(
+                    f"The earlier {plan.companion.name} was kept as {keep_copy(plan.companion)}."
+                )
+        for stale, copy in zip(plan.stale, copies, strict=True):
+            _remove(stale)
+            export.notes.append(f"The labels in {stale.name} are not this cloud's, and were moved to {copy}.")
+    return export.notes
+
+
+def _remove(stale: Path) -> None:
+    try:
+        stale.unlink()
+    except OSError as error:
+        raise PointViewerError(
+            f"{stale}: holds outdated labels, but cannot be removed: {error.strerror}"
+        ) from error
