@@ -24,3 +24,9 @@ def cli(capsys):
         return (stopped.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def own_user_folder(tmp_path_factory, monkeypatch):
+    """Keeps settings, journals and logs away from the real user's."""
+    monkeypatch.setenv("POINTVIEWER_HOME", str(tmp_path_factory.mktemp("home")))

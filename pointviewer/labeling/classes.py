@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from pointviewer.cloud import PointCloud
@@ -62,7 +63,15 @@ class ClassSet:
     def get(self, value: int) -> LabelClass:
         if value in self.unlabeled:
             return LabelClass(value, "unlabeled", UNLABELED_COLOR)
-        return next((each for each in self.classes if each.value == value), LabelClass.unnamed(value))
+        return self._by_value.get(value) or LabelClass.unnamed(value)
+
+    @cached_property
+    def _by_value(self) -> dict[int, LabelClass]:
+        return {each.value: each for each in self.classes}
+
+    def named(self) -> "ClassSet":
+        """Without the classes that only stand in for a value nobody has named."""
+        return replace(self, classes=tuple(each for each in self.classes if each != LabelClass.unnamed(each.value)))
 
     def with_class(self, new: LabelClass) -> "ClassSet":
         """This set with `new` added, or put in place of the class of the same value."""

@@ -5,6 +5,8 @@ labeled and which the user painted. A labeled file without a record came from el
 """
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from pathlib import Path
@@ -12,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from pointviewer.cloud import PointCloud
-from pointviewer.errors import PointViewerError
+from pointviewer.errors import Canceled, PointViewerError
 from pointviewer.formats.safe_write import SIDE_FOLDER, safe_write
 from pointviewer.labeling.classes import ClassSet
 
@@ -80,6 +82,23 @@ def save_review(cloud_path: Path, review: Review) -> None:
         raise PointViewerError(f"{path.parent}: cannot be created: {error.strerror}") from error
     with safe_write(path) as stream:
         np.savez_compressed(stream, version=FORMAT_VERSION, status=str(review.status), authors=review.authors)
+
+
+@contextmanager
+def record_first(cloud_path: Path, review: Review) -> Iterator[None]:
+    """Save the record ahead of the labels that it describes, and take it back if they are not written."""
+    path = record_path(cloud_path)
+    before = path.read_bytes() if path.is_file() else None
+    save_review(cloud_path, review)
+    try:
+        yield
+    except (PointViewerError, Canceled):
+        if before is None:
+            path.unlink()
+        else:
+            with safe_write(path) as stream:
+                stream.write(before)
+        raise
 
 
 def trusted_mask(labels: np.ndarray, review: Review, classes: ClassSet) -> np.ndarray:
