@@ -17,7 +17,7 @@ ColumnsOption = Annotated[
     str | None,
     typer.Option(
         metavar="ROLES",
-        help=f"The role of each column, parted by commas: {', '.join(formats.COLUMN_ROLES)}, or a field's name.",
+        help=f"Each column's role, with commas: {', '.join(formats.COLUMN_ROLES)}, or a field's name.",
     ),
 ]
 LabelFieldOption = Annotated[

@@ -60,7 +60,7 @@ class Export:
             self.notes.append(f"Left out: {', '.join(names)}.")
 
     def coordinates(self, dtype: np.dtype | type | None = None) -> list[Column]:
-        """x, y and z as `dtype`; by default in the source's types, or else the narrowest, if that is exact."""
+        """x, y and z as `dtype`; by default in the source's types or float32, if that is exact."""
         points, own = self.cloud.points, self.own
         names = own.axes if own else roles.AXES
         types = [own.types[name] if own else np.dtype(np.float32) for name in names]
@@ -144,7 +144,7 @@ class Export:
     ) -> list[Column]:
         """All columns in the source's order, new ones last.
 
-        New fields are renamed where the name is taken, has `unfit` characters, or would be read as the labels.
+        A new field is renamed if its name is taken, has `unfit` characters, or would be read as the labels.
         """
         known = list(self.own.types) if self.own else []
         taken = [each.name for each in (*fixed, *fields) if each.name in known] + [

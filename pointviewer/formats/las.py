@@ -3,8 +3,7 @@
 import copy
 import shutil
 import struct
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +14,7 @@ import numpy as np
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import chunks, finite_range, fits
 from pointviewer.formats.export import Column, Export, check_labels, layout_of
+from pointviewer.formats.las_opening import BACKEND, opened
 from pointviewer.formats.refusals import Refusal, check_count
 from pointviewer.formats.table import READING, Layout, Table
 from pointviewer.progress import Progress
@@ -25,42 +25,6 @@ _LARGEST_RAW = 2**31 - 2
 _MOST_LAZ_POINTS_A_BYTE = 200
 _PEEKED_POINTS = 10_000
 _WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
-# The sequential decoder needs no table of chunks, and its steps are short.
-_BACKEND = laspy.LazBackend.Lazrs
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[laspy.LasReader]:
-    _check_record_counts(path)
-    try:
-        with laspy.open(path, laz_backend=_BACKEND) as reader:
-            yield reader
-    except (
-        laspy.LaspyException,
-        lazrs.LazrsError,
-        ValueError,
-        IndexError,
-        OverflowError,
-        struct.error,
-    ) as error:
-        raise Refusal(f"is cut off or damaged: {error}") from error
-
-
-def _check_record_counts(path: Path) -> None:
-    """laspy believes a damaged count of VLRs, and would go on reading empty ones for hours."""
-    size = path.stat().st_size
-    with path.open("rb") as stream:
-        head = stream.read(247)
-        if not head.startswith(b"LASF"):
-            raise Refusal('is not a LAS file: it does not start with "LASF"')
-        head = head.ljust(247, b"\0")
-        data_start, vlrs = struct.unpack_from("<II", head, 96)
-        at, evlrs = struct.unpack_from("<QI", head, 235) if head[25] >= 4 else (0, 0)
-        while evlrs and at + 60 <= size:
-            stream.seek(at + 20)
-            at, evlrs = at + 60 + int.from_bytes(stream.read(8), "little"), evlrs - 1
-    if evlrs or not vlrs * 54 <= data_start <= size or (at > size > 0 and head[243:247] != bytes(4)):
-        raise Refusal("is cut off or damaged: its header announces more records than it holds")
 
 
 def _is_copc(header: laspy.LasHeader) -> bool:
@@ -69,7 +33,7 @@ def _is_copc(header: laspy.LasHeader) -> bool:
 
 def has_label_field(path: Path) -> bool:
     """Every LAS file has a classification, so the first points have to show whether it is in use."""
-    with _opened(path) as reader:
+    with opened(path) as reader:
         return bool((np.asarray(reader.read_points(_PEEKED_POINTS)[_CLASS]) > 1).any())
 
 
@@ -80,7 +44,7 @@ def _value_type(dimension: laspy.DimensionInfo) -> np.dtype:
 
 
 def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table:
-    with _opened(path) as reader:
+    with opened(path) as reader:
         header = reader.header
         least = 1 / _MOST_LAZ_POINTS_A_BYTE if header.are_points_compressed else header.point_format.size
         end = header.start_of_first_evlr if header.number_of_evlrs else path.stat().st_size
@@ -140,7 +104,7 @@ def _grid_error(values: np.ndarray, scale: float, offset: float) -> float:
 
 
 def _fit_grid(export: Export, header: laspy.LasHeader) -> None:
-    """Keep the source's scale and offset if the points still lie on them; else take the coarsest exact scale."""
+    """Keep the source's scale and offset if the points still lie on them, or else the coarsest exact one."""
     scales, offsets, worst = header.scales.copy(), header.offsets.copy(), 0.0
     for axis, values in enumerate(export.cloud.points.T):
         low, high = finite_range(values)
@@ -254,7 +218,7 @@ def write(stream: BinaryIO, export: Export) -> None:
             )
     try:
         with laspy.LasWriter(
-            stream, header, compress, _BACKEND, closefd=False, encoding_errors="replace"
+            stream, header, compress, BACKEND, closefd=False, encoding_errors="replace"
         ) as writer:
             for rows in export.chunks():
                 record = laspy.ScaleAwarePointRecord.zeros(rows.stop - rows.start, header=header)

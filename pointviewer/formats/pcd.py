@@ -25,6 +25,7 @@ _NEW_HEADER = (
 _MAX_HEADER_BYTES = 1 << 16
 _MOST_LZF_SHRINKS = 90  # a reference of 3 bytes stands for at most 264
 _PADDING = "_"
+_KINDS = {"F": "f", "I": "i", "U": "u"}
 
 
 @dataclass
@@ -57,7 +58,7 @@ def _read_header(stream: BinaryIO) -> Header:
         counts = map(int, entries.get("COUNT", ["1"] * len(names)))
         file_names = dict(zip(roles.distinct(names), names, strict=True))
         record = np.dtype([
-            (name, f"<{ {'F': 'f', 'I': 'i', 'U': 'u'}[kind.upper()] }{int(size)}", () if count == 1 else (count,))
+            (name, f"<{_KINDS[kind.upper()]}{int(size)}", () if count == 1 else (count,))
             for name, size, kind, count in zip(file_names, sizes, kinds, counts, strict=True)
         ])  # fmt: skip
         grid = int(entries["WIDTH"][0]) * int(entries.get("HEIGHT", "1")[0]) if "WIDTH" in entries else None

@@ -89,7 +89,7 @@ def parse_plain(block: Lines, dialect: Dialect, types: Sequence[np.dtype]) -> li
 def parse_rows(
     block: Lines, is_row: np.ndarray, dialect: Dialect, types: Sequence[np.dtype]
 ) -> list[np.ndarray]:
-    """The columns of the lines that `is_row` marks: float64, or text or long integers where `types` says so."""
+    """The columns of the lines that `is_row` marks: float64, except for text and 64-bit integers."""
     data = block.data if is_row.all() else _joined(line_array(block).filter(pa.array(is_row)))
     try:
         data = _single_spaced(data) if dialect.delimiter == " " else data

@@ -56,6 +56,12 @@ def _copy_permissions(model: Path, draft: Path) -> None:
         shutil.copymode(model, draft)
 
 
+def sync(stream: BinaryIO) -> None:
+    """Put the stream's bytes on the disk. A full one may not show until then."""
+    stream.flush()
+    os.fsync(stream.fileno())
+
+
 def _sync_folder(folder: Path) -> None:
     """Make a rename outlast a power cut. Windows cannot open a folder, and does not need to."""
     with suppress(OSError):
@@ -79,8 +85,7 @@ def safe_write(path: Path, permissions_of: Path | None = None) -> Iterator[Binar
         with draft.open("x+b") as stream:
             _copy_permissions(permissions_of or target, draft)
             yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+            sync(stream)
         draft.replace(target)
         _sync_folder(target.parent)
     except OSError as error:

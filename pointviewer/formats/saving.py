@@ -38,7 +38,7 @@ def label_range(cloud: PointCloud) -> tuple[int, int]:
 
 
 def save_labels(cloud: PointCloud, *, progress: Progress = silent) -> Path:
-    """Write the labels to `source.label_path`, and return it. The first save keeps the original as a backup."""
+    """Write the labels to `source.label_path`, and return it. The first save keeps a backup."""
     source, layout = cloud.source, layout_of(cloud)
     if source is None or layout is None or source.label_path is None:
         raise PointViewerError(f"{cloud.name}: has no place for labels; save it under another name or format")

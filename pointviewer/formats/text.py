@@ -200,7 +200,7 @@ def _needs_no_header(columns: list[Column], counted: bool) -> bool:
 
 
 def _style(export: Export, columns: list[Column]) -> tuple[Dialect, str, bool, list[bytes]]:
-    """Dialect, line end, whether there are count lines, and the lines above the rows: the source's if they fit."""
+    """Dialect, line end, whether to count, and the lines above the rows: the source's, where they fit."""
     own, source, suffix = export.own, export.cloud.source, export.path.suffix.lower()
     names = [each.name for each in columns]
     dialect, newline, counted = Dialect("," if suffix == ".csv" else " "), "\n", suffix == ".pts"

@@ -17,7 +17,7 @@ from pointviewer.formats.label_files import instance_field, is_kitti, read_label
 from pointviewer.formats.reading import has_own_labels
 from pointviewer.formats.refusals import Refusal, naming
 from pointviewer.formats.registry import READ_SUFFIXES, Format, format_of
-from pointviewer.formats.safe_write import safe_write
+from pointviewer.formats.safe_write import safe_write, sync
 from pointviewer.progress import Progress, portion, silent
 
 
@@ -82,7 +82,8 @@ def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPl
         stale = [] if has_field else existing_companions(path)
         if stale and (namesakes := _namesakes(path)):
             raise Refusal(
-                f"would take on the labels in {stale[0].name}, which belong to {namesakes[0].name}; choose another name"
+                f"would take on the labels in {stale[0].name}, which belong to {namesakes[0].name}; "
+                "choose another name"
             )
         return _LabelPlan(stale=stale)
     had_column = source is not None and source.format == file_format.name and source.label_field is not None
@@ -141,7 +142,7 @@ def write(
         if plan.companion and cloud.labels is not None:
             label_stream = drafts.enter_context(safe_write(plan.companion))
             write_labels(label_stream, plan.companion, cloud, cloud.labels, portion(progress, 0, 0.1))
-            label_stream.flush()
+            sync(label_stream)
         with safe_write(path) as stream:
             file_format.module.write(stream, export)
             copies = [keep_copy(each) for each in plan.stale]
@@ -152,6 +153,14 @@ def write(
         for stale, copy in zip(plan.stale, copies, strict=True):
             _remove(stale)
             export.notes.append(f"The labels in {stale.name} are not this cloud's, and were moved to {copy}.")
+    if (
+        export.label_name
+        and roles.label_names([*cloud.fields, export.label_name])[:1] != [export.label_name]
+        and own
+    ):
+        export.notes.append(
+            f"The labels are in {export.label_name}; choose that label field when opening the file."
+        )
     return export.notes
 
 
