@@ -43,7 +43,7 @@ def finite_rows(points: np.ndarray) -> np.ndarray:
 
 
 def sample_rows(points: np.ndarray, limit: int, among: np.ndarray | None = None) -> np.ndarray:
-    """At most `limit` finite rows, where `among` is true, drawn at random: a stride would follow scan lines."""
+    """At most `limit` finite rows where `among` is true; at random, as a stride would follow scan lines."""
     finite = np.empty(len(points), dtype=bool)
     for chunk in chunks(len(points), POINTS_A_CHUNK):
         finite[chunk] = finite_rows(points[chunk])
@@ -93,7 +93,7 @@ def typical_spacing(tree: "KDTree") -> float:
 
 
 def principal_axes(neighborhoods: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of (N, K, 3) points: centers (N, 3), deviations (N, 3) ascending, and their axes (N, 3, 3) as columns."""
+    """Of (N, K, 3) points: centers (N, 3), ascending deviations (N, 3), their axes (N, 3, 3) as columns."""
     centers = neighborhoods.mean(axis=1)
     offsets = neighborhoods - centers[:, None]
     variances, axes = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets / offsets.shape[1])

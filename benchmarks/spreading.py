@@ -1,0 +1,63 @@
+"""Spread's speed, and, run as a command, its accuracy under simulated dabs.
+
+python -m benchmarks.spreading LABELED_FILE [--dabs 30] [--seeds 5] [--unlabeled 0 ...]
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import pointviewer as pv
+from benchmarks.measure import Row, median_seconds, peak_megabytes, tiled_scan
+from pointviewer.segmentation.spread_dabs import simulate_dabs
+
+
+def _hints(cloud: pv.PointCloud) -> dict[int, int]:
+    """Thirty runs of fifty points, in three classes."""
+    starts = np.linspace(0, len(cloud) - 50, 30, dtype=int).tolist()
+    return {start + step: 1 + dab % 3 for dab, start in enumerate(starts) for step in range(50)}
+
+
+def _first_round(cloud: pv.PointCloud) -> None:
+    # A new cloud object has no features yet.
+    pv.spread(pv.PointCloud(cloud.points, cloud.colors), _hints(cloud))
+
+
+def run(data: Path) -> list[Row]:
+    small, medium, large = (tiled_scan(data, count) for count in (200_000, 2_000_000, 20_000_000))
+    further_round = partial(pv.spread, small, _hints(small))
+    further_round()
+    seconds, megabytes = [], []
+    for cloud in (small, medium, large):
+        timed = partial(median_seconds, partial(_first_round, cloud), repeats=1)
+        megabytes.append(peak_megabytes(lambda timed=timed: seconds.append(timed())))
+    return [
+        Row("Spread, 2M points", seconds[1], "200k points", seconds[0]),
+        Row("Spread, 20M points", seconds[2], "2M points", seconds[1]),
+        Row("Spread's memory with its result, 20M points", megabytes[2], "2M points", megabytes[1], "MB"),
+        Row("Spread, a further round", median_seconds(further_round), "the first round", seconds[0]),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Spread's mean IoU under simulated dabs.")
+    parser.add_argument("file", type=Path, help="a labeled cloud")
+    parser.add_argument("--dabs", type=int, default=30)
+    parser.add_argument("--seeds", type=int, default=5, help="how many runs, seeded from 0 up")
+    parser.add_argument("--unlabeled", type=int, nargs="+", default=[0], help="labels that are not scored")
+    options = parser.parse_args()
+    cloud = pv.read(options.file)
+    curves = []
+    for seed in range(options.seeds):
+        rounds = list(simulate_dabs(cloud, options.dabs, seed, options.unlabeled))
+        curves.append([100 * np.mean(list(ious.values())) for ious in rounds])
+        classes = ", ".join(f"{value}: {100 * iou:.0f}" for value, iou in rounds[-1].items())
+        print(f"seed {seed}: {curves[-1][-1]:.1f} ({classes})", flush=True)
+    for dabs in sorted({*range(10, options.dabs, 10), options.dabs}):
+        print(f"mean IoU after {dabs} dabs: {np.mean(curves, axis=0)[dabs - 1]:.1f}")
+
+
+if __name__ == "__main__":
+    main()
