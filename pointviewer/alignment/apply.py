@@ -135,10 +135,14 @@ def _nearest(
     near = reach if np.isfinite(reach) else _NEAR_SHARE * float(np.linalg.norm(tree.maxes - tree.mins))
     for block in chunks(len(asker), stage, progress, _QUERIES):
         rows = block.start + np.flatnonzero(np.isfinite(asker.points[block]).all(axis=1))
-        points = move(asker.points[rows], transform)
+        # A repeated point, such as a scanner's missing returns, is slow to search and is asked for once.
+        offsets = asker.points[rows] - asker.points[rows[:1]]
+        _, distinct, copies = np.unique(offsets @ (1.0, np.e, np.pi), return_index=True, return_inverse=True)
+        points = move(asker.points[rows[distinct]], transform)
         gaps, partners = tree.query(points, distance_upper_bound=np.nextafter(near, np.inf), workers=-1)
         if near < reach:
             far = np.isinf(gaps)
             gaps[far], partners[far] = tree.query(points[far], eps=_FAR_SLACK, workers=-1)
+        gaps, partners = gaps[copies], partners[copies]
         found = np.isfinite(gaps)
         yield rows[found], gaps[found], usable[partners[found]]

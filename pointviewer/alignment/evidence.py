@@ -1,63 +1,86 @@
 """What the whole geometry says for and against a pose."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pointviewer.alignment.icp import motion_rows
 from pointviewer.alignment.matching import Matches
-from pointviewer.alignment.rigid import move
+from pointviewer.alignment.rigid import gaps, move
 from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
 
-# Surfaces within this many voxels of each other are expected to coincide.
-CONTACT_DISTANCE = 4.0
-ON_SURFACE = 0.5
-OFF_SURFACE = 0.8
-# A point lies over the other surface, and not past its rim, within this sideways distance of a centroid.
+# A keypoint lies over the other surface, and not past its rim, within this sideways distance of a centroid.
 OVER_SURFACE = 0.9
-PARALLEL = 0.85
-CROSSING = 0.5
+# Heights above the other surface, each with the least cosine between the normals.
+AGREEING = (0.5, 0.85)
+SNUG = (0.2, 0.95)
+HOVERING_HEIGHTS = (1.3, 6.0)
+# A neighborhood is not flat where its least spread is more than this share of its greatest.
+FLAT = 0.15
+# Descriptors find the right place more surely than the right keypoint, so support is counted generously.
+SUPPORT = (2 * INLIER_DISTANCE, 0.7)
+
+
+class Contact(NamedTuple):
+    """Counts of keypoints, by how they meet the other surface."""
+
+    # On it, and facing the same way.
+    agreeing: float
+    # The same, much more closely.
+    snug: float
+    # Touching it where both have edges or curves, which floors and walls in a wrong pose do not.
+    shaped: float
+    # Right above or below it, in space that the other scan saw empty or could not see.
+    hovering: float
+    # How firmly the agreeing keypoints resist the easiest motion, in keypoints that face it squarely.
+    grip: float
 
 
 @dataclass(frozen=True)
 class Evidence:
     # The share of the smaller surface within the inlier distance of the other.
     overlap: float
-    # Keypoints that lie on the other surface, facing the same way.
-    agreeing: int
-    # Keypoints that hover over the other surface or cut through it, which one real scene cannot explain.
-    conflicting: int
-    # How firmly the agreeing keypoints resist the easiest motion, in keypoints that face it squarely.
-    grip: float
-    inliers: int
+    # Whether both clouds mostly fill space, as noise or foliage does. Then they touch in any pose.
+    scattered: bool
+    # Of both clouds together.
+    contact: Contact
+    # Descriptor matches that the pose brings near each other, or None where no descriptors were compared.
+    support: int | None
 
 
-def weigh(source: Surface, target: Surface, pose: np.ndarray, matches: Matches) -> Evidence:
-    forward, backward = _contact(source, target, pose), _contact(target, source, np.linalg.inv(pose))
+def weigh(source: Surface, target: Surface, pose: np.ndarray, matches: Matches | None) -> Evidence:
+    source_overlap, forward = _contact(source, target, pose)
+    target_overlap, backward = _contact(target, source, np.linalg.inv(pose))
     return Evidence(
-        overlap=(forward if len(source.points) <= len(target.points) else backward)[0],
-        agreeing=forward[1] + backward[1],
-        conflicting=forward[2] + backward[2],
-        grip=forward[3] + backward[3],
-        inliers=int(np.count_nonzero(matches.inliers(pose))),
+        source_overlap if len(source.points) <= len(target.points) else target_overlap,
+        source.scattered and target.scattered,
+        Contact(*np.add(forward, backward).tolist()),
+        None if matches is None else _support(matches, pose),
     )
 
 
-def _contact(mover: Surface, fixed: Surface, pose: np.ndarray) -> tuple[float, int, int, float]:
-    """Overlap, agreeing and conflicting keypoints, and grip, seen from one side."""
+def _support(matches: Matches, pose: np.ndarray) -> int:
+    facing = np.einsum("ij,ij->i", matches.normals[:, 0] @ pose[:3, :3].T, matches.normals[:, 1])
+    return int(np.count_nonzero((gaps(matches.points, pose) < SUPPORT[0]) & (np.abs(facing) > SUPPORT[1])))
+
+
+def _contact(mover: Surface, fixed: Surface, pose: np.ndarray) -> tuple[float, Contact]:
+    """Overlap and contact, seen from one side."""
     points = move(mover.points[mover.keypoints], pose)
-    distances, nearest = fixed.tree.query(points, distance_upper_bound=CONTACT_DISTANCE)
+    distances, nearest = fixed.tree.query(points, distance_upper_bound=HOVERING_HEIGHTS[1])
     near = np.isfinite(distances)
-    points, distances, nearest = points[near], distances[near], nearest[near]
-    own, other = mover.normals[mover.keypoints[near]] @ pose[:3, :3].T, fixed.normals[nearest]
+    rows, points, distances, nearest = mover.keypoints[near], points[near], distances[near], nearest[near]
+    own, other = mover.normals[rows] @ pose[:3, :3].T, fixed.normals[nearest]
     facing = np.einsum("ij,ij->i", own, other)
     height = np.abs(np.einsum("ij,ij->i", points - fixed.points[nearest], other))
     over = distances**2 - height**2 < OVER_SURFACE**2
-    agrees = over & (height < ON_SURFACE) & (np.abs(facing) > PARALLEL)
-    conflicts = over & ((height > OFF_SURFACE) | (np.abs(facing) < CROSSING))
+    agrees, snug = (over & (height < most) & (np.abs(facing) > least) for most, least in (AGREEING, SNUG))
+    shaped = (distances < 1) & (np.minimum(mover.spreads[rows, 0], fixed.spreads[nearest, 0]) > FLAT)
+    hovers = over & (height > HOVERING_HEIGHTS[0])
     grip = _grip(points[agrees], own[agrees], other[agrees] * np.sign(facing[agrees, None]))
-    overlap = np.count_nonzero(distances < INLIER_DISTANCE) / len(near)
-    return float(overlap), int(agrees.sum()), int(conflicts.sum()), grip
+    overlap = float(np.count_nonzero(distances < INLIER_DISTANCE) / len(near))
+    return overlap, Contact(agrees.sum(), snug.sum(), shaped.sum(), hovers.sum(), grip)
 
 
 def _grip(points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray) -> float:

@@ -6,9 +6,7 @@ import numpy as np
 
 from pointviewer.alignment import voxels
 from pointviewer.alignment.descriptors import Features
-from pointviewer.alignment.rigid import move
-from pointviewer.alignment.surface import INLIER_DISTANCE
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, portion, silent
 
 MOST_MATCHES = 1000
 # Descriptor pairs that are compared at a time.
@@ -25,17 +23,11 @@ class Matches:
     def __len__(self) -> int:
         return len(self.points)
 
-    def inliers(self, transform: np.ndarray) -> np.ndarray:
-        """(M,) bool: the matches that `transform` brings together."""
-        return (
-            np.linalg.norm(move(self.points[:, 0], transform) - self.points[:, 1], axis=1) < INLIER_DISTANCE
-        )
-
 
 def match(source: Features, target: Features, progress: Progress = silent) -> Matches:
     """Mutual nearest descriptors, followed by the one-way matches that come closest to being mutual."""
-    forward, forward_gap = _nearest(source.vectors, target.vectors, progress)
-    backward, backward_gap = _nearest(target.vectors, source.vectors, progress)
+    forward, forward_gap = _nearest(source.vectors, target.vectors, portion(progress, 0, 0.5))
+    backward, backward_gap = _nearest(target.vectors, source.vectors, portion(progress, 0.5, 1))
     one_way = np.flatnonzero(forward[backward] != np.arange(len(backward)))
     source_rows = np.concatenate([np.arange(len(forward)), backward[one_way]])
     target_rows = np.concatenate([forward, one_way])

@@ -10,7 +10,7 @@ from pointviewer.alignment.descriptors import Descriptor, Fpfh
 from pointviewer.alignment.matching import Matches, match, pool
 from pointviewer.alignment.options import Options, check_pairs, check_transform
 from pointviewer.alignment.result import Alignment, Pose, Settings, Verdict
-from pointviewer.alignment.rigid import fit_rigid
+from pointviewer.alignment.rigid import fit_rigid, gaps
 from pointviewer.alignment.search import Candidate, find_candidates, judge_among, settle_guess
 from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
 from pointviewer.alignment.verdict import is_plausible, judge, judge_as_lcd
@@ -51,6 +51,8 @@ def align(
         candidates = find_candidates(*surfaces, matches, portion(progress, 0.75, 0.85))
 
     best, *others = candidates
+    if judge_among(best, candidates)[0] == "failed":
+        others = []
     shown = [
         best,
         *[each for each in others if is_plausible(each.evidence, best.evidence)][:MOST_ALTERNATIVES],
@@ -61,7 +63,9 @@ def align(
         if logdir is not None:
             verdict = judge_as_lcd(each.evidence, verdict)
         poses.append(
-            _finish(surfaces, each, matches, verdict, portion(progress, start, start + 0.15 / len(shown)))
+            _finish(
+                surfaces, each, matches.points, verdict, portion(progress, start, start + 0.15 / len(shown))
+            )
         )
     settings = options.settings(surfaces[0].voxel, describer)
     seconds = time.perf_counter() - started
@@ -113,15 +117,9 @@ def _from_guess(
     surfaces = Options(voxel_size=voxel_size).prepare(source, target, portion(progress, 0, 0.5))
     voxel = surfaces[0].voxel
     picked = (pairs - [each.center for each in surfaces]) / voxel
-    matches = Matches(picked, np.zeros_like(picked))
-    best = settle_guess(
-        *surfaces,
-        surfaces[1].from_file @ transform @ surfaces[0].to_file,
-        matches,
-        portion(progress, 0.5, 0.7),
-    )
-    verdict = judge(best.evidence, None, searched=False)
-    pose = _finish(surfaces, best, matches, verdict, portion(progress, 0.7, 1))
+    guess = surfaces[1].from_file @ transform @ surfaces[0].to_file
+    best = settle_guess(*surfaces, guess, portion(progress, 0.5, 0.7))
+    pose = _finish(surfaces, best, picked, judge(best.evidence, None), portion(progress, 0.7, 1))
     pose.coarse_transform = transform
     settings = Settings(voxel, 0.0, 0, INLIER_DISTANCE * voxel)
     name = "picked pairs" if len(pairs) else "none"
@@ -144,14 +142,14 @@ def _matches(surfaces: tuple[Surface, Surface], describer: Descriptor, progress:
 def _finish(
     surfaces: tuple[Surface, Surface],
     candidate: Candidate,
-    matches: Matches,
+    pairs: np.ndarray,
     verdict: tuple[Verdict, str],
     progress: Progress,
 ) -> Pose:
     """Refines a candidate on the clouds' own points, and takes it to file coordinates."""
     source, target = surfaces
     pose = icp.polish(source, target, candidate.pose, progress)
-    inliers = matches.points[matches.inliers(pose)]
+    inliers = pairs[gaps(pairs, pose) < INLIER_DISTANCE]
     return Pose(
         target.to_file @ pose @ source.from_file,
         target.to_file @ candidate.start @ source.from_file,

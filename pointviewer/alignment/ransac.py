@@ -9,8 +9,8 @@ from pointviewer.alignment.surface import INLIER_DISTANCE
 SAMPLES = 200
 SAMPLE_SIZE = 4
 # Two right matches keep their distance within this many voxels, and their normals' cosine within this.
-LENGTH_TOLERANCE = 1.2
-COSINE_TOLERANCE = 0.35
+LENGTH_TOLERANCE = 1.5
+COSINE_TOLERANCE = 0.3
 # Poses that put the source within this many voxels of each other count as one.
 SAME_POSE = 4.0
 MOST_POSES = 12

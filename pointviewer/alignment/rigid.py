@@ -29,6 +29,11 @@ def fit_rigid(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np
     return compose(rotation, target_mean - np.einsum("hij,hj->hi", rotation, source_mean))
 
 
+def gaps(pairs: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """(M,): how far `transform` leaves the first point of each pair (M, 2, 3) from the second."""
+    return np.linalg.norm(move(pairs[:, 0], transform) - pairs[:, 1], axis=1)
+
+
 def separation(first: np.ndarray, second: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The RMS distance between where two transforms (or stacks of them) put the points (N, 3)."""
     homogeneous = np.column_stack([points, np.ones(len(points))])

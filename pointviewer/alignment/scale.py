@@ -12,6 +12,8 @@ from pointviewer.errors import PointViewerError
 WANTED_VOXELS = 4000
 FEWEST_POINTS = 30
 SAMPLE_SIZE = 60_000
+STEP = 2**0.5
+MOST_STEPS = 24
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,15 @@ def measure_extent(cloud: PointCloud) -> Extent:
         raise PointViewerError(f"{cloud.name}: {cause}, so there is no shape to align")
     center = np.median(sample, axis=0)
     sample = sample - center
-    size = float(np.median(np.abs(sample).max(axis=1))) / 2
-    filled = _filled_voxels(sample / size)
-    while True:
-        finer = _filled_voxels(sample / (size / np.sqrt(2)))
-        if finer >= WANTED_VOXELS:
-            steps = np.log(WANTED_VOXELS / filled) / np.log(max(finer / filled, 1.1))
-            return Extent(center, size / np.sqrt(2) ** steps, 0.0)
-        if finer <= 1.1 * filled:
-            return Extent(center, size, size / np.sqrt(2))
-        size, filled = size / np.sqrt(2), finer
+    sizes, filled = _ladder(sample)
+    # The last rise counts: at coarser sizes, scattered outliers may fill voxels of their own.
+    rises = np.flatnonzero((filled[:-1] < WANTED_VOXELS) & (filled[1:] >= WANTED_VOXELS))
+    if not len(rises):
+        size = float(sizes[np.argmax(filled >= 0.9 * filled.max())])
+        return Extent(center, size, size / STEP)
+    around = slice(rises[-1], rises[-1] + 2)
+    size = np.exp(np.interp(np.log(WANTED_VOXELS), np.log(filled[around]), np.log(sizes[around])))
+    return Extent(center, float(size), 0.0)
 
 
 def shared_voxel(first: Extent, second: Extent) -> float:
@@ -73,6 +74,13 @@ def _finite(points: np.ndarray) -> np.ndarray:
     return points if np.isfinite(points).all() else points[np.isfinite(points).all(axis=1)]
 
 
-def _filled_voxels(points: np.ndarray) -> int:
-    """Voxels with two points or more: stray points do not count, and the count peaks on a sparse cloud."""
-    return max(1, np.count_nonzero(np.unique(cell_keys(points), return_counts=True)[1] > 1))
+def _ladder(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Ever finer sizes, and how many voxels hold two points or more at each: single strays do not count."""
+    sizes = float(np.median(np.abs(points).max(axis=1))) / STEP ** np.arange(MOST_STEPS)
+    filled: list[int] = []
+    for size in sizes:
+        counts = np.unique(cell_keys(points / size), return_counts=True)[1]
+        filled.append(max(1, int(np.count_nonzero(counts > 1))))
+        if filled[-1] < 0.5 * max(filled) or filled[-1] > 1.5 * WANTED_VOXELS > len(counts) / 2:
+            break
+    return sizes[: len(filled)], np.array(filled)

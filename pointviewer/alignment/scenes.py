@@ -50,7 +50,12 @@ def read_pairs(scene: Path, log: str = LOG) -> list[Pair]:
 def scored_pairs(scene: Path, log: str = LOG) -> list[Pair]:
     """As in the 3DMatch benchmark, whose scenes have a low-overlap list, neighbors are too easy to count."""
     in_benchmark = (scene / LOW_OVERLAP_LOG).exists()
-    return [pair for pair in read_pairs(scene, log) if not (in_benchmark and pair.neighbors)]
+    pairs = [pair for pair in read_pairs(scene, log) if not (in_benchmark and pair.neighbors)]
+    if not pairs:
+        raise PointViewerError(
+            f"{scene / log}: lists only neighbors, which this scene's benchmark leaves out"
+        )
+    return pairs
 
 
 def all_pairs(scene: Path) -> list[Pair]:

@@ -49,16 +49,16 @@ def find_candidates(
 def judge_among(candidate: Candidate, candidates: list[Candidate]) -> tuple[Verdict, str]:
     """The verdict on one of the ranked candidates, against the best of the others."""
     rival = next((each.evidence for each in candidates if each is not candidate), None)
-    return judge(candidate.evidence, rival, searched=True)
+    return judge(candidate.evidence, rival)
 
 
 def settle_guess(
-    source: Surface, target: Surface, guess: np.ndarray, matches: Matches, progress: Progress = silent
+    source: Surface, target: Surface, guess: np.ndarray, progress: Progress = silent
 ) -> Candidate:
     """The best pose near a guess. A long reach rescues a poor guess, but can spoil a good one."""
     candidates = []
     for index, reach in enumerate(GUESS_REACHES):
         progress("Refining", index / len(GUESS_REACHES))
         pose = icp.settle(source, target, guess, [*np.geomspace(reach, 2, 10 + 2 * reach), *icp.FROM_MATCHES])
-        candidates.append(Candidate(guess, pose, weigh(source, target, pose, matches)))
+        candidates.append(Candidate(guess, pose, weigh(source, target, pose, None)))
     return max(candidates, key=lambda each: merit(each.evidence))

@@ -18,11 +18,15 @@ INLIER_DISTANCE = 1.5
 # A voxel whose third neighbor is farther than this is a stray point, and no part of a surface.
 STRAY_DISTANCE = 3.0
 NORMAL_NEIGHBORS = 10
+# A neighborhood is no surface where its least spread is more than this share of its greatest.
+SCATTERED = 0.4
+DENSE_VOXEL = 6
 FEWEST_VOXELS = 12
 MOST_VOXELS = 200_000
-# A cloud with more points keeps one of them in each cell of a grid this much finer than the voxels.
+# A cloud keeps one point in each cell of a grid this much finer than the voxels. Up to MOST_DETAIL points,
+# that drops little but repeats; a larger cloud gets the second, coarser grid.
+DETAIL_STEPS = (64, 8)
 MOST_DETAIL = 400_000
-DETAIL_STEPS = 8
 
 
 @dataclass(eq=False)
@@ -54,6 +58,10 @@ class Surface:
         """The rows of `points` that get a descriptor."""
         return voxels.central_rows(self.points / KEYPOINT_SPACING)
 
+    @cached_property
+    def scattered(self) -> bool:
+        return bool(np.median(self.spreads[:, 0]) > SCATTERED)
+
     @property
     def to_file(self) -> np.ndarray:
         """(4, 4) from these coordinates to the file's."""
@@ -76,27 +84,25 @@ def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progr
     points = voxels.cell_means(detail, cells) if len(detail) else detail
     if len(points) > MOST_VOXELS:
         raise _too_fine(cloud)
-    if len(points) < FEWEST_VOXELS:
-        raise _no_surface(cloud)
-    distances, neighbors = search_tree(points).query(points, NORMAL_NEIGHBORS)
-    kept = distances[:, 3] < STRAY_DISTANCE
-    if np.count_nonzero(kept) < FEWEST_VOXELS:
-        raise _no_surface(cloud)
-    normals, spreads = _fit_planes(points[neighbors[kept]], distances[kept])
+    normals, spreads, isolated = _fit_planes(points, cloud)
+    # In a dense scan, a lone point among others that lie on no plane is an outlier.
+    counts = np.bincount(cells)
+    lone = counts <= min(2, np.median(counts[cells]) / DENSE_VOXEL)
+    kept = ~(isolated | (lone & (spreads[:, 0] > SCATTERED)))
+    if kept.mean() < 0.95:
+        normals[kept], spreads[kept], _ = _fit_planes(points[kept], cloud)
     colors = None if cloud.colors is None else voxels.cell_means(cloud.colors[rows], cells)[kept] / 255
-    return Surface(cloud, center, voxel, points[kept], normals, spreads, colors, detail)
+    return Surface(cloud, center, voxel, points[kept], normals[kept], spreads[kept], colors, detail)
 
 
 def _detail_rows(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progress) -> np.ndarray:
-    """The rows that are finite and within the grid's reach; of a large cloud, an even share of them."""
+    """The rows that are finite and within the grid's reach, one for each fine cell."""
     rows, keys = np.empty(0, np.intp), np.empty(0, np.int64)
+    steps = DETAIL_STEPS[len(cloud) > MOST_DETAIL]
     for block in voxels.chunks(len(cloud), "Thinning the clouds", progress):
-        fine = (cloud.points[block] - center) * (DETAIL_STEPS / voxel)
+        fine = (cloud.points[block] - center) * (steps / voxel)
         x, y, z = (np.abs(fine) < voxels.REACH).T
         usable = np.flatnonzero(x & y & z)
-        if len(cloud) <= MOST_DETAIL:
-            rows = np.concatenate([rows, usable + block.start])
-            continue
         found, first = np.unique(voxels.cell_keys(fine[usable]), return_index=True)
         places = np.searchsorted(keys, found)
         new = np.append(keys, -1)[places] != found
@@ -107,13 +113,21 @@ def _detail_rows(cloud: PointCloud, center: np.ndarray, voxel: float, progress: 
     return rows
 
 
-def _fit_planes(neighborhoods: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Normals and spreads of neighborhoods (N, K, 3), in which nearer points weigh more."""
+def _fit_planes(points: np.ndarray, cloud: PointCloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's normal and spreads, from neighbors that weigh more the nearer they are; and the strays."""
+    if len(points) < FEWEST_VOXELS:
+        raise _no_surface(cloud)
+    distances, neighbors = search_tree(points).query(points, NORMAL_NEIGHBORS)
     weights = np.exp(-((distances / distances[:, -1:]) ** 2))[:, None, :]
     weights /= weights.sum(axis=2, keepdims=True)
-    offsets = neighborhoods - weights @ neighborhoods
+    offsets = points[neighbors]
+    offsets -= weights @ offsets
     variances, axes = np.linalg.eigh((offsets.mT * weights) @ offsets)
-    return np.ascontiguousarray(axes[:, :, 0]), np.sqrt(np.abs(variances[:, :2]) / variances[:, 2:])
+    return (
+        axes[:, :, 0],
+        np.sqrt(np.abs(variances[:, :2]) / variances[:, 2:]),
+        distances[:, 3] > STRAY_DISTANCE,
+    )
 
 
 def _too_fine(cloud: PointCloud) -> PointViewerError:

@@ -1,36 +1,105 @@
-"""Ranking poses, and saying how far the best one can be trusted. Thresholds come from training rooms."""
+"""Ranking poses, and saying how far the best one can be trusted."""
 
 import numpy as np
 
 from pointviewer.alignment.evidence import Evidence
 from pointviewer.alignment.result import Verdict
 
+# Logistic regressions of "this pose is right" on the logarithms of the counts, fitted to the poses proposed
+# for a training room that the descriptor of the time had not seen, and for pairs from different rooms.
+# The order is: constant, snug, shaped, hovering, grip, support.
+WITH_MATCHES = (-11.1, 0.7, 1.1, -1.95, 0.5, 2.1)
+GEOMETRY_ALONE = (-6.6, 1.05, 1.5, -2.15, 0.65)
+# Added to each count, so that a handful more or less means little.
+_FLOORS = (10, 10, 10, 0.1, 3)
+
+# In log-odds.
+TRUSTED = 1.0
+HOPELESS = -2.0
+CLEAR_LEAD = 1.5
+PLAUSIBLE_LAG = 6.0
+# Under either grip, absolute or for each agreeing keypoint, the clouds can slide.
+LEAST_GRIP = 2.0
+LEAST_GRIP_SHARE = 0.002
+SUPPORT_WITHOUT_SURFACES = 100
+# LCD's own rule.
+LCD_OVERLAP = 0.3
+
 
 def merit(evidence: Evidence) -> float:
-    return (evidence.inliers + 5) * np.sqrt(evidence.grip + 1) * agreement(evidence) ** 4
+    """The log-odds that the pose is right, leaving aside what other poses there are."""
+    contact = evidence.contact
+    counts = [contact.snug, contact.shaped, contact.hovering, contact.grip]
+    if evidence.support is not None:
+        counts.append(evidence.support)
+    constant, *weights = GEOMETRY_ALONE if evidence.support is None else WITH_MATCHES
+    if contact.agreeing < _FLOORS[0]:
+        return -np.inf  # clouds that do not meet cannot contradict each other either
+    return constant + float(np.dot(weights, np.log(np.add(counts, _FLOORS[: len(counts)]))))
 
 
-def agreement(evidence: Evidence) -> float:
-    return evidence.agreeing / (evidence.agreeing + evidence.conflicting + 10)
-
-
-def judge(evidence: Evidence, rival: Evidence | None, searched: bool) -> tuple[Verdict, str]:
-    if agreement(evidence) < 0.6:
-        return "failed", "Where the clouds meet, their surfaces disagree."
-    if evidence.grip < 5 or agreement(evidence) < 0.8 or (rival and merit(rival) > 0.5 * merit(evidence)):
-        return "uncertain", "The surfaces fit, but other poses may fit as well."
-    return "aligned", "The surfaces agree."
-
-
-def is_plausible(evidence: Evidence, best: Evidence) -> bool:
-    return judge(evidence, None, searched=True)[0] != "failed" and merit(evidence) > 0.25 * merit(best)
+def judge(evidence: Evidence, rival: Evidence | None) -> tuple[Verdict, str]:
+    """The verdict and its reason. `rival` is the best pose that differs from this one."""
+    odds = merit(evidence)
+    if odds < HOPELESS:
+        return "failed", f"No trustworthy pose was found. {_weakness(evidence)}"
+    if evidence.scattered and evidence.support is None:
+        return (
+            "uncertain",
+            "The clouds form no clear surfaces, so their fit alone proves little. Check it by eye.",
+        )
+    if evidence.scattered and (evidence.support or 0) < SUPPORT_WITHOUT_SURFACES:
+        return (
+            "failed",
+            "The clouds look like noise: they form no clear surfaces, and few of their patches match.",
+        )
+    if _can_slide(evidence):
+        return "uncertain", _weakness(evidence)
+    if odds < TRUSTED:
+        return "uncertain", f"This pose may be right, but check it. {_weakness(evidence)}"
+    # The better a wrong pose can look in this scene, the greater the lead has to be.
+    if rival is not None and odds - merit(rival) < CLEAR_LEAD + max(0, merit(rival)) / 2:
+        return (
+            "uncertain",
+            "Another pose fits about as well or better: the shape is symmetric or repeats itself.",
+        )
+    return (
+        "aligned",
+        f"The clouds share {evidence.overlap:.0%} of the smaller one, and their shapes agree there.",
+    )
 
 
 def judge_as_lcd(evidence: Evidence, verdict: tuple[Verdict, str]) -> tuple[Verdict, str]:
-    """LCD's own rule, which holds for its checkpoints on top of the others."""
-    if evidence.overlap < 0.3:
-        return (
-            "failed",
-            f"Only {evidence.overlap:.0%} of the smaller cloud finds a partner; LCD asks for 30%.",
+    """With a checkpoint, LCD's rule holds on top of the others."""
+    if evidence.overlap < LCD_OVERLAP:
+        shares = (
+            f"{evidence.overlap:.0%} of the smaller cloud finds a partner, and LCD asks for {LCD_OVERLAP:.0%}"
         )
+        return "failed", f"Only {shares}."
     return verdict
+
+
+def is_plausible(evidence: Evidence, best: Evidence) -> bool:
+    return merit(evidence) >= max(HOPELESS, merit(best) - PLAUSIBLE_LAG)
+
+
+def _can_slide(evidence: Evidence) -> bool:
+    return evidence.contact.grip < max(LEAST_GRIP, LEAST_GRIP_SHARE * evidence.contact.agreeing)
+
+
+def _weakness(evidence: Evidence) -> str:
+    """What speaks most against the pose."""
+    contact = evidence.contact
+    if evidence.overlap < 0.1:
+        return "The clouds hardly touch: they may show different places, or be in different units."
+    if contact.agreeing < 0.3 * contact.shaped:
+        return "Where the clouds meet, they form no common surface."
+    if contact.hovering > 0.25 * contact.agreeing and not _can_slide(evidence):
+        return (
+            "Some surfaces coincide, but many others miss each other: the clouds may show different places."
+        )
+    if _can_slide(evidence):
+        return (
+            "The shared surface is too plain, like a floor or a pipe: the clouds can slide or turn along it."
+        )
+    return "The clouds share too little distinctive shape."

@@ -104,9 +104,7 @@ def align_command(
 def train_descriptor_command(
     scenes: ScenesArgument,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
-    epochs: Annotated[
-        int | None, typer.Option(min=1, help="Passes over the pairs; 16 without any limit.")
-    ] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the pairs; 16 by default.")] = None,
     minutes: Annotated[
         float | None, typer.Option(min=0.01, help="Fit the whole schedule into this time.")
     ] = None,
@@ -125,9 +123,7 @@ def train_descriptor_command(
         )
 
     def tell_epoch(scores: dict[str, Any]) -> None:
-        tell(
-            f"epoch {scores['epoch']}: loss {scores['loss']:.3f}, {scores['matched']:.1%} of keypoints matched"
-        )
+        tell(f"epoch {scores['epoch']}: loss {scores['loss']:.3f}, {scores['matched']:.1%} matched")
 
     with progress_bar() as progress:
         record = train_descriptor(

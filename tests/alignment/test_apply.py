@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from alignment.scans import motion
+from scipy.spatial.distance import cdist
+
+import pointviewer as pv
+from pointviewer.alignment import apply
+from pointviewer.alignment.rigid import move
+
+TURN = np.array([[0.0, -1, 0, 10], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+
+
+def with_normals(names, **more):
+    fields = dict(zip(names, np.eye(3, dtype=np.float32), strict=True))
+    return pv.PointCloud(np.eye(3), fields=fields | more)
+
+
+def test_distances_match_brute_force_and_skip_missing_rows():
+    source, target = (pv.PointCloud(each) for each in np.random.default_rng(0).random((2, 400, 3)))
+    source.points[:50] = move(target.points[:50] + 0.001, np.linalg.inv(TURN))
+    source.points[60:70] = source.points[0]
+    truth = cdist(move(source.points, TURN), target.points[:-1]).min(axis=1)
+    source.points[55] = target.points[-1] = truth[55] = np.nan
+    found = apply.distances(source, target, TURN)
+    assert found.dtype == np.float32
+    assert found[:50] == pytest.approx(truth[:50])
+    assert found == pytest.approx(truth, rel=0.05, nan_ok=True)
+
+
+def test_moving_turns_normals_and_keeps_the_rest():
+    source = with_normals(("nx", "ny", "nz"), intensity=np.arange(3))
+    source.labels = np.array([4, 5, 6])
+    result = apply.moved(source, TURN)
+    assert result.points[0].tolist() == [10, 1, 0]
+    assert [result.fields[name][0] for name in ("nx", "ny", "nz")] == [0, 1, 0]
+    assert result.labels.tolist() == [4, 5, 6] and result.fields["intensity"].tolist() == [0, 1, 2]
+    assert source.fields["nx"][0] == source.points[0, 0] == 1
+
+
+def test_merging_keeps_what_either_cloud_has():
+    source = with_normals(("normal_x", "normal_y", "normal_z"), intensity=np.array([7, 8, 9], np.uint16))
+    source.labels = np.array([1, 2, 3])
+    target = with_normals(("nx", "ny", "nz"))
+    target.colors = np.full((3, 3), 9, np.uint8)
+    both = apply.merged(source, target, TURN)
+    assert both.points[3].tolist() == [10, 1, 0]
+    assert both.labels.tolist() == [0, 0, 0, 1, 2, 3]
+    assert both.colors[:, 0].tolist() == [9, 9, 9, 160, 160, 160]
+    assert sorted(both.fields) == ["intensity", "nx", "ny", "nz"]
+    assert both.fields["ny"].tolist() == [0, 1, 0, 1, 0, 0]
+    assert both.fields["intensity"].tolist() == [0, 0, 0, 7, 8, 9]
+
+
+def test_labels_go_only_to_near_points_from_labeled_ones():
+    giver = pv.PointCloud([[np.nan, 0, 0], [0, 0, 0], [1, 0, 0], [2, 0, 0]], labels=np.array([9, 3, 0, 4]))
+    taker = pv.PointCloud([[10, 2.05, 0], [10, 1, 0], [np.nan, 0, 0], [10, 0, 0.2], [10, 0, 0.01]])
+    indices, labels = apply.carry_labels(giver, taker, TURN, 0.1, (0,))
+    assert (indices.tolist(), labels.tolist()) == ([0, 4], [4, 3])
+    with pytest.raises(pv.PointViewerError, match="no labels"):
+        apply.carry_labels(taker, giver, TURN, 0.1, (0,))
+
+
+def test_a_saved_matrix_reads_back_exactly(tmp_path):
+    transform = motion(0, 5e6)
+    apply.save_matrix(tmp_path / "pose.txt", transform)
+    assert np.array_equal(np.loadtxt(tmp_path / "pose.txt"), transform)

@@ -1,0 +1,85 @@
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+from alignment import plain_lcd
+from alignment.scans import error, motion, small_pair, transformed
+from scipy.spatial import KDTree
+
+import pointviewer as pv
+from pointviewer.alignment import lcd, patches
+from pointviewer.alignment.descriptors import Learned
+from pointviewer.alignment.rigid import compose
+from pointviewer.alignment.surface import prepare
+from pointviewer.progress import silent
+
+CPU = torch.device("cpu")
+_, ROOM, _ = small_pair()
+
+
+@pytest.mark.parametrize("size", [64, 128, 256])
+def test_a_checkpoint_gives_the_plain_encoders_descriptors(tmp_path, size):
+    plain = plain_lcd.write_checkpoint(tmp_path, size)
+    # Some patches are full at these settings, and others are filled up by repetition.
+    settings = {"voxel_size": 0.5, "radius": 0.3, "num_points": 100}
+    expected_points, expected = plain_lcd.describe(ROOM, plain, **settings)
+    points, found = lcd.describe_cloud(ROOM, lcd.load_checkpoint(tmp_path, CPU), **settings)
+    offsets, order = KDTree(points).query(expected_points)
+    assert found.shape == expected.shape == (len(points), size)
+    assert offsets.max() < 1e-9
+    assert np.abs(found[order] - expected).max() < 1e-4
+
+
+def test_a_checkpoint_aligns_at_the_original_settings(tmp_path):
+    plain_lcd.write_checkpoint(tmp_path, 64)
+    # Random weights know nothing of rotation, but they do recognize a patch that was only shifted.
+    shift = compose(np.eye(3), np.array([4.0, -3, 2]))
+    result = pv.align(ROOM, transformed(ROOM, shift), logdir=tmp_path)
+    assert tuple(vars(result.settings).values()) == pytest.approx((0.1, 0.15, 1024, 0.075))
+    assert result.verdict == "aligned" and tmp_path.name in result.descriptor
+    assert error(result.transform, shift, ROOM) < 1e-6
+    with pytest.raises(pv.PointViewerError, match="no color"):
+        pv.align(pv.PointCloud(ROOM.points), ROOM, logdir=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda folder: (folder / "config.json").unlink(), "config.json: cannot be read"),
+        (lambda folder: (folder / "config.json").write_text("[]"), "config.json: is not JSON"),
+        (
+            lambda folder: (folder / "config.json").write_text('{"embedding_size": 128}'),
+            "gives 64 dimensions",
+        ),
+        (lambda folder: (folder / "model.pth").unlink(), "model.pth: cannot be read"),
+        (lambda folder: (folder / "model.pth").write_bytes(b"not a model"), "is damaged"),
+        (lambda folder: torch.save({"pointnet": Fraction(1)}, folder / "model.pth"), "more than tensors"),
+        (lambda folder: torch.save({"pointnet": {}}, folder / "model.pth"), "does not hold LCD's encoder"),
+    ],
+)
+def test_a_spoiled_checkpoint_is_refused(tmp_path, spoil, words):
+    plain_lcd.write_checkpoint(tmp_path, 64)
+    spoil(tmp_path)
+    with pytest.raises(pv.PointViewerError, match=words):
+        lcd.load_checkpoint(tmp_path, CPU)
+
+
+def test_the_bundled_encoder_ignores_rotation_and_the_normals_signs(monkeypatch):
+    # The grids that pick keypoints do turn with the axes, so both sides are given the same rows.
+    monkeypatch.setattr(patches.voxels, "central_rows", lambda points: np.arange(0, len(points), 3))
+    random = np.random.default_rng(0)
+    surface = prepare(ROOM, np.zeros(3), 0.12)
+    turn, signs = motion(3)[:3, :3], random.choice((-1, 1), (len(surface.points), 1))
+    turned = replace(surface, points=surface.points @ turn, normals=surface.normals @ turn * signs)
+    encoder = Learned(None, "cpu", None, None)
+    before, after = (encoder.describe(each, True, silent).vectors for each in (surface, turned))
+    assert np.abs(before - after).max() < 1e-3
+    assert np.abs(before - encoder.describe(surface, False, silent).vectors).max() > 0.05
+
+
+def test_the_lcd_room_has_its_1469_patches(real_data, tmp_path):
+    plain_lcd.write_checkpoint(tmp_path, 64)
+    room = pv.read(real_data / "files" / "scenes" / "lcd_000.ply")
+    assert len(lcd.describe_cloud(room, lcd.load_checkpoint(tmp_path, CPU), num_points=4)[0]) == 1469
