@@ -8,9 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 # What spreadsheets, R and C runtimes write where there is no number.
-MISSING = ("NA", "N/A", "n/a", "#N/A", "null", "NULL", "1.#QNAN", "-1.#QNAN", "-1.#IND", "-nan(ind)")
-COMMENT = r"\s*(?:#[^N]|#N[^/]|#$|//|%)"
-_COMMENT = re.compile(COMMENT)
+MISSING = (
+    "NA", "N/A", "n/a", "null", "NULL", "1.#QNAN", "-1.#QNAN", "-1.#IND", "-nan(ind)",
+    "#N/A", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
+)  # fmt: skip
+COMMENT = r"^\s*(?:#|//|%)"
+# A row whose first cell is a spreadsheet's error, in any language, only looks like a comment.
+ERROR_CELL_FIRST = r"^\s*#(?:N/A|NV|[^\s,;]+[!?])[\s,;|]+[-+#\d]"
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ DIALECTS = (
 
 
 def is_comment(line: str) -> bool:
-    return _COMMENT.match(line) is not None
+    return bool(re.match(COMMENT, line)) and not re.match(ERROR_CELL_FIRST, line)
 
 
 def sniff(lines: Sequence[str]) -> tuple[Dialect, int] | None:

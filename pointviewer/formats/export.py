@@ -12,7 +12,7 @@ from pointviewer.cloud import PointCloud
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import chunks, finite_range, first_fit, fits, is_numeric
 from pointviewer.formats.refusals import FieldsNotHeld, Refusal
-from pointviewer.formats.table import Layout
+from pointviewer.formats.table import ByteOrder, Layout
 from pointviewer.progress import Progress, silent
 
 WRITING = "Writing"
@@ -125,9 +125,7 @@ class Export:
         ragged = any(is_ragged(self.cloud.fields[name]) for name in odd)
         self.leave_out(odd, f"{format_title} holds only plain numbers", ".ply" if ragged else ".csv")
         for each in held:
-            each.dtype = np.dtype(
-                {"b1": "u1", "f2": "f4", "f16": "f8"}.get(each.dtype.str[1:], each.dtype.str[1:] or "O")
-            )
+            each.dtype = common_type(each.dtype)
         return held
 
     def flattened(self, fields: Sequence[Column]) -> list[Column]:
@@ -168,7 +166,7 @@ class Export:
         rivals = roles.label_names([name, self.label_name or ""])
         return self.cloud.labels is not None and rivals[:1] == [name]
 
-    def write_records(self, stream: BinaryIO, columns: Sequence[Column], byte_order: str = "<") -> None:
+    def write_records(self, stream: BinaryIO, columns: Sequence[Column], byte_order: ByteOrder = "<") -> None:
         record = record_type(columns, byte_order)
         for rows in self.chunks():
             records = np.empty(rows.stop - rows.start, record)
@@ -177,8 +175,15 @@ class Export:
             stream.write(records.tobytes())
 
 
-def record_type(columns: Sequence[Column], byte_order: str = "<") -> np.dtype:
+def record_type(columns: Sequence[Column], byte_order: ByteOrder = "<") -> np.dtype:
     return np.dtype([(each.name, each.dtype.newbyteorder(byte_order), each.shape) for each in columns])
+
+
+def common_type(dtype: np.dtype) -> np.dtype:
+    """In place of the number types that only numpy has."""
+    if dtype.kind == "b":
+        return np.dtype(np.uint8)
+    return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64) if dtype.kind == "f" else dtype
 
 
 def layout_of(cloud: PointCloud) -> Layout | None:

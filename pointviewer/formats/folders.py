@@ -1,5 +1,6 @@
 """The clouds that a folder holds."""
 
+import os
 import re
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from pointviewer.formats.registry import READ_SUFFIXES
 
 # Text files that lie among the clouds of data sets, and are none.
 _NOT_CLOUDS = re.compile(
-    r"(readme|licen[cs]e|notes?|classes|synsetoffset2category|calib|poses|times|.*\.info)\.txt", re.IGNORECASE
+    r"(readme|licen[cs]e|notes?|classes|synsetoffset2category|calib|poses|times)\.txt", re.IGNORECASE
 )
+_SYNSET = re.compile(r"\d{8}")  # how ShapeNet names its categories
 
 
 def _natural_order(path: Path) -> list[list[str | int]]:
@@ -35,11 +37,15 @@ def _clouds_in(folder: Path) -> list[Path]:
 def _data_folders(folder: Path) -> list[Path]:
     """The folders, one or two levels down, in which the layouts of ShapeNet and KITTI keep clouds."""
     found = []
-    for child in filter(Path.is_dir, _entries(folder)):
+    for child in (each for each in _entries(folder) if each.is_dir() and os.access(each, os.R_OK | os.X_OK)):
         if layout_folder(child):
             found += [child, *(each for each in _entries(child) if each.is_dir() and layout_folder(each))]
-        elif (child / "points_label").is_dir() and (child / "points").is_dir():
+        elif (child / "points").is_dir() and (
+            _SYNSET.fullmatch(child.name) or (child / "points_label").is_dir()
+        ):
             found.append(child / "points")
+        elif _SYNSET.fullmatch(child.name) and (folder / "synsetoffset2category.txt").exists():
+            found.append(child)
     return found
 
 
@@ -47,10 +53,5 @@ def list_clouds(folder: str | Path) -> list[Path]:
     """The folder's clouds in natural order. Only the layouts of data sets are followed into subfolders."""
     folder = Path(folder)
     with naming(folder):
-        clouds = _clouds_in(folder)
-        try:
-            clouds += [each for data in _data_folders(folder) for each in _clouds_in(data)]
-        except PermissionError:
-            if not clouds:
-                raise
+        clouds = [each for data in (folder, *_data_folders(folder)) for each in _clouds_in(data)]
     return sorted(clouds, key=lambda each: (_natural_order(each.relative_to(folder)), each.name))

@@ -10,7 +10,7 @@ from pointviewer.cloud import PointCloud
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import chunks, first_fit, fits, is_scalar
 from pointviewer.formats.companions import KITTI_LABEL
-from pointviewer.formats.dialect import COMMENT, Dialect
+from pointviewer.formats.dialect import Dialect
 from pointviewer.formats.export import WRITING, check_labels, layout_of
 from pointviewer.formats.lines import LineReader, Lines
 from pointviewer.formats.refusals import Refusal, excerpt
@@ -80,7 +80,7 @@ def _parse_seg(block: Lines) -> np.ndarray:
 
     if (parsed := rows.parse_plain(block, Dialect(), [np.dtype("i8")])) and parsed[0].dtype.kind == "i":
         return parsed[0]
-    is_row = block.filled() & ~rows.matching(block, f"^{COMMENT}")
+    is_row = block.filled() & ~rows.comments(block)
     if block.first_number == 1 and roles.label_names([block.line(0).decode(errors="replace")]):
         is_row[0] = False
     dialect = Dialect(decimal="," if rows.matching(block, ",")[is_row].any() else ".")

@@ -172,7 +172,8 @@ def _label_columns(export: Export, header: laspy.LasHeader) -> list[Column]:
 def _field_columns(export: Export, header: laspy.LasHeader, taken: list[str]) -> list[Column]:
     """Each field goes to the dimension of its name if that holds it, and else to new extra bytes."""
     dimensions = {each.name: each for each in header.point_format.dimensions}
-    placed, extra = [], []
+    placed: list[Column] = []
+    extra: list[Column] = []
     for each in export.number_fields("LAS"):
         fitting = each.name in dimensions.keys() - taken and _holds(dimensions[each.name], each)
         (placed if fitting else extra).append(each)
@@ -210,6 +211,7 @@ def write(stream: BinaryIO, export: Export) -> None:
     # laspy cannot write LAS 1.0, which has the layout of 1.1.
     if header.version.minor == 0:
         header.version = laspy.header.Version(1, 1)
+        export.notes.append("LAS 1.0 was written as LAS 1.1.")
     # As a plain record, the description of the extra bytes escapes laspy's rewriting of their limits.
     for index, each in enumerate(header.vlrs if export.own else ()):
         if isinstance(each, laspy.vlrs.known.ExtraBytesVlr):

@@ -23,7 +23,7 @@ class Lines:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def line(self, index: int) -> bytes:
+    def line(self, index: int | np.integer) -> bytes:
         return self.data[self.offsets[index] : self.offsets[index + 1]]
 
     def filled(self) -> np.ndarray:

@@ -177,7 +177,7 @@ def _coordinates(export: Export) -> list[Column]:
 
 
 def _header_bytes(header: Header, columns: list[Column], count: int) -> bytes:
-    new = {
+    new: dict[str, list] = {
         "FIELDS": [header.file_names.get(each.name, each.name) for each in columns],
         "SIZE": [each.dtype.itemsize for each in columns],
         "TYPE": [each.dtype.kind.upper() for each in columns],

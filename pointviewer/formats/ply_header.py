@@ -8,9 +8,10 @@ import numpy as np
 
 from pointviewer.formats import roles
 from pointviewer.formats.refusals import Refusal, excerpt
+from pointviewer.formats.table import ByteOrder
 
 _MAX_HEADER_BYTES = 1 << 20
-_BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_BYTE_ORDERS: dict[str, ByteOrder] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _CLASSIC_TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
     "float": "f4", "double": "f8",
@@ -46,7 +47,7 @@ class Element:
     def has_lists(self) -> bool:
         return any(each.length_type is not None for each in self.properties)
 
-    def record(self, byte_order: str) -> np.dtype:
+    def record(self, byte_order: ByteOrder) -> np.dtype:
         """One row's type, for an element without lists."""
         return np.dtype([(each.name, each.dtype.newbyteorder(byte_order)) for each in self.properties])
 
@@ -66,7 +67,7 @@ class Header:
         return self.encoding == "ascii"
 
     @property
-    def byte_order(self) -> str:
+    def byte_order(self) -> ByteOrder:
         return _BYTE_ORDERS[self.encoding]
 
     @property
@@ -85,8 +86,8 @@ class Header:
         vertices = self.vertices
         lines = [[line] for line in self.lines]
         for element in [] if keep_others else self.others:
-            for each in (element, *element.properties):
-                lines[each.line] = []
+            for at in (element.line, *(each.line for each in element.properties)):
+                lines[at] = []
         if count != vertices.count:
             lines[vertices.line] = [f"element {vertices.name} {count}"]
         old = {each.name: each for each in vertices.properties}

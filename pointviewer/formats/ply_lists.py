@@ -7,7 +7,7 @@ import numpy as np
 from pointviewer.formats.lines import LineReader
 from pointviewer.formats.ply_header import Element, Property
 from pointviewer.formats.refusals import Refusal, excerpt
-from pointviewer.formats.table import READING, Table
+from pointviewer.formats.table import READING, ByteOrder, Table
 from pointviewer.progress import Progress
 
 
@@ -18,7 +18,7 @@ def _cut_off(element: Element) -> Refusal:
 
 
 def _walk(
-    data: bytes, at: int, element: Element, byte_order: str, progress: Progress
+    data: bytes, at: int, element: Element, byte_order: ByteOrder, progress: Progress
 ) -> Iterator[tuple[int, int]]:
     """Where the values of each property of each row start and end."""
     sizes = [
@@ -39,7 +39,7 @@ def _walk(
             yield start, at
 
 
-def binary_end(data: bytes, at: int, element: Element, byte_order: str, progress: Progress) -> int:
+def binary_end(data: bytes, at: int, element: Element, byte_order: ByteOrder, progress: Progress) -> int:
     """The offset just past an element that starts at `at`."""
     if not element.count or not element.properties:
         return at
@@ -59,7 +59,9 @@ def binary_end(data: bytes, at: int, element: Element, byte_order: str, progress
     return max((end for _, end in walk), default=at + size)
 
 
-def read_binary(data: bytes, table: Table, element: Element, byte_order: str, progress: Progress) -> None:
+def read_binary(
+    data: bytes, table: Table, element: Element, byte_order: ByteOrder, progress: Progress
+) -> None:
     walk = _walk(data, 0, element, byte_order, progress)
     types = [each.dtype.newbyteorder(byte_order) for each in element.properties]
     for row in range(element.count):
@@ -115,7 +117,7 @@ def stack_even_lists(table: Table) -> None:
 
 
 def encode_rows(
-    parts: Sequence[np.ndarray], properties: Sequence[Property], byte_order: str, newline: str | None
+    parts: Sequence[np.ndarray], properties: Sequence[Property], byte_order: ByteOrder, newline: str | None
 ) -> bytes:
     """Rows as text if `newline` is given, and else as binary."""
     pieces = []

@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from pointviewer.formats.chunks import fits
-from pointviewer.formats.dialect import MISSING, Dialect
+from pointviewer.formats.dialect import COMMENT, ERROR_CELL_FIRST, MISSING, Dialect
 from pointviewer.formats.export import Column, Export
 from pointviewer.formats.lines import CR, LF, SPACE, LineReader, Lines
 from pointviewer.formats.refusals import Refusal, excerpt
 from pointviewer.formats.table import Table
 
-TEXT = np.dtypes.StringDType()
+TEXT: np.dtype = np.dtypes.StringDType()
 NOTHING = np.dtype("V0")  # the type of the empty cell after a delimiter that ends each line
 _SPACED = Dialect()
 
@@ -33,9 +33,14 @@ def _joined(lines: pa.Array) -> bytes:
     return data[start:end].to_pybytes() if end > start else b""
 
 
-def matching(block: Lines, pattern: str | bytes) -> np.ndarray:
+def matching(block: Lines, pattern: str) -> np.ndarray:
     """(n,) bool: the lines in which `pattern` is found."""
     return pc.match_substring_regex(line_array(block), pattern).to_numpy(zero_copy_only=False)
+
+
+def comments(block: Lines) -> np.ndarray:
+    found = matching(block, COMMENT)
+    return found & ~matching(block, ERROR_CELL_FIRST) if found.any() else found
 
 
 def _single_spaced(data: bytes) -> bytes:

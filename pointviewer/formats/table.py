@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from pointviewer.formats.chunks import LARGEST_EXACT, chunks, finite_range, fits
 from pointviewer.formats.colors import ColorCoding, decode_colors
 from pointviewer.formats.refusals import Refusal
 from pointviewer.progress import Progress
+
+ByteOrder = Literal["<", ">", "="]
 
 READING = "Reading"
 _READ_BYTES = 1 << 22

@@ -10,15 +10,15 @@ import numpy as np
 
 from pointviewer.formats import roles, rows
 from pointviewer.formats.chunks import LARGEST_EXACT, chunks, first_fit
-from pointviewer.formats.dialect import COMMENT, Dialect
-from pointviewer.formats.export import WRITING, Column, Export, check_labels, is_ragged
+from pointviewer.formats.dialect import Dialect
+from pointviewer.formats.export import WRITING, Column, Export, check_labels, common_type, is_ragged
 from pointviewer.formats.lines import LineReader, Lines
 from pointviewer.formats.refusals import Refusal, check_count
 from pointviewer.formats.table import READING, Table
 from pointviewer.formats.text_head import COUNT_LINE, Head, is_count, read_head
 from pointviewer.progress import Progress, portion, silent
 
-_BLANK_OR_COMMENT = rf'^(?:[\s,;|"\x1a]*$|{COMMENT})'
+_BLANK = r'^[\s,;|"\x1a]*$'
 
 
 @dataclass
@@ -43,7 +43,7 @@ def _names_and_axes(head: Head, columns: Sequence[str] | None) -> tuple[list[str
 
 
 def _cell_types(head: Head, names: list[str], axes: roles.Triple) -> list[np.dtype]:
-    types = []
+    types: list[np.dtype] = []
     # One stray word among labels or colors is a fault to report, and does not make the column text.
     meant_as_numbers = {*roles.label_names(names), *(roles.color_names(names) or ())}
     for index, name in enumerate(names):
@@ -51,7 +51,7 @@ def _cell_types(head: Head, names: list[str], axes: roles.Triple) -> list[np.dty
         if name not in axes and head.number_share(index) < (
             0.5 if name in meant_as_numbers or not head.names else 1
         ):
-            types.append(np.dtype(rows.TEXT))
+            types.append(rows.TEXT)
         elif (
             name not in axes
             and cells
@@ -66,7 +66,7 @@ def _cell_types(head: Head, names: list[str], axes: roles.Triple) -> list[np.dty
 def _row_mask(block: Lines, head: Head) -> tuple[np.ndarray, np.ndarray]:
     """(n,) bool each: the lines that are rows, and those that are counts."""
     counts = rows.matching(block, COUNT_LINE)
-    is_row = ~(counts | rows.matching(block, _BLANK_OR_COMMENT))
+    is_row = ~(counts | rows.matching(block, _BLANK) | rows.comments(block))
     is_row[: max(0, len(head.preamble) + 1 - block.first_number)] = False
     if head.header_line and head.header_line.strip() in block.data:
         # Files joined end to end repeat their header.
@@ -185,7 +185,7 @@ def _columns(export: Export) -> list[Column]:
     )
     fields = export.flattened([each for each in fields if not is_ragged(each.values)])
     for each in fields:
-        each.dtype = np.dtype({"b1": "u1", "f2": "f4", "f16": "f8"}.get(each.dtype.str[1:], each.dtype))
+        each.dtype = common_type(each.dtype)
     fixed = [*export.coordinates(np.float64), *export.colors(), *export.labels("label", np.int64)]
     columns = export.arrange(fixed, fields, unfit=r"[\x00-\x1f]")
     names = [each.name for each in columns]

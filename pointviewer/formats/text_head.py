@@ -121,6 +121,8 @@ def _header(preamble: list[bytes], dialect: Dialect, width: int) -> tuple[list[s
                 if len(names) == width or spelling.delimiter != " " or roles.axis_names(names[:3])
                 else []
             )
+            if width > 3 and roles.axis_names(names) == tuple(names):
+                return None, line  # the further columns are as unnamed as without this line
             if roles.axis_names(names[:width]):
                 return (names + [""] * width)[:width], line
     for line in [line for line in preamble if _holds_cells(line)][-1:]:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from pointviewer.cloud import PointCloud
-from pointviewer.errors import PointViewerError
 from pointviewer.formats import roles
 from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.chunks import fits, is_scalar
@@ -145,29 +144,21 @@ def write(
             sync(label_stream)
         with safe_write(path) as stream:
             file_format.module.write(stream, export)
-            copies = [keep_copy(each) for each in plan.stale]
-            if plan.companion and plan.companion.exists() and not path.exists():
-                export.notes.append(
-                    f"The earlier {plan.companion.name} was kept as {keep_copy(plan.companion)}."
-                )
-        for stale, copy in zip(plan.stale, copies, strict=True):
-            _remove(stale)
-            export.notes.append(f"The labels in {stale.name} are not this cloud's, and were moved to {copy}.")
-    if (
-        export.label_name
-        and roles.label_names([*cloud.fields, export.label_name])[:1] != [export.label_name]
-        and own
-    ):
-        export.notes.append(
-            f"The labels are in {export.label_name}; choose that label field when opening the file."
-        )
+            sync(stream)
+            export.notes += _set_aside_old_labels(path, plan)
+    if (name := export.label_name) and own and roles.label_names([name, *cloud.fields])[:1] != [name]:
+        export.notes.append(f"The labels are in {name}; choose that label field when opening the file.")
     return export.notes
 
 
-def _remove(stale: Path) -> None:
-    try:
+def _set_aside_old_labels(path: Path, plan: _LabelPlan) -> list[str]:
+    """Label files that are not the new file's go to the backups. Returns notes that say so."""
+    notes = []
+    if plan.companion and plan.companion.exists() and not path.exists():
+        notes.append(f"The earlier {plan.companion.name} was kept as {keep_copy(plan.companion)}.")
+    for stale in plan.stale:
+        notes.append(
+            f"The labels in {stale.name} are not this cloud's, and were moved to {keep_copy(stale)}."
+        )
         stale.unlink()
-    except OSError as error:
-        raise PointViewerError(
-            f"{stale}: holds outdated labels, but cannot be removed: {error.strerror}"
-        ) from error
+    return notes

@@ -67,7 +67,8 @@ def test_clouds_past_the_limit_are_refused(suffix, tmp_path, monkeypatch):
 
 
 def test_the_libraries_of_the_formats_load_on_first_use():
-    code = "import sys, pointviewer.formats; sys.exit(bool({'laspy', 'lzf', 'pye57', 'pyarrow'} & set(sys.modules)))"
+    code = "import sys, pointviewer.formats\n"
+    code += "sys.exit(bool({'laspy', 'lzf', 'pye57', 'pyarrow'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -48,7 +48,8 @@ def test_an_organized_pcd_with_gaps_takes_labels(encoding, count, tmp_path):
 
 
 def test_pcd_padding_and_alpha_are_kept(tmp_path):
-    header = b"FIELDS x y z _ rgba _\nSIZE 4 4 4 1 4 1\nTYPE F F F U U U\nCOUNT 1 1 1 4 1 2\nPOINTS 1\nDATA binary\n"
+    header = b"FIELDS x y z _ rgba _\nSIZE 4 4 4 1 4 1\nTYPE F F F U U U\n"
+    header += b"COUNT 1 1 1 4 1 2\nPOINTS 1\nDATA binary\n"
     original = header + np.float32([1, 2, 3]).tobytes() + b"pad!" + bytes([30, 20, 10, 99]) + b"ab"
     (tmp_path / "a.pcd").write_bytes(original)
     cloud = pv.read(tmp_path / "a.pcd")

@@ -1,4 +1,4 @@
-"""Seeded property tests: whatever is written reads back, and a damaged file never crashes or hangs a reader."""
+"""Seeded property tests: whatever is written reads back, and damage never crashes or hangs a reader."""
 
 import tempfile
 from contextlib import suppress

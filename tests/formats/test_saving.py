@@ -62,7 +62,8 @@ def test_a_label_file_that_appears_is_a_change(tmp_path):
 
 
 def in_child(code, path):
-    prelude = "import sys, pointviewer as pv, pointviewer.formats as f\ncloud = pv.read(sys.argv[1])\ncloud.labels += 1\n"
+    prelude = "import sys, pointviewer as pv, pointviewer.formats as f\n"
+    prelude += "cloud = pv.read(sys.argv[1])\ncloud.labels += 1\n"
     return subprocess.Popen(
         [sys.executable, "-c", prelude + code, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )
@@ -146,7 +147,8 @@ def test_a_read_only_folder_is_refused(tmp_path):
     tmp_path.chmod(0o555)
     # The administrator may write anywhere, so the child gives that up once it is inside the folder.
     code = (
-        "import os\nos.chdir(cloud.source.path.parent)\ncloud = pv.read('a.ply')\nos.getuid() or os.setuid(65534)\n"
+        "import os\nos.chdir(cloud.source.path.parent)\ncloud = pv.read('a.ply')\n"
+        "os.getuid() or os.setuid(65534)\n"
         "try: f.save_labels(cloud)\nexcept pv.PointViewerError as refusal: print(refusal)"
     )
     message = in_child(code, path).communicate()[0]

@@ -141,6 +141,13 @@ def test_several_scans_keep_their_count_lines(file_of, tmp_path):
     assert (tmp_path / "b.pts").read_text() == text
 
 
+def test_a_spreadsheet_error_is_a_missing_number_and_no_comment(file_of):
+    cloud = pv.read(file_of("#x,y,z\n#VALUE!,2,3\n#Note\n4,#N/A,6\n7,,9\n"))
+    np.testing.assert_array_equal(cloud.points, [[np.nan, 2, 3], [4, np.nan, 6], [7, np.nan, 9]])
+    with pytest.raises(pv.PointViewerError, match="line 2: '#WERT!'"):
+        pv.read(file_of("1;2;3\n#WERT!;5;6\n"))
+
+
 def test_long_integers_keep_every_digit(file_of):
     cloud = pv.read(file_of("x y z time\n1 2 3 1700000000123456789\n"))
     assert cloud.fields["time"].tolist() == [1700000000123456789]
