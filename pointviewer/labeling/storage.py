@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
-from pointviewer.labeling.classes import ASPRS, ClassSet, load_classes, save_classes, stated_classes
+from pointviewer.labeling.classes import AIRPLANE, ASPRS, ClassSet, load_classes, save_classes, stated_classes
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.history import History
 from pointviewer.labeling.review import Review, Status, record_first, record_path, save_review
@@ -22,7 +24,18 @@ class ReadOptions:
 def open_document(path: Path, options: ReadOptions, fallback: ClassSet, progress: Progress = silent) -> Document:
     """`fallback` serves where neither the folder nor the format states a class set."""
     cloud = formats.read(path, options.columns, options.label_field, progress=portion(progress, 0, 0.5))
-    return Document(cloud, stated_classes(cloud) or fallback, portion(progress, 0.5, 1))
+    return Document(cloud, classes_for(cloud, fallback), portion(progress, 0.5, 1))
+
+
+def classes_for(cloud: PointCloud, fallback: ClassSet) -> ClassSet:
+    if stated := stated_classes(cloud):
+        return stated
+    assert cloud.source is not None
+    # ShapeNet names its folders, not its parts. Labels that count from 0 are left for the user to map.
+    in_airplanes = {"airplane", "02691156"} & {folder.lower() for folder in cloud.source.path.parts[-3:-1]}
+    if in_airplanes and not fallback.classes and cloud.labels is not None and np.isin(cloud.labels, AIRPLANE.values).all():
+        return AIRPLANE
+    return fallback
 
 
 def save(history: History, progress: Progress = silent) -> None:

@@ -1,0 +1,158 @@
+"""Using an alignment: the matrix, the moved and merged clouds, and labels carried over."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtGui import QGuiApplication
+
+from pointviewer import formats
+from pointviewer.alignment import apply
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.gui import dialogs
+from pointviewer.gui.actions import ALIGN
+from pointviewer.gui.align.state import SOURCE, TARGET, Scan, Timeline
+from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.opening import Opening
+from pointviewer.gui.annotate.saving import export_cloud
+from pointviewer.labeling import edits
+from pointviewer.labeling.classes import ClassSet, stated_classes
+from pointviewer.labeling.review import Review, Status, load_review
+from pointviewer.progress import Progress
+
+
+class Results:
+    def __init__(self, timeline: Timeline, editor: Editor, opening: Opening) -> None:
+        self._timeline, self._editor, self._jobs, self._opening = timeline, editor, editor.jobs, opening
+        bind = partial(editor.actions.bind, tab=ALIGN)
+        bind("copy_matrix", self._copy_matrix, timeline.no_result)
+        bind("save_matrix", self._save_matrix, timeline.no_result)
+        bind("save_moved", self._save_moved, timeline.no_result)
+        bind("save_merged", self._save_merged, timeline.no_result)
+        bind("carry_to_target", partial(self._carry, SOURCE), timeline.no_result, self._not_aligned)
+        bind("carry_to_source", partial(self._carry, TARGET), timeline.no_result, self._not_aligned)
+
+    def _not_aligned(self) -> str | None:
+        return (
+            None
+            if self._timeline.now.pose.verdict == "aligned"
+            else "Labels are carried over only once the scans are aligned."
+        )
+
+    def _copy_matrix(self) -> None:
+        QGuiApplication.clipboard().setText(apply.matrix_text(self._timeline.now.pose.transform))
+        self._editor.said.emit("Copied the matrix")
+
+    def _save_matrix(self) -> None:
+        path = dialogs.choose_new_file("Save Matrix", ["Text (*.txt)"], self._suggestion("transform.txt"))
+        apply.save_matrix(path, self._timeline.now.pose.transform)
+        self._editor.said.emit(f"Saved {path.name}")
+
+    def _save_moved(self) -> None:
+        now = self._timeline.now
+        cloud, review, classes = self._as_labeled_now(now.pair[SOURCE])
+        moved = self._jobs.wait(
+            "Moving the source", lambda _: apply.moved(cloud, now.pose.transform), cancelable=False
+        )
+        suffix = _path(now.pair[SOURCE]).suffix.lower()
+        self._export(
+            "Save Moved Source",
+            "aligned" + (suffix if suffix in formats.WRITE_SUFFIXES else ".ply"),
+            moved,
+            review,
+            classes,
+        )
+
+    def _save_merged(self) -> None:
+        now = self._timeline.now
+        (source, source_review, source_classes), (target, target_review, classes) = map(
+            self._as_labeled_now, now.pair
+        )
+        merged = self._jobs.wait(
+            "Merging", lambda _: apply.merged(source, target, now.pose.transform), cancelable=False
+        )
+        statuses = {source_review.status, target_review.status}
+        status = next(
+            each for each in (Status.PRELABELED, Status.REVIEWED, Status.UNLABELED) if each in statuses
+        )
+        review = Review(status, np.concatenate([target_review.authors, source_review.authors]))
+        self._export(
+            "Save Merged Cloud",
+            "merged.ply",
+            merged,
+            review,
+            source_classes if target.labels is None else classes,
+        )
+
+    def _export(self, title: str, ending: str, cloud: PointCloud, review: Review, classes: ClassSet) -> None:
+        path = export_cloud(self._jobs, title, self._suggestion(ending), cloud, review, classes)
+        self._editor.said.emit(f"Saved {path.name}: {len(cloud):,} points")
+
+    def _suggestion(self, ending: str) -> Path:
+        source = _path(self._timeline.now.pair[SOURCE])
+        return source.with_name(f"{source.stem}_{ending}")
+
+    def _as_labeled_now(self, scan: Scan) -> tuple[PointCloud, Review, ClassSet]:
+        """The scan with its labels of this moment: the Annotate tab's if it is open there, else the file's."""
+        if self._is_annotated(scan):
+            document = self._editor.document
+            labels = document.labels.copy() if document.has_labels() else None
+            return replace(scan.cloud, labels=labels), document.review, document.classes
+        options = self._opening.options_for(_path(scan))
+        read = partial(formats.read, _path(scan), options.columns, options.label_field)
+        stored = (
+            self._jobs.wait("Reading the labels", lambda progress: read(progress=progress))
+            if _path(scan).exists()
+            else scan.cloud
+        )
+        _require_same_points(stored, scan)
+        classes = stated_classes(stored) or ClassSet()
+        return stored, load_review(stored, classes), classes
+
+    def _is_annotated(self, scan: Scan) -> bool:
+        return (
+            self._editor.is_open
+            and self._editor.document.path == _path(scan)
+            and len(self._editor.document.cloud) == len(scan.cloud)
+        )
+
+    def _carry(self, giving_side: int) -> None:
+        """The labels arrive in the Annotate tab, as one step that can be looked over, undone and saved."""
+        now, taker = self._timeline.now, self._timeline.now.pair[1 - giving_side]
+        assert now.result is not None
+        giver, _, classes = self._as_labeled_now(now.pair[giving_side])
+        transform = now.pose.transform if giving_side == SOURCE else np.linalg.inv(now.pose.transform)
+        reach = now.result.settings.inlier_distance
+
+        def find(progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+            return apply.carry_labels(giver, taker.cloud, transform, reach, classes.unlabeled, progress)
+
+        rows, labels = self._jobs.wait("Carrying labels over", find)
+        if not self._is_annotated(taker):
+            self._opening.open(_path(taker))
+        document = self._editor.document
+        _require_same_points(document.cloud, taker)
+        change = self._editor.do_for_all(
+            "Carrying labels over", partial(edits.carry_over, document, rows, labels, classes)
+        )
+        self._editor.wants_front.emit()
+        self._editor.said.emit(
+            f"Carried labels from {giver.name} to {len(change.rows):,} points within {reach:.3g}. Undo takes them back."
+        )
+
+
+def _path(scan: Scan) -> Path:
+    assert scan.cloud.source is not None
+    return scan.cloud.source.path.absolute()
+
+
+def _require_same_points(cloud: PointCloud, scan: Scan) -> None:
+    step = 1 + len(cloud) // 10_000
+    if len(cloud) != len(scan.cloud) or not np.array_equal(
+        cloud.points[::step], scan.cloud.points[::step], equal_nan=True
+    ):
+        raise PointViewerError(
+            f"{cloud.name}: its points have changed since it was aligned; open it and align again"
+        )

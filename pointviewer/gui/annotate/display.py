@@ -1,0 +1,183 @@
+"""Keeps the viewport a mirror of the document: which layers are shown, and how they are colored."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QColor
+
+from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.viewport import tints
+from pointviewer.gui.viewport.camera import Camera, usual_up
+from pointviewer.gui.viewport.scene import (
+    Attribute,
+    AttributeCache,
+    Coloring,
+    Pane,
+    PointItem,
+    position_attribute,
+)
+from pointviewer.gui.viewport.view import Viewport
+from pointviewer.gui.widgets import drop_down
+from pointviewer.labeling.comparison import Comparison
+
+PART, CONFIDENCE, RGB, HEIGHT = "Part", "Confidence", "RGB", "Height"
+SPREAD = "Spread"
+_FIELD = "Field: "
+
+
+class Display(QObject):
+    def __init__(self, editor: Editor, viewport: Viewport) -> None:
+        super().__init__(viewport)
+        self._editor, self.viewport = editor, viewport
+        self.camera = Camera()
+        self.keep_camera = False  # for the next document, which is the same cloud in another file
+        self.coloring = drop_down("What the points are colored by (C)", 10)
+        self.coloring.activated.connect(lambda _: self.rebuild())
+        self._attributes = AttributeCache()
+        editor.opened.connect(self._show_document)
+        editor.restyled.connect(self.rebuild)
+        editor.edited.connect(self._show_edit)
+        editor.bind("view", self.rebuild, editor.no_prediction)
+        editor.bind("view:labels", self.rebuild)
+        editor.bind("next_coloring", self._next_coloring)
+
+    def show_view(self, name: str) -> None:
+        self._editor.actions[f"view:{name}"].setChecked(True)
+        self.rebuild()
+
+    def orient(self) -> None:
+        """Bring the camera in line with the View menu."""
+        actions = self._editor.actions
+        self.camera.perspective = not actions["orthographic"].isChecked()
+        if self._editor.is_open:
+            up = actions.choice("up")
+            self.camera.up = usual_up(self._editor.document.index) if up == "auto" else up
+
+    def rebuild(self) -> None:
+        if not self._editor.is_open:
+            return
+        document, actions = self._editor.document, self._editor.actions
+        if document.prediction is None:
+            actions["view:labels"].setChecked(True)
+        self._offer_colorings()
+        view = actions.choice("view")
+        panes = [self._pane(each) for each in (("labels", "prediction") if view == "both" else (view,))]
+        self._attributes.keep_only(panes)
+        self.viewport.appearance.palette = self._palette()
+        self.viewport.show_panes(panes)
+
+    def _show_document(self) -> None:
+        self._attributes = AttributeCache()
+        self.orient()
+        self.rebuild()
+        if not self.keep_camera:
+            self.viewport.fit()
+        self.keep_camera = False
+
+    def _show_edit(self) -> None:
+        document = self._editor.document
+        self._attributes["labels"].stale |= document.changed_blocks
+        for pane in self.viewport.panes:
+            pane.items[0].drawn[document.changed_blocks] = 0
+        document.changed_blocks[:] = False
+        palette = self._palette()
+        # Drawing the edited blocks again is enough, unless points vanish, shrink or change their class's color.
+        vanishing = document.hidden or self._editor.actions.choice("view") == "differences"
+        if vanishing or not np.array_equal(palette, self.viewport.appearance.palette):
+            self.viewport.appearance.palette = palette
+            self.viewport.restart()
+        else:
+            self.viewport.redraw()
+
+    def _palette(self) -> np.ndarray:
+        document, colors = self._editor.document, self._editor.colors()
+        palette = np.zeros_like(self.viewport.appearance.palette)
+        for value, color in colors.items():
+            alpha = 0 if value in document.hidden else 128 if value in document.classes.unlabeled else 255
+            shown = QColor(color)
+            palette[document.slots.slot(value)] = (shown.red(), shown.green(), shown.blue(), alpha)
+        return palette
+
+    def _offer_colorings(self) -> None:
+        document, chosen = self._editor.document, self.coloring.currentText()
+        scalars = [
+            name
+            for name, values in document.cloud.fields.items()
+            if values.ndim == 1 and values.dtype.kind in "iufb"
+        ]
+        offered = [
+            PART,
+            *[CONFIDENCE] * bool(document.prediction),
+            *[RGB] * (document.cloud.colors is not None),
+            HEIGHT,
+        ]
+        self.coloring.clear()
+        self.coloring.addItems([*offered, *(_FIELD + name for name in scalars)])
+        self.coloring.setCurrentText(chosen)
+
+    def _next_coloring(self) -> None:
+        self.coloring.setCurrentIndex((self.coloring.currentIndex() + 1) % self.coloring.count())
+        self.rebuild()
+
+    def _pane(self, view: str) -> Pane:
+        document, coloring = self._editor.document, self.coloring.currentText()
+        index, prediction, predicted = document.index, document.prediction, view == "prediction"
+        item = PointItem(
+            index,
+            self._attributes.get("positions", lambda: position_attribute(index)),
+            self._attributes.get("labels", lambda: Attribute(index, document.label_slots.__getitem__)),
+            prediction
+            and self._attributes.get(prediction, lambda: Attribute(index, prediction.slots.__getitem__)),
+            coloring=Coloring.PARTS,
+            shows_prediction=predicted,
+            shows_paint=view != "differences"
+            and (not predicted or (prediction is not None and prediction.maker == SPREAD)),
+            clip=document.clip,
+            visible=partial(document.visible, predicted=predicted),
+        )
+        pane = Pane(
+            self.camera, [item], _title(view, prediction) if len(index) else "This file has no points to draw"
+        )
+        # Side by side, confidence is the prediction's; the labels keep their colors to compare it with.
+        beside_confidence = (
+            coloring == CONFIDENCE and self._editor.actions.choice("view") == "both" and not predicted
+        )
+        if view == "differences":
+            item.coloring = Coloring.DIFFERENCES
+        elif coloring in (PART, RGB) or beside_confidence:
+            if (colors := document.cloud.colors) is not None:
+                item.tint = self._attributes.get(RGB, lambda: tints.own_colors(index, colors))
+            if coloring == RGB:
+                item.coloring = Coloring.TINT
+        else:
+            item.coloring = Coloring.TINT
+            self._add_scale(pane, coloring)
+        return pane
+
+    def _add_scale(self, pane: Pane, coloring: str) -> None:
+        document, up = self._editor.document, self.camera.up
+        if coloring == CONFIDENCE:
+            assert document.prediction is not None
+            # Doubt gets the bright end: it is what the user is looking for.
+            values, (low, high) = document.prediction.confidence, (1.0, 0.5)
+            pane.ramp = ("sure", "50% or less")
+        else:
+            heights = document.cloud.points[:, "xyz".index(up[1])]
+            values = heights if coloring == HEIGHT else document.cloud.fields[coloring.removeprefix(_FIELD)]
+            low, high = tints.usual_range(values[document.index.rows[document.index.sample_ranks()]])
+            if coloring == HEIGHT and up[0] == "-":
+                low, high = high, low
+            pane.ramp = (f"{low:.4g}", f"{high:.4g}")
+        key = (coloring, up, document.prediction)
+        pane.items[0].tint = self._attributes.get(
+            key, lambda: tints.scale(document.index, values.__getitem__, low, high)
+        )
+
+
+def _title(view: str, prediction: Comparison | None) -> str:
+    if prediction is None:
+        return ""
+    if view == "differences":
+        return "Differences: where the prediction departs from the labels, in the predicted part's color"
+    return "Labels" if view == "labels" else f"Prediction by {prediction.maker}"

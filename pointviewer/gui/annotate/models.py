@@ -1,0 +1,136 @@
+"""Which model is chosen, where it runs, and how its classes relate to the folder's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QObject, Qt, Signal
+
+from pointviewer.gui import dialogs
+from pointviewer.gui.actions import ANNOTATE
+from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.folder import Folder
+from pointviewer.gui.annotate.mapping import settle_mapping
+from pointviewer.gui.settings import settings
+from pointviewer.gui.viewport.camera import AXES
+from pointviewer.gui.widgets import drop_down
+from pointviewer.labeling.document import Document
+from pointviewer.progress import Progress
+from pointviewer.segmentation.catalog import ModelInfo, list_models, model_info
+from pointviewer.segmentation.prediction import Prediction
+
+if TYPE_CHECKING:
+    from pointviewer.segmentation.model import Model
+
+
+@dataclass(frozen=True)
+class ModelRun:
+    """All that a worker needs to run the chosen model, read off the widgets beforehand."""
+
+    info: ModelInfo
+    device: str
+    up: str | None
+    forward: str | None
+    mapping: dict[int, int] | None  # the data's value -> the model's
+    report_device: Callable[[str], None]
+
+    def load(self, progress: Progress) -> "Model":
+        progress("Loading the model", 0)
+        model = _loaded(
+            self.info.path, self.info.path.stat().st_mtime_ns if self.info.path.exists() else 0, self.device
+        )
+        self.report_device(model.device_label)
+        return model
+
+    def values(self) -> list[int]:
+        """The model's classes, as the data's values."""
+        return list(self.mapping) if self.mapping else self.info.classes.values
+
+    def predict(
+        self, document: Document, hints: tuple[np.ndarray, np.ndarray] | None, progress: Progress
+    ) -> Prediction:
+        """Hints and result are in the data's values."""
+        if hints and self.mapping:
+            hints = hints[0], _translated(hints[1], self.mapping)
+        prediction = self.load(progress).predict(
+            document.cloud, hints, up=self.up, forward=self.forward, progress=progress
+        )
+        if not self.mapping:
+            return prediction
+        to_data = {theirs: ours for ours, theirs in self.mapping.items()}
+        return Prediction(_translated(prediction.labels, to_data), prediction.confidence)
+
+
+def _translated(labels: np.ndarray, mapping: dict[int, int]) -> np.ndarray:
+    translated = labels.copy()
+    for old, new in mapping.items():
+        translated[labels == old] = new
+    return translated
+
+
+@lru_cache(maxsize=2)
+def _loaded(path: Path, modified: int, device: str) -> "Model":
+    from pointviewer.segmentation.model import load_model
+
+    return load_model(path, device)
+
+
+class Models(QObject):
+    device_known = Signal(str)
+
+    def __init__(self, editor: Editor, folder: Folder) -> None:
+        super().__init__(editor)
+        self._editor, self._folder = editor, folder
+        self._elsewhere: list[ModelInfo] = []
+        self.chooser = drop_down("The model that Segment and Smart Fix use")
+        self.device = drop_down("Where the model runs", 5)
+        self.device.addItems(["auto", "cpu", "cuda", "mps"])
+        self.up, self.forward = (
+            drop_down(f"The cloud's {way} axis; auto leaves it to the model", 4) for way in ("up", "forward")
+        )
+        for box in (self.up, self.forward):
+            box.addItem("auto")
+            for axis in AXES:
+                box.addItem(axis.upper(), axis)
+        self.chooser.activated.connect(lambda _: settings().setValue("model", self.chooser.currentText()))
+        folder.listed.connect(self.refresh)
+        editor.actions.bind("choose_model", self._choose_file, tab=ANNOTATE)
+        editor.bind(
+            "map_labels", lambda: settle_mapping(editor, self.chooser.currentData(), ask=True), self.missing
+        )
+        self.refresh()
+
+    def missing(self) -> str | None:
+        return None if self.chooser.count() else "There is no model: train or load one."
+
+    def refresh(self, select: Path | None = None) -> None:
+        name = self.chooser.currentText() or str(settings().value("model", ""))
+        self.chooser.clear()
+        for place, info in enumerate([*list_models(self._folder.path), *self._elsewhere]):
+            self.chooser.addItem(info.name, info)
+            self.chooser.setItemData(
+                place, dialogs.plain_tooltip(info.description), Qt.ItemDataRole.ToolTipRole
+            )
+            if info.path == select or (select is None and info.name == name):
+                self.chooser.setCurrentIndex(place)
+        self._editor.actions.refresh_soon()
+
+    def prepare(self) -> ModelRun:
+        """May ask how the folder's values map to the model's parts."""
+        info, up, forward = (box.currentData() for box in (self.chooser, self.up, self.forward))
+        return ModelRun(
+            info,
+            self.device.currentText(),
+            up,
+            forward,
+            settle_mapping(self._editor, info),
+            self.device_known.emit,
+        )
+
+    def _choose_file(self) -> None:
+        info = model_info(dialogs.choose_file("Load Model", ["Models (*.safetensors)", "All files (*)"]))
+        self._elsewhere = [*(each for each in self._elsewhere if each.path != info.path), info]
+        self.refresh(info.path)

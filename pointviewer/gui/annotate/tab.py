@@ -1,0 +1,177 @@
+"""The Annotate tab: puts the viewport, the toolbars and the docks together around one Editor."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QSize, Qt, Signal
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QMainWindow,
+    QSizePolicy,
+    QStackedWidget,
+    QTabWidget,
+    QToolBar,
+    QWidget,
+)
+
+from pointviewer.gui.actions import Actions
+from pointviewer.gui.annotate.classes import ClassCommands
+from pointviewer.gui.annotate.display import Display
+from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.folder import Folder
+from pointviewer.gui.annotate.folder_work import FolderWork
+from pointviewer.gui.annotate.models import Models
+from pointviewer.gui.annotate.opening import Opening
+from pointviewer.gui.annotate.options_bar import OptionsBar
+from pointviewer.gui.annotate.predicting import Predicting
+from pointviewer.gui.annotate.saving import Saving
+from pointviewer.gui.annotate.shape_tool import ShapeTool
+from pointviewer.gui.annotate.smart_fix import SmartFix
+from pointviewer.gui.annotate.toolbox import Toolbox
+from pointviewer.gui.annotate.welcome import Welcome
+from pointviewer.gui.commands import VIEWPORT_ONLY
+from pointviewer.gui.dialogs import plain_label
+from pointviewer.gui.docks.clipping import ClippingPanel
+from pointviewer.gui.docks.files import FilesPanel
+from pointviewer.gui.docks.parts import PartsPanel
+from pointviewer.gui.docks.segmentation import SegmentationPanel
+from pointviewer.gui.docks.training import TrainingPanel
+from pointviewer.gui.jobs import Jobs
+from pointviewer.gui.viewport.pointer import Pointer
+from pointviewer.gui.viewport.view import Hit, Viewport
+from pointviewer.gui.widgets import scrolling
+from pointviewer.labeling.review import Author
+
+_LEFT, _RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
+_TOOLBAR = (
+    ("open", "open_folder", "save", "undo", "redo"),
+    ("tool:orbit", "tool:brush", "tool:lasso", "tool:box", "tool:shape", "tool:fix", "tool:pick"),
+    ("fit", "orthographic"),
+)
+
+
+class AnnotateTab(QMainWindow):
+    hovered = Signal(str)
+
+    def __init__(self, actions: Actions, jobs: Jobs) -> None:
+        super().__init__()
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self.viewport = Viewport()
+        self.pointer = Pointer(self.viewport)
+        self.editor = editor = Editor(actions, jobs)
+        self.folder = Folder(jobs)
+        self.display = Display(editor, self.viewport)
+        self.saving = Saving(editor, self.folder, self._reopen)
+        self.opening = Opening(editor, self.folder, self.saving)
+        self.models = Models(editor, self.folder)
+        self.toolbox = Toolbox(editor, self.pointer)
+        self.shape_tool = ShapeTool(editor, self.toolbox)
+        self.toolbox.tools |= {"shape": self.shape_tool, "fix": SmartFix(editor, self.models, self.viewport)}
+        editor.bind("tool:fix", lambda: self.toolbox.use("fix"), editor.no_points, self.models.missing)
+        self._predicting = Predicting(editor, self.models, self.display)
+
+        self._pages = QStackedWidget()
+        self._pages.addWidget(Welcome(actions, self.opening.open))
+        self._pages.addWidget(self.viewport)
+        self.setCentralWidget(self._pages)
+        self._add_toolbars(actions)
+        self._add_docks(actions)
+        self._first_layout = self.saveState()
+        for key, name in ((Qt.Key.Key_Up, "previous"), (Qt.Key.Key_Down, "next")):
+            QShortcut(
+                QKeySequence(key),
+                self.viewport,
+                actions[name].trigger,
+                context=Qt.ShortcutContext.WidgetShortcut,
+            )
+        editor.opened.connect(self._show_viewport)
+        self.pointer.hovered.connect(lambda hit: self.hovered.emit(self._describe(hit) if hit else ""))
+
+    def restore_layout(self, layout: QByteArray | None = None) -> None:
+        if layout is None or not self.restoreState(layout):
+            self.restoreState(self._first_layout)
+            self.resizeDocks(
+                [self.docks["Files"], self.docks["Parts"]], [215, 310], Qt.Orientation.Horizontal
+            )
+            self.resizeDocks(
+                [self.docks["Parts"], self.docks["Segmentation"]], [230, 400], Qt.Orientation.Vertical
+            )
+
+    def _add_toolbars(self, actions: Actions) -> None:
+        bar = QToolBar("Tools", objectName="tools", movable=False)
+        for group in _TOOLBAR:
+            bar.addActions([actions[name] for name in group])
+            bar.addSeparator()
+        segment = actions.button("segment")
+        segment.setObjectName("primary")
+        spacer = QWidget(styleSheet="background: transparent")
+        spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.view_chooser = actions.chooser("view")
+        predicting = (segment, actions.button("spread"), actions.button("accept"))
+        for widget in (
+            *predicting,
+            spacer,
+            plain_label("View"),
+            self.view_chooser,
+            plain_label("Color"),
+            self.display.coloring,
+        ):
+            bar.addWidget(widget)
+        options = OptionsBar(self.editor, self.toolbox, self.shape_tool)
+        for widget in (self.viewport, self.shape_tool.tolerance, self.shape_tool.kind):
+            widget.addActions([actions[name] for name in VIEWPORT_ONLY])
+        for each in (bar, options):
+            each.setIconSize(QSize(20, 20))
+        self.addToolBar(bar)
+        self.addToolBarBreak()
+        self.addToolBar(options)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+
+    def _add_docks(self, actions: Actions) -> None:
+        editor = self.editor
+        self.files = FilesPanel(
+            editor, self.folder, self.opening, FolderWork(editor, self.folder, self.models, self.opening)
+        )
+        self.clipping = ClippingPanel(editor, self.display)
+        self.parts = PartsPanel(editor, ClassCommands(editor, self))
+        self.segmentation = SegmentationPanel(editor, self.models)
+        self.training = TrainingPanel(editor, self.folder, self.models)
+        self.docks: dict[str, QDockWidget] = {}
+        for title, panel, area in (
+            ("Files", self.files, _LEFT),
+            ("Clipping", self.clipping, _LEFT),
+            ("Parts", self.parts, _RIGHT),
+            ("Segmentation", scrolling(self.segmentation), _RIGHT),
+            ("Training", scrolling(self.training), _RIGHT),
+        ):
+            self.docks[title] = dock = QDockWidget(title, self, objectName=title)
+            dock.setWidget(panel)
+            self.addDockWidget(area, dock)
+            actions.submenus["Panels"].addAction(dock.toggleViewAction())
+        self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.South)
+        for front, behind in (("Files", "Clipping"), ("Segmentation", "Training")):
+            self.tabifyDockWidget(self.docks[front], self.docks[behind])
+            self.docks[front].raise_()
+
+    def _show_viewport(self) -> None:
+        self._pages.setCurrentWidget(self.viewport)
+        if not self.files.list.hasFocus():
+            self.viewport.setFocus()
+
+    def _reopen(self, path: Path) -> None:
+        self.display.keep_camera = True
+        self.opening.open(path)
+
+    def _describe(self, hit: Hit) -> str:
+        document = self.editor.document
+        row = document.index.rows[hit.rank]
+        author = {Author.MODEL: " (by the model)", Author.USER: " (painted)"}.get(
+            document.review.authors[row], ""
+        )
+        words = ["{:.3f}  {:.3f}  {:.3f}".format(*document.cloud.points[row])]
+        words.append(document.classes.get(int(document.labels[row])).name + author)
+        if prediction := document.prediction:
+            words.append(
+                f"predicted {document.classes.get(int(prediction.labels[row])).name}, {prediction.confidence[row]:.0%}"
+            )
+        return "   |   ".join(words)

@@ -1,0 +1,101 @@
+"""A turntable camera. It is plain state: several panes may share one."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pointviewer.labeling.index import PointIndex
+from pointviewer.labeling.outlines import Pixel
+from pointviewer.labeling.projection import Projection
+
+AXES = ("+x", "-x", "+y", "-y", "+z", "-z")
+# (turn, elevation) in degrees. "Front" looks at the side that faces +X.
+STANDARD_VIEWS = {
+    "front": (0, 0),
+    "back": (180, 0),
+    "left": (90, 0),
+    "right": (-90, 0),
+    "top": (-90, 90),
+    "bottom": (-90, -90),
+}
+_HALF_ANGLE = np.tan(np.radians(20))  # of the field of view, across the pane's shorter side
+
+
+@dataclass(eq=False)
+class Camera:
+    pivot: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    distance: float = 3.0
+    turn: float = -50.0
+    elevation: float = 30.0
+    up: str = "+z"
+    perspective: bool = True
+    scene_radius: float = 1.0
+
+    def axes(self) -> np.ndarray:
+        """(3, 3): the directions right, down and away, as rows."""
+        up = np.eye(3)["xyz".index(self.up[1])] * (1 if self.up[0] == "+" else -1)
+        front = np.eye(3)[1 if self.up[1] == "x" else 0]
+        turn, elevation = np.radians([self.turn, self.elevation])
+        level = np.cos(turn) * front + np.sin(turn) * np.cross(up, front)
+        away = -np.cos(elevation) * level - np.sin(elevation) * up
+        right = np.cross(up, level)
+        return np.array([right, np.cross(away, right), away])
+
+    def projection(self, width: float, height: float, placement: np.ndarray | None = None) -> Projection:
+        """For a pane of this size, and a cloud that `placement` (4, 4) moves into the scene."""
+        to_eye = np.eye(4)
+        to_eye[:3, :3] = self.axes()
+        to_eye[:3, 3] = (0, 0, self.distance) - to_eye[:3, :3] @ self.pivot
+        focal = min(width, height) / 2 / _HALF_ANGLE / (1 if self.perspective else self.distance)
+        to_eye = to_eye if placement is None else to_eye @ placement
+        return Projection(to_eye, width, height, focal, self.perspective, self.distance / 500)
+
+    def state(self) -> tuple:
+        """Equal for two cameras that show the same picture."""
+        return (*self.pivot, self.distance, self.turn, self.elevation, self.up, self.perspective)
+
+    def orbit(self, right: float, down: float) -> None:
+        self.turn -= 0.4 * right
+        self.elevation = float(np.clip(self.elevation + 0.4 * down, -90, 90))
+
+    def pan(self, right: float, down: float, width: float, height: float) -> None:
+        self.pivot = self.pivot - self._across(right, down, width, height)
+
+    def point_at(self, pixel: Pixel, width: float, height: float) -> np.ndarray:
+        """The point under `pixel` that is as deep as the pivot."""
+        return self.pivot + self._across(pixel[0] - width / 2, pixel[1] - height / 2, width, height)
+
+    def zoom(self, factor: float, anchor: np.ndarray) -> None:
+        """Scale the distance, keeping `anchor` where it is on the screen."""
+        distance = float(np.clip(self.distance * factor, self.scene_radius * 1e-5, self.scene_radius * 1e3))
+        self.pivot = anchor + (self.pivot - anchor) * distance / self.distance
+        self.distance = distance
+
+    def fit(self, points: np.ndarray, width: float, height: float) -> None:
+        """Frame (N, 3) points from the present direction. A few strays far from the rest are left out."""
+        if not len(points):
+            return
+        low, high = np.quantile(points, [0.002, 0.998], axis=0)
+        slack = np.max(high - low) / 2
+        kept = points[((points >= low - slack) & (points <= high + slack)).all(axis=1)].astype(float)
+        self.pivot = (kept.min(0) + kept.max(0)) / 2
+        right, down, away = self.axes() @ (kept - self.pivot).T
+        self.scene_radius = float(np.linalg.norm(np.ptp(kept, axis=0))) / 2 or 1.0
+        needed = np.maximum(abs(right) / width, abs(down) / height) * min(width, height) / _HALF_ANGLE * 1.12
+        self.distance = max(float(np.max(needed - away * self.perspective)), self.scene_radius)
+
+    def _across(self, right: float, down: float, width: float, height: float) -> np.ndarray:
+        return (right, down, 0) @ self.axes() * (2 * _HALF_ANGLE * self.distance / min(width, height))
+
+
+def usual_up(index: PointIndex) -> str:
+    """+Y for what looks like one of ShapeNet's shapes: small, and centered within the unit sphere."""
+    low, high = index.bounds() + index.origin
+    size = float(np.linalg.norm(high - low))
+    return (
+        "+y" if len(index) <= 20_000 and size < 3.5 and np.linalg.norm(low + high) / 2 < 0.2 * size else "+z"
+    )
+
+
+def distance_showing(radius: float) -> float:
+    return radius / _HALF_ANGLE

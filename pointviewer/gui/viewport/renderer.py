@@ -1,0 +1,158 @@
+"""Draws panes a budget of points at a time, until every point is in the picture."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+from OpenGL import GL
+
+from pointviewer.gui.viewport.budget import Budget, share_out
+from pointviewer.gui.viewport.gpu import Buffers, Canvas, Program, new_texture
+from pointviewer.gui.viewport.scene import Pane, PointItem
+from pointviewer.labeling.index import BLOCK
+
+PALETTE_SIDE = 128
+_UPLOAD_SECONDS = 0.03
+
+
+@dataclass
+class Appearance:
+    background: tuple[float, float, float] = (0.075, 0.094, 0.118)
+    dim_color: tuple[float, float, float] = (0.27, 0.3, 0.34)
+    point_scale: float = 1.0
+    lighting: bool = True
+    palette: np.ndarray = field(default_factory=lambda: np.zeros((PALETTE_SIDE**2, 4), np.uint8))
+
+    def diameter(self, item: PointItem, focal: float) -> tuple[float, float, float]:
+        """In logical pixels: at depth 1, the least, the most. Points are about as wide as their gaps."""
+        least = 2.0 if len(item.index) > 100 else 8.0
+        return (
+            1.25 * item.spacing * focal * self.point_scale,
+            max(1.0, least * self.point_scale),
+            16 * self.point_scale,
+        )
+
+
+class Renderer:
+    def __init__(self, appearance: Appearance) -> None:
+        self.appearance = appearance
+        self.buffers = Buffers()
+        self.budget = Budget()
+        self._points, self._lighting = Program("points"), Program("lighting")
+        self._palette = new_texture()
+        self._canvases: list[Canvas] = []
+        self._views: list[tuple] = []  # what the canvases were drawn from
+
+    def restart(self) -> None:
+        self._views = []
+
+    def advance(self, panes: list[Pane], pixel_ratio: float) -> bool:
+        """Draw one budget of the points that the pictures lack. True once they lack none."""
+        items = [item for pane in panes for item in pane.items if len(item.index)]
+        if not self.buffers.update(
+            (each for item in items for each in item.attributes() if each), _UPLOAD_SECONDS
+        ):
+            return False
+        self._canvases += [Canvas() for _ in panes[len(self._canvases) :]]
+        views = [(pane.view(), pixel_ratio) for pane in panes]
+        fresh, self._views = views != self._views, views
+        GL.glDisable(GL.GL_BLEND)
+        GL.glEnable(GL.GL_PROGRAM_POINT_SIZE)
+        GL.glEnable(GL.GL_DEPTH_TEST)
+        GL.glDepthFunc(GL.GL_LEQUAL)  # so that an edited block can be drawn again over its old self
+        GL.glClearColor(*self.appearance.background, 1.0)
+        start, drawn, lacking = time.perf_counter(), 0, 0
+        budget = self.budget.points(fresh) // max(1, len(items))
+        for pane, canvas in zip(panes, self._canvases, strict=False):
+            canvas.bind((max(1, round(pane.width * pixel_ratio)), max(1, round(pane.height * pixel_ratio))))
+            self._bind_palette(upload=fresh)
+            if fresh:
+                GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
+            for item in (each for each in pane.items if len(each.index)):
+                if fresh:
+                    item.drawn[:] = 0
+                now, later = self._draw(pane, item, budget, pixel_ratio)
+                drawn, lacking = drawn + now, lacking + later
+        GL.glFinish()
+        self.budget.learn(drawn, time.perf_counter() - start)
+        return not lacking
+
+    def present(self, panes: list[Pane], pixel_ratio: float, framebuffer: int) -> None:
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)
+        GL.glClearColor(*self.appearance.background, 1.0)
+        GL.glClear(GL.GL_COLOR_BUFFER_BIT)
+        GL.glDisable(GL.GL_DEPTH_TEST)
+        self.buffers.bind([None] * 4)
+        for pane, canvas, _ in zip(panes, self._canvases, self._views, strict=False):
+            GL.glViewport(round(pane.left * pixel_ratio), 0, *canvas.size)
+            for unit, texture in ((GL.GL_TEXTURE1, canvas.depths), (GL.GL_TEXTURE0, canvas.colors)):
+                GL.glActiveTexture(unit)
+                GL.glBindTexture(GL.GL_TEXTURE_2D, texture)
+            reach, to_slope = self._lighting_scale(pane)
+            self._lighting.use(
+                colors=0, depths=1, reach=(reach / pane.width, reach / pane.height), to_slope=to_slope
+            )
+            GL.glDrawArrays(GL.GL_TRIANGLES, 0, 3)
+
+    def _bind_palette(self, upload: bool) -> None:
+        GL.glActiveTexture(GL.GL_TEXTURE0)
+        GL.glBindTexture(GL.GL_TEXTURE_2D, self._palette)
+        if upload:
+            size, palette = (PALETTE_SIDE, PALETTE_SIDE), self.appearance.palette
+            GL.glTexImage2D(
+                GL.GL_TEXTURE_2D, 0, GL.GL_RGBA8, *size, 0, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, palette
+            )
+
+    def _draw(self, pane: Pane, item: PointItem, budget: int, pixel_ratio: float) -> tuple[int, int]:
+        """Returns how many points were drawn, and how many are still to draw."""
+        selector = pane.selector(item)
+        projection, screen = selector.projection, np.array([pane.width, pane.height])
+        clip = np.array([[-3e38] * 3, [3e38] * 3]) if item.clip is None else item.clip
+        in_view = selector.footprints.touching(np.zeros(2), screen)
+        if item.clip is not None:
+            in_view &= ((item.index.high >= clip[0]) & (item.index.low <= clip[1])).all(axis=1)
+        wanted = (item.index.sizes - item.drawn) * in_view
+        counts = share_out(wanted, selector.footprints, screen, budget)
+        blocks = np.flatnonzero(counts)
+        if len(blocks):
+            self._points.use(
+                to_eye=projection.to_eye,
+                to_screen=2 * projection.focal / screen,
+                perspective=projection.perspective,
+                depth_range=_depth_range(pane),
+                diameter=np.multiply(self.appearance.diameter(item, projection.focal), pixel_ratio),
+                clip_low=clip[0],
+                clip_high=clip[1],
+                coloring=item.coloring,
+                has_tint=item.tint is not None,
+                shows_prediction=item.shows_prediction,
+                shows_paint=item.shows_paint,
+                plain_color=item.color,
+                dim_color=self.appearance.dim_color,
+                palette=0,
+            )
+            self.buffers.bind(item.attributes())
+            firsts = (blocks * BLOCK + item.drawn[blocks]).astype(np.int32)
+            GL.glMultiDrawArrays(GL.GL_POINTS, firsts, counts[blocks].astype(np.int32), len(blocks))
+            item.drawn += counts
+        return int(counts.sum()), int(wanted.sum() - counts.sum())
+
+    def _lighting_scale(self, pane: Pane) -> tuple[float, float]:
+        """How many pixels away a pixel's neighbors are, and the factor from their depth steps to slopes."""
+        projection = pane.camera.projection(pane.width, pane.height)
+        near, far = _depth_range(pane)
+        depth_span = np.log(far / near) if projection.perspective else far - near
+        reach = 1.5
+        gaps = [
+            item.spacing * projection.pixels_per_unit(np.array(pane.camera.distance)) for item in pane.items
+        ]
+        # Between the flat discs of a sparse cloud, a step in depth stands for a whole gap, not for one pixel.
+        run = max(reach, 0.35 * min(max(gaps, default=0), 20))
+        return reach, float(depth_span * projection.focal / run) * self.appearance.lighting
+
+
+def _depth_range(pane: Pane) -> tuple[float, float]:
+    camera = pane.camera
+    if camera.perspective:
+        return camera.projection(pane.width, pane.height).near, camera.distance + 1000 * camera.scene_radius
+    return camera.distance - 50 * camera.scene_radius, camera.distance + 50 * camera.scene_radius

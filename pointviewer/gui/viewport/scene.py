@@ -1,0 +1,115 @@
+"""What a viewport shows: panes, each with a camera and point items. Nothing here touches OpenGL."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from pointviewer.gui.viewport.camera import Camera
+from pointviewer.labeling.index import PointIndex
+from pointviewer.labeling.projection import BlockFootprints, block_footprints
+from pointviewer.labeling.selection import Selector
+
+
+class Coloring(IntEnum):
+    """The same numbers stand in points.vert."""
+
+    PLAIN = 0  # no classes: the tint, or else one color
+    PARTS = 1
+    TINT = 2
+    DIFFERENCES = 3
+
+
+class Attribute:
+    """One value a point, for the GPU. It is fetched a slice of ranks at a time, so no copy is kept."""
+
+    def __init__(self, index: PointIndex, fetch: Callable[[slice], np.ndarray]) -> None:
+        self.count = len(index)
+        self.fetch = fetch
+        self.stale = np.ones(len(index.low), bool)  # the blocks that the GPU lacks
+
+
+@dataclass(eq=False)
+class PointItem:
+    index: PointIndex
+    positions: Attribute  # (M, 3) float32
+    labels: Attribute | None = None  # (M,) uint16
+    predicted: Attribute | None = None  # (M,) uint16
+    tint: Attribute | None = None  # (M, 4) uint8
+    coloring: Coloring = Coloring.PLAIN
+    shows_prediction: bool = False
+    shows_paint: bool = False
+    color: tuple[float, float, float] = (0.7, 0.7, 0.7)
+    placement: np.ndarray = field(default_factory=lambda: np.eye(4))  # positions -> scene
+    clip: np.ndarray | None = None
+    visible: Callable[[np.ndarray], np.ndarray] | None = None  # what the shader hides, for picking
+
+    def __post_init__(self) -> None:
+        spacings = self.index.spacing
+        self.spacing = float(np.median(spacings)) if len(spacings) else 0.0
+        self.drawn = np.zeros(len(spacings), np.int64)  # how many points of each block the picture holds
+
+    def attributes(self) -> list[Attribute | None]:
+        """In the order of the shader's locations."""
+        return [self.positions, self.labels, self.predicted, self.tint]
+
+    def in_scene(self, ranks: np.ndarray | int) -> np.ndarray:
+        return self.index.positions[ranks] @ self.placement[:3, :3].T + self.placement[:3, 3]
+
+
+def position_attribute(index: PointIndex) -> Attribute:
+    return Attribute(index, lambda ranks: index.positions[ranks])
+
+
+class AttributeCache:
+    """Lets attributes outlive the panes that show them, so that restyling uploads no point again."""
+
+    def __init__(self) -> None:
+        self._attributes: dict[object, Attribute] = {}
+
+    def __getitem__(self, key: object) -> Attribute:
+        return self._attributes[key]
+
+    def get(self, key: object, create: Callable[[], Attribute]) -> Attribute:
+        if key not in self._attributes:
+            self._attributes[key] = create()
+        return self._attributes[key]
+
+    def keep_only(self, panes: list["Pane"]) -> None:
+        in_use = [each for pane in panes for item in pane.items for each in item.attributes()]
+        self._attributes = {key: each for key, each in self._attributes.items() if each in in_use}
+
+
+@dataclass(eq=False)
+class Pane:
+    camera: Camera
+    items: list[PointItem]
+    title: str = ""
+    ramp: tuple[str, str] | None = None  # the texts at the two ends of a color scale
+    lines: np.ndarray | None = None  # (K, 2, 3) in the scene
+    markers: np.ndarray | None = None  # (K, 3) in the scene, numbered from 1
+    left: float = 0.0
+    width: float = 1.0
+    height: float = 1.0
+    _footprints: dict[PointItem, BlockFootprints] = field(default_factory=dict)
+    _footprints_view: tuple = ()
+
+    def view(self) -> tuple:
+        return (*self.camera.state(), self.width, self.height)
+
+    def selector(self, item: PointItem) -> Selector:
+        projection = self.camera.projection(self.width, self.height, item.placement)
+        if self._footprints_view != self.view():
+            self._footprints, self._footprints_view = {}, self.view()
+        if item not in self._footprints:
+            self._footprints[item] = block_footprints(item.index, projection)
+        return Selector(item.index, projection, self._footprints[item], item.visible)
+
+    def visible_sample(self) -> np.ndarray:
+        """(K, 3) in the scene: enough of what is shown to frame it."""
+        samples = [np.empty((0, 3))]
+        for item in self.items:
+            ranks = item.index.sample_ranks()
+            samples.append(item.in_scene(ranks[item.visible(ranks)] if item.visible else ranks))
+        return np.concatenate(samples)

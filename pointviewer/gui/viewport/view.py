@@ -1,0 +1,188 @@
+"""The widget that shows panes of points, and keeps refining them while the camera rests."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from pyqtgraph.opengl import GLViewWidget
+from PySide6.QtCore import QPointF, Qt, QTimer, QVariantAnimation, Signal
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QWidget
+
+from pointviewer.gui.viewport.camera import Camera, distance_showing
+from pointviewer.gui.viewport.overlay import Overlay
+from pointviewer.gui.viewport.renderer import Appearance, Renderer
+from pointviewer.gui.viewport.scene import Pane, PointItem
+from pointviewer.labeling.outlines import Pixel
+
+_REST_MILLISECONDS = 60  # the camera counts as resting after this long
+_SECONDS_BETWEEN_PREVIEWS = 0.4
+
+
+@dataclass
+class Hit:
+    pane: Pane
+    item: PointItem
+    rank: int
+
+
+class Viewport(GLViewWidget):
+    camera_moved = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.appearance = Appearance()
+        self.panes: list[Pane] = []
+        self.renderer: Renderer | None = None
+        self.complete = False
+        self.overlay = Overlay(self)
+        self.setMouseTracking(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        self.setMinimumSize(240, 180)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self._presented_at = 0.0
+        self._fitted: tuple[list[tuple], tuple[int, int]] = ([], (0, 0))
+        self._refiner = QTimer(self, singleShot=True)
+        self._refiner.timeout.connect(self._refine)
+        self._flight = QVariantAnimation(self, startValue=0.0, endValue=1.0, duration=350)
+        self._flight.valueChanged.connect(self._fly)
+        self._route = np.zeros((2, 4))  # pivot and distance, before and after
+
+    def cameras(self) -> list[Camera]:
+        return list(dict.fromkeys(pane.camera for pane in self.panes))
+
+    def show_panes(self, panes: list[Pane]) -> None:
+        self.panes = self.overlay.panes = panes
+        self._lay_out()
+        self.restart()
+
+    def set_backdrop(self, background: QColor, dim: QColor, ink: QColor) -> None:
+        self.appearance.background = (background.redF(), background.greenF(), background.blueF())
+        self.appearance.dim_color = (dim.redF(), dim.greenF(), dim.blueF())
+        self.overlay.ink = ink
+        self.restart()
+
+    def restart(self) -> None:
+        """Draw the picture anew, because something other than the camera has changed."""
+        if self.renderer:
+            self.renderer.restart()
+        self.redraw()
+
+    def redraw(self) -> None:
+        self.complete = False
+        self._refiner.stop()
+        self.update()
+        self.overlay.update()
+
+    def move_camera(self) -> None:
+        """Call after changing a camera."""
+        self.redraw()
+        self.camera_moved.emit()
+
+    def fit(self) -> None:
+        for camera in self.cameras():
+            pane = next(pane for pane in self.panes if pane.camera is camera)
+            camera.fit(pane.visible_sample(), pane.width, pane.height)
+        self._fitted = ([camera.state() for camera in self.cameras()], self._pane_size())
+        self.move_camera()
+
+    def fly_to(self, center: np.ndarray, radius: float) -> None:
+        camera = self.panes[0].camera
+        self._flight.stop()
+        self._route = np.array([[*camera.pivot, camera.distance], [*center, distance_showing(radius)]])
+        self._flight.start()
+
+    def locate(self, position: QPointF, pane: Pane | None = None) -> tuple[Pane, Pixel]:
+        """The pane under a mouse position, unless one is given, and the position within it."""
+        pane = pane or self.panes[int(np.clip(position.x() // self.panes[0].width, 0, len(self.panes) - 1))]
+        return pane, (position.x() - pane.left, position.y())
+
+    def pick(self, position: QPointF) -> Hit | None:
+        if not self.panes:
+            return None
+        pane, pixel = self.locate(position)
+        hits = [
+            Hit(pane, item, rank)
+            for item in pane.items
+            if (rank := self._pick(pane, item, pixel)) is not None
+        ]
+        return min(hits, key=lambda hit: hit.item.in_scene(hit.rank) @ pane.camera.axes()[2], default=None)
+
+    def finish_picture(self) -> None:
+        self.repaint()
+        while self.renderer and not self.complete:
+            self._advance()
+
+    def screenshot(self) -> QImage:
+        self.finish_picture()
+        return self.grab().toImage()
+
+    def initializeGL(self) -> None:
+        super().initializeGL()
+        self.renderer = Renderer(self.appearance)
+
+    def paintGL(self) -> None:
+        assert self.renderer is not None
+        self.default_vao.bind()
+        self.complete = self.renderer.advance(self.panes, self.devicePixelRatioF())
+        self.renderer.present(self.panes, self.devicePixelRatioF(), self.defaultFramebufferObject())
+        self._presented_at = time.perf_counter()
+        if not self.complete and not self._refiner.isActive():
+            self._refiner.start(_REST_MILLISECONDS)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.overlay.resize(self.size())
+        self._lay_out()
+        super().resizeEvent(event)
+
+    # pyqtgraph orbits on the arrow keys; here they step through the files.
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        QWidget.keyPressEvent(self, event)
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        QWidget.keyReleaseEvent(self, event)
+
+    def _pick(self, pane: Pane, item: PointItem, pixel: Pixel) -> int | None:
+        selector = pane.selector(item)
+        size, least, most = self.appearance.diameter(item, 1.0)
+        return selector.pick(
+            pixel, lambda depth: (size * selector.projection.pixels_per_unit(depth)).clip(least, most) / 2
+        )
+
+    def _lay_out(self) -> None:
+        for place, pane in enumerate(self.panes):
+            pane.width, pane.height = max(1, self.width() // len(self.panes)), max(1, self.height())
+            pane.left = place * pane.width
+        # A view that was fitted, and has not been moved since, stays fitted when its pane changes size.
+        states, size = self._fitted
+        if (
+            self.panes
+            and size != self._pane_size()
+            and states == [camera.state() for camera in self.cameras()]
+        ):
+            self.fit()
+
+    def _pane_size(self) -> tuple[int, int]:
+        return self.width() // max(1, len(self.panes)), self.height()
+
+    def _advance(self) -> None:
+        assert self.renderer is not None
+        self.makeCurrent()
+        self.default_vao.bind()
+        self.complete = self.renderer.advance(self.panes, self.devicePixelRatioF())
+        self.doneCurrent()
+
+    def _refine(self) -> None:
+        """One short step, so that any input gets its turn in between."""
+        self._advance()
+        if self.complete or time.perf_counter() - self._presented_at > _SECONDS_BETWEEN_PREVIEWS:
+            self.update()
+        if not self.complete:
+            self._refiner.start(0)
+
+    def _fly(self, share: float) -> None:
+        if self.panes:
+            eased = share * share * (3 - 2 * share)
+            place = self._route[0] + (self._route[1] - self._route[0]) * eased
+            self.panes[0].camera.pivot, self.panes[0].camera.distance = place[:3], float(place[3])
+            self.move_camera()

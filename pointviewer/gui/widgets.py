@@ -1,0 +1,68 @@
+"""Small pieces of layout that several panels use."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLayout, QScrollArea, QVBoxLayout, QWidget
+
+from pointviewer.gui.dialogs import plain_label, reporting
+
+
+def row(*widgets: QWidget, stretch: QWidget | None = None) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget, int(widget is stretch))
+    return layout
+
+
+def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
+    layout = QVBoxLayout(parent)
+    layout.setContentsMargins(6, 6, 6, 6)
+    layout.setSpacing(5)
+    for part in parts:
+        layout.addWidget(part) if isinstance(part, QWidget) else layout.addLayout(part)
+    return layout
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    """So that a panel scrolls in a small window instead of being cut off."""
+    area = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(content)
+    area.setMinimumWidth(300)
+    return area
+
+
+def hint(text: str = "") -> QLabel:
+    label = plain_label(text)
+    label.setObjectName("hint")
+    return label
+
+
+def drop_down(tip: str, letters: int = 8) -> QComboBox:
+    """One whose width does not depend on the names in it."""
+    box = QComboBox(toolTip=tip, focusPolicy=Qt.FocusPolicy.TabFocus, minimumContentsLength=letters)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return box
+
+
+class FileDrops(QObject):
+    """Lets a widget take files dragged onto it."""
+
+    def __init__(self, widget: QWidget, take: Callable[[list[Path]], object]) -> None:
+        super().__init__(widget)
+        self._take = take
+        widget.setAcceptDrops(True)
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not isinstance(event, QDropEvent):
+            return False
+        if paths := [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]:
+            event.acceptProposedAction()
+            if event.type() == QEvent.Type.Drop:
+                # Later, or a question about unsaved work would freeze the program that the file came from.
+                QTimer.singleShot(0, self, reporting()(lambda: self._take(paths)))
+        return True

@@ -1,0 +1,61 @@
+#version 330 core
+
+layout(location = 0) in vec3 position;
+layout(location = 1) in uint label;      // a slot and two flags, as in labeling/slots.py
+layout(location = 2) in uint predicted;  // a slot
+layout(location = 3) in vec4 tint;
+
+uniform mat4 to_eye;
+uniform vec2 to_screen;    // the focal length over half the width and half the height
+uniform bool perspective;
+uniform vec2 depth_range;
+uniform vec3 diameter;     // in pixels: at depth 1, the least, the most
+uniform vec3 clip_low;
+uniform vec3 clip_high;
+uniform int coloring;
+uniform bool has_tint;
+uniform bool shows_prediction;
+uniform bool shows_paint;  // what the user painted stays visible over the tint or the prediction
+uniform vec3 plain_color;
+uniform vec3 dim_color;
+uniform sampler2D palette;  // by slot; alpha is 0 for a hidden class and 0.5 for "unlabeled"
+
+flat out vec3 color;
+
+const int PLAIN = 0, PARTS = 1, TINT = 2, DIFFERENCES = 3;
+const uint SLOT = 0x3fffu, HIGHLIGHTED = 0x4000u, PAINTED = 0x8000u;
+
+vec4 look_up(uint slot) {
+    return texelFetch(palette, ivec2(slot & 127u, (slot & SLOT) >> 7), 0);
+}
+
+void main() {
+    bool hidden = any(lessThan(position, clip_low)) || any(greaterThan(position, clip_high));
+    float emphasis = 1.0;
+    color = has_tint ? tint.rgb : plain_color;
+    if (coloring != PLAIN) {
+        vec4 part = look_up(shows_prediction ? predicted : label);
+        bool labeled = part.a > 0.75;
+        hidden = hidden || part.a < 0.25;
+        if (coloring == PARTS && (labeled || !has_tint)) color = part.rgb;
+        if (shows_paint && (label & PAINTED) != 0u && look_up(label).a > 0.75) color = look_up(label).rgb;
+        if (coloring == DIFFERENCES) {
+            bool wrong = labeled && (label & SLOT) != predicted;
+            color = wrong ? look_up(predicted).rgb : dim_color;
+            emphasis = wrong ? 1.0 : 0.6;
+        }
+        if ((label & HIGHLIGHTED) != 0u) color = mix(color, vec3(1.0, 1.0, 0.55), 0.8);
+    }
+
+    vec3 eye = (to_eye * vec4(position, 1.0)).xyz;
+    float divisor = perspective ? eye.z : 1.0;
+    if (hidden || (perspective && eye.z < depth_range.x)) {
+        gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
+        return;
+    }
+    // Depth in the form that eye-dome lighting compares: a step in it is a slope, wherever it is.
+    float depth = perspective ? log(eye.z / depth_range.x) / log(depth_range.y / depth_range.x)
+                              : (eye.z - depth_range.x) / (depth_range.y - depth_range.x);
+    gl_Position = vec4(vec2(eye.x, -eye.y) * to_screen / divisor, 2.0 * depth - 1.0, 1.0);
+    gl_PointSize = max(min(diameter.x / divisor, diameter.z) * emphasis, diameter.y);
+}

@@ -1,0 +1,148 @@
+"""Works the real window with mouse and key events, and answers its dialogs as a user would."""
+
+import time
+
+import numpy as np
+from PySide6.QtCore import QPoint, QPointF, Qt, QTimer
+from PySide6.QtGui import QColor, QImage, QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QLineEdit, QMessageBox
+
+from pointviewer.gui.jobs import JobBar
+from pointviewer.gui.window import MainWindow
+
+LEFT = Qt.MouseButton.LeftButton
+NO_MODIFIER = Qt.KeyboardModifier.NoModifier
+
+
+class Driver:
+    def __init__(self, size=(1280, 720)):
+        self.messages = []  # the text of every message box so far
+        self.answers = []  # for the dialogs to come: a button's text, a path, or a function that fills a form
+        self.unexpected = []
+        self._watcher = QTimer(interval=15)
+        self._watcher.timeout.connect(self._answer)
+        self._watcher.start()
+        self.window = MainWindow()
+        self.window.resize(*size)
+        self.window.show()
+        self.activate()
+
+    def activate(self):
+        self.window.activateWindow()
+        self.wait_until(self.window.isActiveWindow)
+
+    def close(self):
+        self.answers = ["Discard"] if self.window.editor.unsaved else []
+        self.window.jobs.shut_down()
+        closed = self.window.close()
+        self._watcher.stop()
+        self.window.deleteLater()
+        QApplication.sendPostedEvents(None, 52)  # deferred deletions
+        return closed
+
+    @property
+    def document(self):
+        return self.window.editor.document
+
+    @property
+    def viewport(self):
+        return self.window.tabs.currentWidget().viewport
+
+    def wait_until(self, condition, seconds=240):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "the window never got there"
+            QApplication.processEvents()
+            time.sleep(0.003)
+
+    def settle(self):
+        QApplication.processEvents()
+        self.wait_until(lambda: self.window.jobs.idle)
+        QApplication.processEvents()
+        if self.window.isVisible():
+            self.activate()
+
+    def open(self, path):
+        self.answers.insert(0, path)
+        self.key("Ctrl+Shift+O" if path.is_dir() else "Ctrl+O")
+
+    def key(self, keys, wait=True):
+        QTest.keySequence(self.window.windowHandle(), QKeySequence(keys))
+        if wait:
+            self.settle()
+
+    def hold(self, key, down=True):
+        (QTest.keyPress if down else QTest.keyRelease)(self.window.windowHandle(), key)
+
+    def menu(self, name, wait=True):
+        assert self.window.commands[name].isEnabled(), self.window.commands[name].toolTip()
+        self.window.commands[name].trigger()
+        if wait:
+            self.settle()
+
+    def choose(self, box, text):
+        box.setCurrentIndex(place := box.findText(text))
+        assert place >= 0
+        box.activated.emit(place)
+        self.settle()
+
+    def drag(self, *pixels, button=LEFT, widget=None):
+        """Through the window, so that the events find their widget as real ones do."""
+        handle = self.window.windowHandle()
+        spots = [(widget or self.viewport).mapTo(self.window, QPoint(round(x), round(y))) for x, y in pixels]
+        QTest.mouseMove(handle, spots[0])
+        QTest.mousePress(handle, button, NO_MODIFIER, spots[0])
+        for spot in spots[1:]:
+            QTest.mouseMove(handle, spot)
+        QTest.mouseRelease(handle, button, NO_MODIFIER, spots[-1])
+        self.settle()
+
+    def click(self, pixel, widget=None):
+        self.drag(pixel, widget=widget)
+
+    def pixel_of(self, point, pane=0, item=0):
+        """Where a point, in its file's coordinates, is in the viewport."""
+        shown = self.viewport.panes[pane]
+        projection = shown.selector(shown.items[item]).projection
+        x, y, _ = projection.project(np.array([point], float) - shown.items[item].index.origin)
+        return float(x[0] + shown.left), float(y[0])
+
+    def shows(self, point, pixel):
+        """Whether `point` is what the user sees at `pixel`, and not something in front of it."""
+        hit = self.viewport.pick(QPointF(*map(round, pixel)))
+        return bool(hit) and np.linalg.norm(hit.item.index.positions[hit.rank] + hit.item.index.origin - point) < 0.04
+
+    def picture(self):
+        """(height, width, 3) of what is drawn, in device pixels."""
+        self.viewport.finish_picture()
+        image = self.viewport.grabFramebuffer().convertToFormat(QImage.Format.Format_RGBX8888)
+        return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3].astype(float)
+
+    def pixels_in(self, color, picture=None):
+        """A mask of the pixels that show `color`, however they are shaded."""
+        picture = self.picture() if picture is None else picture
+        wanted = np.array(QColor(color).getRgb()[:3], float)
+        brightness = np.linalg.norm(picture, axis=-1)
+        return (picture @ wanted > 0.998 * brightness * np.linalg.norm(wanted)) & (brightness > 90)
+
+    def _answer(self):
+        dialog = QApplication.activeModalWidget()
+        if dialog is None or dialog.findChild(JobBar):
+            return
+        if isinstance(dialog, QMessageBox):
+            self.messages.append(dialog.text())
+        if not self.answers:
+            self.unexpected.append(dialog.text() if isinstance(dialog, QMessageBox) else dialog.windowTitle())
+            dialog.reject()
+        elif isinstance(dialog, QMessageBox):
+            wanted = self.answers.pop(0)
+            QTest.mouseClick(next(each for each in dialog.buttons() if each.text() == wanted), LEFT)
+        elif isinstance(dialog, QFileDialog):
+            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(self.answers.pop(0)))
+            QTimer.singleShot(0, dialog, dialog.accept)
+        else:
+            self.answers.pop(0)(dialog)
+            QTest.mouseClick(
+                dialog.findChild(QDialogButtonBox).button(QDialogButtonBox.StandardButton.Ok), LEFT
+            )

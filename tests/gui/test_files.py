@@ -1,0 +1,180 @@
+import sys
+
+import numpy as np
+import pytest
+from driver import Driver
+from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QComboBox
+
+import pointviewer as pv
+from pointviewer.gui.crash_log import CrashLog, log_path
+from pointviewer.labeling.review import Status, recorded_status
+
+
+def paint_a_box(user, part="3"):
+    user.key("M")
+    user.key(part)
+    user.drag((100, 100), (user.viewport.width() / 2, user.viewport.height() - 100))
+    assert user.window.editor.unsaved
+    return user.document.labels.copy()
+
+
+def test_a_folder_is_worked_through(user, planes):
+    user.open(planes)
+    folder = user.window.annotate.folder
+    assert [folder.statuses[path] for path in folder.files] == [
+        Status.REVIEWED,
+        Status.REVIEWED,
+        Status.UNLABELED,
+    ]
+    user.key("Right")
+    assert user.window.windowTitle() == "b.pts - PointViewer"
+    labels = paint_a_box(user)
+    assert user.window.windowTitle() == "b.pts * - PointViewer"
+    user.key("Ctrl+Return")
+    assert user.document.path.name == "c.pts" and np.array_equal(np.loadtxt(planes / "b.seg"), labels)
+    labels = paint_a_box(user, "B")
+    user.key("Ctrl+S")
+    assert np.array_equal(np.loadtxt(planes / "c.seg"), labels)
+    assert folder.statuses[planes / "c.pts"] == recorded_status(planes / "c.pts") == Status.PRELABELED
+    user.key("Ctrl+Return")
+    assert recorded_status(planes / "c.pts") == Status.REVIEWED
+    files = user.window.annotate.files.list
+    user.click((50, files.visualRect(files.model().index(0)).center().y()), widget=files.viewport())
+    assert user.document.path.name == "a.pts"
+
+
+@pytest.mark.parametrize("answer", ["Save", "Discard", "Cancel"])
+def test_leaving_unsaved_work_asks(user, planes, answer):
+    user.open(planes / "a.pts")
+    original, painted = user.document.labels.copy(), paint_a_box(user)
+    user.answers.append(answer)
+    user.key("Right")
+    assert user.document.path.name == ("a.pts" if answer == "Cancel" else "b.pts")
+    assert np.array_equal(np.loadtxt(planes / "a.seg"), painted if answer == "Save" else original)
+    if answer == "Cancel":
+        user.answers.append("Cancel")
+        assert not user.window.close()
+    else:
+        user.key("Left")  # with no offer to recover
+
+
+def test_a_bad_file_is_named_and_the_open_work_stays(user, planes):
+    (planes / "b.seg").write_text("1\n2\n")
+    user.open(planes)
+    painted = paint_a_box(user)
+    user.answers += ["Discard", "OK"]
+    user.key("Right")
+    assert "b.seg" in user.messages[-1] and "2600" in user.messages[-1].replace(",", "")
+    assert np.array_equal(user.document.labels, painted) and user.window.editor.history.journal.path.exists()
+    user.answers.append("Save")
+    user.key("Right")
+    assert user.document.path.name == "c.pts"
+
+
+def test_work_comes_back_after_a_crash(user, planes):
+    user.open(planes / "a.pts")
+    painted = paint_a_box(user)
+    user.window.editor.history.journal.flush()
+    user._watcher.stop()
+    after_crash = Driver()
+    after_crash.answers.append("Recover")
+    after_crash.open(planes / "a.pts")
+    assert np.array_equal(after_crash.document.labels, painted) and after_crash.window.editor.unsaved
+    assert after_crash.close()
+    user._watcher.start()
+
+
+def test_another_programs_change_is_not_overwritten_unasked(user, planes):
+    user.open(planes / "a.pts")
+    painted = paint_a_box(user)
+    (planes / "a.seg").write_text("4\n" * 2600 + "\n")
+    user.answers.append("Cancel")
+    user.key("Ctrl+S")
+    assert (np.loadtxt(planes / "a.seg") == 4).all() and user.window.editor.unsaved
+    user.answers.append("Overwrite")
+    user.key("Ctrl+S")
+    assert np.array_equal(np.loadtxt(planes / "a.seg"), painted)
+
+
+def test_a_folder_that_cannot_be_written_leads_to_save_as(user, planes, tmp_path):
+    user.open(planes / "a.pts")
+    painted = paint_a_box(user)
+    (planes / ".pointviewer").write_text("in the way, even of root")
+    user.answers += ["Save As…", tmp_path / "rescued.laz"]
+    user.key("Ctrl+S")
+    assert "planes" in user.messages[0] and user.document.path.name == "rescued.laz"
+    assert np.array_equal(pv.read(tmp_path / "rescued.laz").labels, painted)
+    assert user.document.classes.unlabeled == (0,) and not user.window.editor.unsaved
+
+
+def test_drag_and_drop_and_recent_files(user, planes):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(planes / "b.pts")])
+    how = (Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
+    QApplication.sendEvent(user.window, QDragEnterEvent(QPointF(500, 300), *how))
+    QApplication.sendEvent(user.window, QDropEvent(QPointF(500, 300), *how))
+    user.wait_until(lambda: user.window.editor.is_open)
+    user.key("Left")
+    recent = user.window.commands.submenus["Open Recent"]
+    recent.aboutToShow.emit()
+    recent.actions()[0].trigger()
+    assert user.document.path == planes / "b.pts"
+
+
+def test_columns_and_the_label_field_can_be_reassigned(user, tmp_path):
+    (tmp_path / "a.xyz").write_text("0 0 0 7\n1 0 0 7\n0 1 0 9\n")
+    user.open(tmp_path / "a.xyz")
+    assert not user.document.has_labels()
+    user.answers.append(lambda dialog: dialog.findChildren(QComboBox)[3].setCurrentText("label"))
+    user.menu("reassign")
+    assert user.document.labels.tolist() == [7, 7, 9]
+    pv.write(tmp_path / "b.ply", pv.PointCloud(np.eye(3), fields={"kind": np.array([5, 6, 5], "i4")}))
+    user.answers += [tmp_path / "b.ply", lambda dialog: dialog.findChild(QComboBox).setCurrentText("kind")]
+    user.menu("open_with_options")
+    assert user.document.labels.tolist() == [5, 6, 5]
+
+
+@pytest.mark.parametrize(
+    "points", [np.empty((0, 3)), np.ones((1, 3)), np.ones((50, 3)), np.full((3, 3), np.nan)]
+)
+def test_degenerate_clouds_break_no_tool(user, tmp_path, points):
+    pv.write(tmp_path / "odd.ply", pv.PointCloud(points))
+    user.open(tmp_path / "odd.ply")
+    x, y = user.viewport.width() / 2, user.viewport.height() / 2
+    for tool in "OBGMWI":
+        user.key(tool)
+        user.click((x, y))
+        user.drag((x - 30, y - 30), (x + 30, y - 30), (x + 30, y + 30), (x - 30, y + 30))
+        user.key("Return")
+    for key in ("Z", "Shift+Z", "C", "Home", "F5", "N", "Ctrl+Return"):
+        user.key(key)
+    assert user.picture().any()
+    assert len(pv.read(tmp_path / "odd.ply")) == len(points)
+
+
+@pytest.mark.qt_no_exception_capture
+def test_an_unexpected_exception_is_shown_and_logged(user, planes, monkeypatch):
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    CrashLog(user.window)
+    user.open(planes / "a.pts")
+    painted = paint_a_box(user)
+    user.answers.append("OK")
+    QTimer.singleShot(0, lambda: 1 / 0)
+    user.wait_until(lambda: user.messages)
+    assert "ZeroDivisionError" in user.messages[0] and "ZeroDivisionError" in log_path().read_text()
+    assert np.array_equal(user.document.labels, painted)
+
+
+def test_layout_and_settings_are_remembered_and_can_be_reset(user):
+    user.window.annotate.docks["Files"].close()
+    user.menu("orthographic")
+    user.window.close()
+    later = Driver()
+    assert (
+        later.window.annotate.docks["Files"].isHidden() and later.window.commands["orthographic"].isChecked()
+    )
+    later.menu("reset_layout")
+    assert later.window.annotate.docks["Files"].isVisible()
+    assert later.close()

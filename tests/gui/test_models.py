@@ -1,0 +1,217 @@
+import csv
+import shutil
+import threading
+
+import numpy as np
+import pytest
+from PySide6.QtWidgets import QSpinBox
+
+import pointviewer as pv
+from pointviewer.labeling.classes import AIRPLANE, load_classes
+from pointviewer.labeling.review import Author, Status, recorded_status
+from pointviewer.segmentation import scores
+from pointviewer.segmentation.model import Model
+
+BLUE, RED, GREEN, PINK = (each.color for each in AIRPLANE.classes)
+
+
+def headline(user):
+    panel = user.window.annotate.segmentation.scores
+    user.wait_until(lambda: not panel._soon.isActive())
+    return panel.headline.text()
+
+
+def test_open_segment_paint_undo_redo_save_and_reopen(user):
+    user.menu("sample_airplane")
+    path, original = user.document.path, pv.read(user.document.path)
+    assert all(user.pixels_in(color).sum() > 500 for color in (BLUE, RED, GREEN, PINK))
+    user.key("F5")
+    assert np.array_equal(user.document.labels, original.labels) and not user.window.editor.unsaved
+    assert user.window.annotate.segmentation.device_name.text().startswith("runs on")
+    left, right = np.array_split(user.pixels_in(RED), 2, axis=1)
+    assert len(user.viewport.panes) == 2 and right.sum() == pytest.approx(left.sum(), rel=0.2)
+    predicted = user.document.prediction.labels
+    assert np.mean(predicted == original.labels) > 0.85
+
+    user.key("B")
+    user.key("4")
+    user.drag(user.pixel_of((0.45, 0, 0)), user.pixel_of((0.3, 0, 0)))
+    painted = user.document.labels.copy()
+    assert (painted != original.labels).sum() > 100
+    iou = scores.shape_iou(scores.confusion(painted, predicted, AIRPLANE.values))
+    assert headline(user).startswith(f"IoU {iou:.1%}")
+    user.key("Alt+4")
+    with_stroke = user.pixels_in(BLUE).sum()
+    user.key("Ctrl+Z")
+    assert np.array_equal(user.document.labels, original.labels) and user.pixels_in(BLUE).sum() < with_stroke - 1000
+    user.key("Ctrl+Shift+Z")
+    user.key("Ctrl+S")
+
+    saved = pv.read(path)
+    assert np.array_equal(saved.labels, painted) and np.array_equal(saved.points, original.points)
+    assert np.array_equal(pv.read(path.parent / ".pointviewer" / "backups" / path.name).labels, original.labels)
+    user.open(path)
+    assert np.array_equal(user.document.labels, painted) and user.document.prediction is None
+
+
+def test_segment_fills_an_unlabeled_cloud_and_counts_corrections(user, planes):
+    user.open(planes / "c.pts")
+    user.choose(user.window.annotate.models.chooser, "airplane-pointnet")
+    user.key("F5")
+    assert np.array_equal(user.document.labels, user.document.prediction.labels)
+    assert headline(user) == "0 points corrected"
+    user.key("B")
+    user.key("3")
+    user.click(user.pixel_of((0.3, 0, 0)))
+    corrected = np.sum(user.document.labels != user.document.prediction.labels)
+    assert corrected and headline(user) == f"{corrected} points corrected"
+    user.key("Ctrl+S")
+    assert recorded_status(planes / "c.pts") == Status.PRELABELED and load_classes(planes) == AIRPLANE
+    user.key("Ctrl+Z")
+    user.key("Ctrl+Z")
+    assert not user.document.has_labels()
+
+
+def test_accept_for_a_selection_and_for_all(user, planes):
+    (planes / "a.seg").write_text("3\n" * 2600)
+    user.open(planes / "a.pts")
+    user.key("F5")
+    user.key("Alt+1")
+    predicted = user.document.prediction.labels
+    user.key("A")
+    user.click(user.pixel_of((0.3, 0, 0)))
+    taken = user.document.labels != 3
+    assert 0 < taken.sum() < 300 and np.array_equal(user.document.labels[taken], predicted[taken])
+    user.key("F7")
+    assert np.array_equal(user.document.labels, predicted) and user.document.review.status == Status.PRELABELED
+
+
+def test_a_late_result_is_dropped_and_cancel_works(user, planes, monkeypatch):
+    release, predict = threading.Event(), Model.predict
+
+    def slow(*arguments, **options):
+        result = predict(*arguments, **options)
+        release.wait(60)
+        return result
+
+    monkeypatch.setattr(Model, "predict", slow)
+    user.open(planes / "b.pts")
+    for interrupt in (user.window.annotate.segmentation.progress.cancel_button.click, lambda: user.key("Right", wait=False)):
+        release.clear()
+        user.key("F5", wait=False)
+        interrupt()
+        release.set()
+        user.settle()
+        assert user.document.prediction is None
+    assert user.document.path.name == "c.pts" and not user.document.has_labels()
+
+
+def test_a_file_that_is_no_model_is_refused(user, planes):
+    user.open(planes / "a.pts")
+    user.answers += [planes / "a.seg", "OK"]
+    user.menu("choose_model")
+    assert "a.seg" in user.messages[0]
+
+
+def test_labels_that_count_from_zero_are_mapped_once(user, planes):
+    for name in "ab":
+        np.savetxt(planes / f"{name}.seg", np.loadtxt(planes / f"{name}.seg") - 1, "%d")
+    suggested = []
+    user.open(planes)
+    user.answers.append(lambda dialog: suggested.extend(box.value() for box in dialog.findChildren(QSpinBox)))
+    for key in ("F5", "Right", "F5"):
+        user.key(key)
+    assert suggested == [0, 1, 2, 3] and user.document.classes.get(0).name == "body"
+    assert np.mean(user.document.prediction.labels == np.loadtxt(planes / "b.seg")) > 0.85
+
+
+def test_smart_fix_repairs_a_region_and_keeps_what_was_painted(user, planes):
+    truth = pv.read(planes / "a.pts")
+    left_wing = (truth.labels == 2) & (truth.points[:, 2] > 0.25)
+    np.savetxt(planes / "a.seg", np.where(left_wing, 3, truth.labels), "%d")
+    user.open(planes / "a.pts")
+    user.key("B")
+    user.key("4")
+    user.click(user.pixel_of((0.45, 0, 0)))
+    user.key("Ctrl+S")
+    user.open(planes / "a.pts")
+    before = user.document.labels.copy()
+    user.key("2")
+    user.key("F")
+    user.click(user.pixel_of(truth.points[left_wing].mean(axis=0)))
+    assert np.mean(user.document.labels[left_wing] == 2) > 0.9
+    assert np.array_equal(user.document.labels[~left_wing], before[~left_wing])
+    assert np.sum(user.document.review.authors == Author.USER) > 10
+    user.key("Ctrl+Z")
+    assert np.array_equal(user.document.labels, before)
+
+
+def test_spread_labels_a_scene_from_dabs(user, tmp_path):
+    rng = np.random.default_rng(0)
+    ground = np.column_stack([rng.uniform(0, 20, (12_000, 2)), rng.normal(0, 0.01, 12_000)])
+    crowns = [rng.normal((x, y, 5), 0.7, (1500, 3)) for x, y in ((4, 4), (15, 5), (6, 15), (16, 16))]
+    pv.write(tmp_path / "park.ply", pv.PointCloud(np.concatenate([ground, *crowns])))
+    user.open(tmp_path / "park.ply")
+    user.key("Ctrl+5")
+    user.key("B")
+    user.click(user.pixel_of((10, 10, 0)))
+    user.answers.append("OK")
+    user.key("F6")
+    assert "two classes" in user.messages[0]
+    user.answers.append(lambda dialog: None)
+    user.key("Ctrl+N")
+    user.click(user.pixel_of((4, 4, 6)))
+    user.key("F6")
+    first = user.document.prediction
+    user.click(user.pixel_of((15, 5, 6)))
+    assert user.document.prediction is not first
+    user.key("F7")
+    assert np.mean(user.document.labels == np.repeat([1, 2], [12_000, 6000])) > 0.95
+
+
+def test_train_stop_resume_and_prelabel(user, planes):
+    panel, labels_before = user.window.annotate.training, (planes / "a.seg").read_bytes()
+    user.open(planes)
+    user.window.annotate.docks["Training"].raise_()
+    panel.minutes.setValue(0.2)
+    user.menu("train", wait=False)
+    user.wait_until(lambda: panel.records)
+    user.key("Right", wait=False)
+    assert user.document.path.name == "b.pts"
+    user.menu("stop_training")
+    stopped_at = len(panel.records)
+    user.menu("resume_training")
+    assert len(panel.records) > stopped_at and len(panel._curves[0].getData()[0]) == len(panel.records)
+    assert user.window.annotate.models.chooser.currentText() == "my-model"
+    user.answers.append("Pre-label")
+    user.menu("prelabel")
+    assert user.window.annotate.folder.statuses[planes / "c.pts"] == Status.PRELABELED
+    assert pv.read(planes / "c.pts").labels.all() and (planes / "a.seg").read_bytes() == labels_before
+
+
+def test_review_finds_the_wrong_file_and_the_wrong_region(user, planes, tmp_path):
+    cloud = pv.read(planes / "b.pts")
+    np.savetxt(planes / "b.seg", np.where(cloud.points[:, 0] > 0.3, 4, cloud.labels), "%d")
+    user.open(planes)
+    user.choose(user.window.annotate.files.order, "Disagreement")
+    assert user.window.annotate.folder.files[0].name == "b.pts"
+    for key in ("Left", "F5", "N"):
+        user.key(key)
+    user.wait_until(lambda: not user.viewport._flight.state().value)
+    assert (user.viewport.panes[0].camera.pivot + user.document.index.origin)[0] > 0.25
+    user.answers.append(tmp_path / "scores.csv")
+    user.menu("export_scores")
+    with (tmp_path / "scores.csv").open(encoding="utf-8-sig") as table:
+        header, *rows = csv.reader(table)
+    assert len(rows) == 3 and any("wing" in heading for heading in header)
+
+
+def test_real_airplanes_are_named_and_scored(user, real_data, tmp_path):
+    source = sorted((real_data / "parts/airplane/val_data/Airplane").iterdir())[0]
+    for kind, suffix in (("data", ".pts"), ("label", ".seg")):
+        (folder := tmp_path / f"val_{kind}" / "Airplane").mkdir(parents=True)
+        shutil.copy(source.parents[2] / f"val_{kind}" / "Airplane" / (source.stem + suffix), folder)
+    user.open(tmp_path)
+    assert user.document.classes == AIRPLANE and user.viewport.panes[0].camera.up == "+y"
+    user.key("F5")
+    assert np.mean(user.document.prediction.labels == user.document.labels) > 0.8 and "IoU" in headline(user)
