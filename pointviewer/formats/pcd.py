@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-import lzf
 import numpy as np
 
-from pointviewer.formats import roles
+from pointviewer.formats import lzf_pieces, roles
 from pointviewer.formats.chunks import chunks, finite_range, float32_error
 from pointviewer.formats.export import WRITING, Column, Export, record_type
 from pointviewer.formats.lines import LineReader
@@ -23,7 +22,6 @@ _NEW_HEADER = (
     "WIDTH", "HEIGHT", "VIEWPOINT 0 0 0 1 0 0 0", "POINTS", "DATA binary",
 )  # fmt: skip
 _MAX_HEADER_BYTES = 1 << 16
-_MOST_LZF_SHRINKS = 90  # a reference of 3 bytes stands for at most 264
 _PADDING = "_"
 _KINDS = {"F": "f", "I": "i", "U": "u"}
 
@@ -88,7 +86,9 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
         record, left = header.record, os.fstat(stream.fileno()).st_size - stream.tell()
         cells = sum(int(np.prod(record[name].shape)) for name in header.file_names)
         least = {"ascii": 2 * cells - 1, "binary": record.itemsize}
-        check_count(header.count, least.get(header.encoding, record.itemsize / _MOST_LZF_SHRINKS), left)
+        check_count(
+            header.count, least.get(header.encoding, record.itemsize / lzf_pieces.MOST_SHRINKAGE), left
+        )
         table = Table(header.count, {name: record[name] for name in header.file_names})
         if header.encoding == "ascii":
             from pointviewer.formats import rows
@@ -118,18 +118,16 @@ def _read_compressed(stream: BinaryIO, header: Header, table: Table, progress: P
         raise Refusal(f"its compressed data does not hold the {header.count} points that it announces")
     if packed_size > os.fstat(stream.fileno()).st_size - stream.tell():
         raise Refusal("is cut off within its compressed data")
-    try:
-        data = lzf.decompress(stream.read(packed_size), size)
-    except ValueError as error:
-        raise Refusal("its compressed data is damaged") from error
-    if data is None or len(data) != size:
-        raise Refusal("its compressed data is damaged")
-    at = 0
-    for name, column in table.columns.items():
-        progress(READING, at / size)
-        with np.errstate(invalid="ignore"):
-            column[:] = np.frombuffer(data, header.record[name], header.count, at)
-        at += header.record[name].itemsize * header.count
+    pieces, pending = lzf_pieces.decompress(stream.read(packed_size), size), bytearray()
+    for index, (name, column) in enumerate(table.columns.items()):
+        for rows in chunks(header.count):
+            progress(READING, (index + rows.start / header.count) / len(table.columns))
+            wanted = (rows.stop - rows.start) * header.record[name].itemsize
+            while len(pending) < wanted:
+                pending += next(pieces)
+            with np.errstate(invalid="ignore"):
+                column[rows] = np.frombuffer(pending[:wanted], header.record[name])
+            del pending[:wanted]
 
 
 def _unpack_color(table: Table, header: Header) -> None:
@@ -247,11 +245,9 @@ def _write_compressed(stream: BinaryIO, export: Export, columns: list[Column]) -
     start = stream.tell()
     stream.write(bytes(8))
     for index, column in enumerate(columns):
-        # LZF refers only backwards, so pieces that were compressed apart join into one valid block.
         for part in chunks(count):
             export.progress(WRITING, (index + part.start / count) / len(columns))
-            data = column.part(part).tobytes()
-            stream.write(lzf.compress(data, len(data) * 17 // 16 + 64))
+            stream.write(lzf_pieces.compress(column.part(part).tobytes()))
     packed_size = stream.tell() - start - 8
     stream.seek(start)
     stream.write(struct.pack("<II", packed_size, size))

@@ -4,6 +4,7 @@ import pickle
 from dataclasses import replace
 
 import laspy
+import lzf
 import numpy as np
 import pye57
 import pypcd4
@@ -12,6 +13,7 @@ from formats.cloud_checks import assert_same_cloud, small_cloud
 
 import pointviewer as pv
 from pointviewer import formats
+from pointviewer.formats import lzf_pieces
 
 MAP_ORIGIN = np.array([627279.376, 4841945.628, 139.007])
 
@@ -45,6 +47,16 @@ def test_an_organized_pcd_with_gaps_takes_labels(encoding, count, tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(pv.PointViewerError, match=r"a\.pcd"):
         pv.read(path)
+
+
+@pytest.mark.parametrize("distinct_bytes", [1, 3, 256])
+def test_lzf_in_pieces_gives_what_it_does_at_once(distinct_bytes, monkeypatch):
+    random = np.random.default_rng(0)
+    data = b"".join(random.integers(0, distinct_bytes, 7000, np.uint8).tobytes() * 2 for _ in range(20))
+    monkeypatch.setattr(lzf_pieces, "PIECE_BYTES", 500)
+    packed = lzf.compress(data, 2 * len(data))
+    pieces = list(lzf_pieces.decompress(packed, len(data)))
+    assert b"".join(pieces) == data and len(pieces) > 1
 
 
 def test_pcd_padding_and_alpha_are_kept(tmp_path):
