@@ -1,6 +1,6 @@
 """Spread's speed, and, run as a command, its accuracy under simulated dabs.
 
-python -m benchmarks.spreading LABELED_FILE [--dabs 30] [--seeds 5] [--unlabeled 0 ...]
+python benchmarks/spreading.py LABELED_FILE [--dabs 30] [--seeds 5] [--unlabeled 0 ...]
 """
 
 import argparse
@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from measure import Row, median_seconds, peak_megabytes, tiled_scan
 
 import pointviewer as pv
-from benchmarks.measure import Row, median_seconds, peak_megabytes, tiled_scan
 from pointviewer.segmentation.spread_dabs import simulate_dabs
 
 

@@ -62,14 +62,19 @@ class Growth:
     def surface(self) -> Grown:
         surfaces = self.surfaces
 
-        def bend(sources: np.ndarray, _: np.ndarray, vectors: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        def bend(sources: np.ndarray, targets: np.ndarray, vectors: np.ndarray, lengths: np.ndarray) -> np.ndarray:
             # A site on a crease can be entered from its flat side, but is too bent to be left.
             reach = surfaces.reach[sources]
             rise = np.abs(np.einsum("nd,nd->n", vectors, surfaces.normals[sources]))
             angles = np.maximum(np.degrees(np.arctan2(rise, reach)), surfaces.bend[sources])
+            # Normals are noisy, so they only stop the step from a surface straight onto one across it.
+            facing = np.abs(np.einsum("nd,nd->n", surfaces.normals[sources], surfaces.normals[targets]))
+            angles = np.maximum(angles, np.degrees(np.arccos(facing.clip(max=1))) / 4)
             return np.where(lengths <= reach, angles, np.inf)
 
-        limits = _limits(np.clip(1.5 * self._near_seed(surfaces.bend), 10, 25), 3, 3)
+        # Taken over a wide area, so that a crease beside the seed is not mistaken for a rough surface.
+        roughness = np.percentile(surfaces.bend[self._around_seed(5)], 20)
+        limits = _limits(np.clip(1.8 * roughness, 10, 18), 3, 3)
         return Grown(limits, self._flood(self._flattest(), limits, bend))
 
     def plane(self) -> Grown:
@@ -96,15 +101,17 @@ class Growth:
             leads_on[sources] & (lengths <= reach[sources]), distances[targets], np.inf
         )
 
-    def _around_seed(self) -> np.ndarray:
-        """The seed and the open sites of its neighborhood."""
-        linked = self.surfaces.links[[self.seed]].indices
+    def _around_seed(self, neighborhoods: float = 1) -> np.ndarray:
+        """The seed and the open sites within so many radii of its neighborhood."""
+        links = self.surfaces.links
+        linked = np.unique(links[links[[self.seed]].indices].indices)
         lengths = np.linalg.norm(self.points[linked] - self.points[self.seed], axis=1)
-        return np.append(linked[(lengths <= self.surfaces.gap[self.seed]) & self.is_open[linked]], self.seed)
+        within = lengths <= neighborhoods * self.surfaces.gap[self.seed]
+        return np.union1d(linked[within & self.is_open[linked]], self.seed)
 
     def _flattest(self) -> int:
         """Where surfaces and planes start, so that a click on a bump or beside an edge still finds them."""
-        around = self._around_seed()
+        around = self._around_seed(1.5)
         offsets = np.einsum(
             "nd,nd->n", self.points[around] - self.points[self.seed], self.surfaces.normals[around]
         )

@@ -56,8 +56,8 @@ def find_surfaces(points: np.ndarray, progress: Progress) -> Surfaces:
         if scale and len(nodes) < 2 * NEIGHBORS:
             break
         tree = neighbor_tree(points[nodes])
-        # Noise is outgrown within two steps; beyond them, only lines look further.
-        unsettled = is_line | ((bend > _SMOOTH) & (scale <= 4))
+        # Noise is outgrown within three steps; beyond them, only lines look further.
+        unsettled = is_line | ((bend > _SMOOTH) & (scale <= 8))
         asking = np.flatnonzero(unsettled | is_node).astype(np.int32)
         ends = []
         for chunk in chunks(len(asking), SITES_A_CHUNK):

@@ -21,8 +21,10 @@ MOST_EXAMPLES = 6000
 MOST_EXAMPLES_A_CLASS = 1000
 SAMPLED_SITES = 5000
 PATCH_NEIGHBORS = 50
-# With this many separate patches the hints come close to a fair sample, and corrections count half.
+# Corrections count half with this many patches, which come close to a fair sample; and where one class
+# has this many times the hints of another, which says more about the tools than about the classes.
 _PLENTY_OF_PATCHES = 70
+_UNEVEN_HINTS = 150
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Painted:
     """How one class was painted."""
 
     sites: np.ndarray  # a bounded number of its hinted sites
+    count: int  # how many there are in all
     patches: int  # separate dabs or strokes
     solidity: float  # the share of a hint's neighbors that are hints of the class too
     variety: float  # the log of how far a patch's features lie from those of the patch most like it
@@ -112,7 +115,7 @@ def _painted(features: Features, hinted: np.ndarray, limit: int, random: np.rand
         squared = lengths[:, None] + lengths - 2 * rows @ rows.T
         squared[patch[:, None] == patch] = np.inf
         variety = np.log(squared.min(axis=1).clip(1e-4)).mean() / 2 * (patches - 1) / (patches - 0.5)
-    return Painted(sites, patches, hinted[around].mean(), variety)
+    return Painted(sites, len(everywhere), patches, hinted[around].mean(), variety)
 
 
 def _corrections(
@@ -137,4 +140,7 @@ def _corrections(
         term -= 0.7 * np.log(painted.patches)
         # A class that much of the scene clearly resembles is common.
         term += 0.25 * np.log((share**2).mean() + 1e-4)
-    return terms / (1 + (sum(each.patches for each in classes) / _PLENTY_OF_PATCHES) ** 4)
+    counts = [each.count for each in classes]
+    plenty = sum(each.patches for each in classes) / _PLENTY_OF_PATCHES
+    uneven = max(counts) / min(counts) / _UNEVEN_HINTS
+    return terms / (1 + plenty**4 + uneven**4)
