@@ -1,0 +1,112 @@
+"""Which part models there are, and what their files say about them."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pointviewer.bundled import resource_path
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.safe_write import SIDE_FOLDER
+from pointviewer.labeling.classes import ClassSet
+from pointviewer.learning.weights import SUFFIX, read_record
+from pointviewer.segmentation.axes import POSES
+from pointviewer.segmentation.settings import CHECKPOINT_SUFFIX, MODEL_KIND, NETWORK_NAMES
+
+# The best comes first, and is the default.
+BUNDLED_NAMES = ("airplane-neighborhood", "airplane-pointnet")
+MOST_CLASSES = 256
+
+
+@dataclass(frozen=True)
+class Design:
+    """What is needed, beside the weights, to run a model."""
+
+    network: str
+    classes: ClassSet
+    # The number of points a shape in training.
+    points: int
+    # The axes of the training shapes.
+    up: str
+    forward: str
+    # The network's axes along which the training shapes were mirrored.
+    mirrors: tuple[int, ...]
+    finds_axes: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"classes": self.classes.to_json()}
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> "Design":
+        """Raises ValueError, KeyError or TypeError for a record that is no design."""
+        classes = ClassSet.from_json(record["classes"])
+        numbers = {"points": int(record["points"]), "mirrors": tuple(map(int, record["mirrors"]))}
+        design = cls(**record | numbers | {"classes": classes})
+        if design.network not in NETWORK_NAMES:
+            raise ValueError(f"this version has no network called {design.network}")
+        if not (
+            2 <= len(classes.classes) <= MOST_CLASSES
+            and 128 <= design.points <= 4096
+            and (design.up, design.forward) in POSES
+            and set(design.mirrors) <= {0, 1, 2}
+        ):
+            raise ValueError("its settings are out of range")
+        return design
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    path: Path
+    design: Design
+    description: str
+    # The names of the files that training kept back, in a data set without a split of its own.
+    validation_files: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> ClassSet:
+        return self.design.classes
+
+
+def models_folder(folder: Path) -> Path:
+    """Where the models that were trained on `folder` are kept."""
+    return folder / SIDE_FOLDER / "models"
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PointViewerError(f"{folder}: cannot be created: {error.strerror}") from error
+
+
+def model_info(name_or_path: str | Path | None = None) -> ModelInfo:
+    """A bundled model by its name, or a model file; None is the default model."""
+    name_or_path = BUNDLED_NAMES[0] if name_or_path is None else name_or_path
+    is_bundled = name_or_path in BUNDLED_NAMES
+    path = resource_path("models", f"{name_or_path}{SUFFIX}") if is_bundled else Path(name_or_path)
+    if not path.exists():
+        raise PointViewerError(f"{path}: no such model file; the bundled ones are {', '.join(BUNDLED_NAMES)}")
+    record = read_record(path, MODEL_KIND)
+    try:
+        design = Design.from_json(record["design"])
+        shapes = f"{record['training']['train_shapes']:,}"
+        validation_files = tuple(record["training"]["validation_files"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise PointViewerError(f"{path}: not a usable {MODEL_KIND}: {error}") from error
+    names = ", ".join(each.name for each in design.classes.classes)
+    description = f"{design.network} network for {names}; trained on {shapes} shapes"
+    return ModelInfo(path.name.removesuffix(SUFFIX), path, design, description, validation_files)
+
+
+def list_models(folder: Path | None = None) -> list[ModelInfo]:
+    """The bundled models, the default first, then the usable ones that were trained on `folder`."""
+    paths = [resource_path("models", name + SUFFIX) for name in BUNDLED_NAMES]
+    if folder is not None:
+        own = sorted(models_folder(folder).glob(f"*{SUFFIX}"))
+        paths += [path for path in own if not path.name.endswith(CHECKPOINT_SUFFIX)]
+    models = []
+    for path in paths:
+        with suppress(PointViewerError):
+            models.append(model_info(path))
+    return models

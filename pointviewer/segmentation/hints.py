@@ -1,0 +1,67 @@
+"""The points that the user has labeled, checked and thinned for Smart fix."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.progress import Progress
+from pointviewer.segmentation.scores import class_indices
+from pointviewer.segmentation.shapes import Frame
+
+GivenHints = Mapping[int, int] | tuple[np.ndarray, np.ndarray]
+
+_MOST_CANDIDATES = 4096
+_CELLS_A_RADIUS = 48
+_CHUNK = 1 << 17
+
+
+@dataclass(eq=False)
+class Hints:
+    rows: np.ndarray
+    labels: np.ndarray
+
+    @classmethod
+    def checked(cls, given: GivenHints | None, cloud: PointCloud) -> "Hints":
+        pair = (list(given), list(given.values())) if isinstance(given, Mapping) else given or ([], [])
+        rows, labels = map(np.asarray, pair)
+        if not rows.size and not labels.size:
+            return cls(np.empty(0, np.intp), np.empty(0, np.int32))
+        if (
+            rows.ndim != 1
+            or rows.shape != labels.shape
+            or not {rows.dtype.kind, labels.dtype.kind} <= {*"iu"}
+        ):
+            raise PointViewerError(f"{cloud.name}: hints must pair point indices with whole-number labels")
+        if outside := [row for row in (rows.min(), rows.max()) if not 0 <= row < len(cloud)]:
+            raise PointViewerError(f"{cloud.name}: has {len(cloud):,} points, but a hint is for {outside[0]}")
+        if not -(2**31) <= labels.min() <= labels.max() < 2**31:
+            raise PointViewerError(f"{cloud.name}: a hint's label does not fit into 32 bits")
+        return cls(rows, labels)
+
+    def thinned(
+        self, points: np.ndarray, frame: Frame, values: list[int], progress: Progress
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The normalized places and class indices of one hint for each class in each cell of a grid.
+
+        So one click counts beside a million painted points. Hints of other classes than `values` are left out.
+        """
+        places, parts = np.empty((0, 3), np.float32), np.empty(0, np.intp)
+        cells = _CELLS_A_RADIUS
+        for start in range(0, len(self.rows), _CHUNK):
+            progress("Reading the hints", 0)
+            new_points = points[self.rows[start : start + _CHUNK]]
+            new_parts = class_indices(self.labels[start : start + _CHUNK], values)
+            usable = (new_parts >= 0) & np.isfinite(new_points).all(axis=1)
+            places = np.concatenate([places, frame.normalize(new_points[usable])])
+            parts = np.concatenate([parts, new_parts[usable]])
+            while len(parts) > _MOST_CANDIDATES:
+                side = 2 * cells + 2
+                keys = ((places + 1) * cells).astype(np.int64) @ (1, side, side**2) + parts * side**3
+                kept = np.unique(keys, return_index=True)[1]
+                places, parts = places[kept], parts[kept]
+                if len(parts) > _MOST_CANDIDATES:
+                    cells = cells * 2 // 3
+        return places, parts
