@@ -1,0 +1,184 @@
+"""The window's speed and memory at 200 thousand, 2 million and 20 million points. Needs a display."""
+
+import gc
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import psutil
+from measure import Row, median_seconds, tiled_scan
+from PySide6.QtCore import QEventLoop, QPointF, QTimer
+from PySide6.QtWidgets import QApplication
+
+import pointviewer as pv
+from pointviewer.gui.app import create_application
+from pointviewer.gui.window import MainWindow
+
+SIZES = {"200k": 200_000, "2M": 2_000_000, "20M": 20_000_000}
+
+
+def run(data: Path) -> list[Row]:
+    """Each size in a process of its own, so that its memory is its own."""
+    figures = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, count in SIZES.items():
+            path = Path(folder) / name / "scan.ply"
+            path.parent.mkdir()
+            pv.write(path, tiled_scan(data, count))
+            environment = os.environ | {"POINTVIEWER_HOME": str(path.parent / "home")}
+            command = [sys.executable, __file__, path, data]
+            figures[name] = json.loads(subprocess.check_output(command, env=environment))
+    small, middle, large = figures.values()
+    rows = [
+        Row(f"Orbiting frame, {name} points, {each['drawn']:,} drawn", each["frame"], "GLScatterPlotItem", each["scatter"])
+        for name, each in figures.items()
+    ]
+    rows.append(Row("Orbiting frame, 20M", large["frame"], "ours at 2M", middle["frame"]))
+    touched = f"{large['touched']:,} and {middle['touched']:,} points"
+    for work, title in (("stroke", f"Brush stroke ({touched})"), ("pick", "Hover pick"), ("undo", "Undo")):
+        rows.append(Row(f"{title}, 20M", large[work], "ours at 2M", middle[work]))
+    rows.append(Row("Uploaded on hide, lock and recolor, 20M", large["restyle_bytes"], "the labels", 2 * SIZES["20M"], "B"))
+    rows.append(Row("Memory a point, 20M open and edited", large["bytes_a_point"], "the limit", 80, "B"))
+    for name, each in (("200k", small), ("20M", large)):
+        for work, stall in each["stalls"].items():
+            rows.append(Row(f"Longest stall: {work}, {name}", stall, "an idle frame", each["frame"]))
+    return rows
+
+
+def _spin_until(condition: Callable[[], bool]) -> None:
+    loop, timer = QEventLoop(), QTimer(interval=10)
+    timer.timeout.connect(lambda: condition() and loop.quit())
+    timer.start()
+    loop.exec()
+
+
+def _longest_stall(window: MainWindow, start: Callable[[], object]) -> float:
+    """The longest gap between the ticks of a 5 ms timer, from `start` until the window is idle again."""
+    ticks, timer = [time.perf_counter()], QTimer(interval=5)
+    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.start()
+    start()
+    _spin_until(lambda: window.jobs.idle and len(ticks) > 20)
+    return float(np.diff(ticks).max())
+
+
+def _frame_seconds(view, turn: Callable[[], object], repeats: int) -> float:
+    def frame() -> None:
+        turn()
+        view.repaint()
+
+    frame()
+    return median_seconds(frame, repeats)
+
+
+def _scatter_frame_seconds(cloud: pv.PointCloud, size) -> float:
+    from pyqtgraph.opengl import GLScatterPlotItem, GLViewWidget
+
+    view, center = GLViewWidget(), cloud.points.mean(axis=0)
+    colors = np.ones((len(cloud), 4), np.float32)
+    colors[:, :3] = cloud.colors / np.float32(255)
+    view.addItem(GLScatterPlotItem(pos=(cloud.points - center).astype(np.float32), color=colors, size=2, glOptions="opaque"))
+    view.setCameraPosition(distance=float(np.linalg.norm(np.ptp(cloud.points, axis=0))))
+    view.resize(size)
+    view.show()
+    _spin_until(view.isValid)
+    seconds = _frame_seconds(view, lambda: view.orbit(2, 0), 3)
+    view.close()
+    return seconds
+
+
+def _measure_editing(window: MainWindow, figures: dict) -> None:
+    """Close up on the first room, which is the same in every size, so that the same points are touched."""
+    viewport, document, tab = window.annotate.viewport, window.editor.document, window.annotate
+    camera, room = viewport.panes[0].camera, document.cloud.points[:200_000] - document.index.origin
+    camera.turn, camera.elevation = -90, 90
+    camera.fit(room[::50], viewport.width(), viewport.height())
+    viewport.finish_picture()
+    path = [QPointF(viewport.width() / 2 + step, viewport.height() / 2) for step in range(-100, 100, 10)]
+    brush, strokes, undos = tab.toolbox.tools["brush"], [], []
+
+    def stroke() -> None:
+        for position in path:
+            brush.drag(position)
+        brush.release(path[-1])
+        viewport.repaint()
+
+    def undo() -> None:
+        window.commands["undo"].trigger()
+        viewport.repaint()
+
+    for _ in range(7):
+        strokes.append(median_seconds(stroke, 1))
+        figures["touched"] = len(window.editor.history.undoable[-1].rows)
+        window.commands.refresh()
+        undos.append(median_seconds(undo, 1))
+    figures["stroke"], figures["undo"] = statistics.median(strokes), statistics.median(undos)
+    figures["pick"] = median_seconds(lambda: [viewport.pick(position) for position in path], 5) / len(path)
+    stroke()
+    uploaded = viewport.renderer.buffers.uploaded_bytes
+    for name in ("hide_class", "hide_class", "lock_class", "lock_class", "safe_colors"):
+        window.commands[name].trigger()
+        viewport.repaint()
+    figures["restyle_bytes"] = viewport.renderer.buffers.uploaded_bytes - uploaded
+
+
+def _measure_stalls(window: MainWindow, data: Path, stalls: dict) -> None:
+    def command(name: str) -> Callable[[], None]:
+        return lambda: (window.commands.refresh(), window.commands[name].trigger())
+
+    def first_use(_) -> None:
+        import open3d  # noqa: F401
+        import torch  # noqa: F401
+
+    stalls["saving"] = _longest_stall(window, command("save"))
+    stalls["the one-time import of torch and Open3D"] = _longest_stall(window, lambda: window.jobs.wait("", first_use))
+    stalls["segmenting"] = _longest_stall(window, command("segment"))
+    window.tabs.setCurrentWidget(window.align)
+    for name in ("take_source", "take_target"):
+        command(name)()
+    window.align.viewport.finish_picture()
+    stalls["aligning"] = _longest_stall(window, command("align"))
+    if len(window.editor.document.cloud) == SIZES["200k"]:
+        vases = window.editor.document.path.parent / "vases"
+        vases.mkdir()
+        for path in pv.formats.list_clouds(data / "parts" / "vase")[:10]:
+            pv.write(vases / path.name, pv.read(path))
+        window.open(vases)
+        window.annotate.docks["Training"].raise_()
+        window.annotate.training.minutes.setValue(0.2)
+        _spin_until(lambda: window.jobs.idle)
+        stalls["training"] = _longest_stall(window, command("train"))
+
+
+def _measure(path: Path, data: Path) -> dict:
+    window = MainWindow()
+    window.resize(1280, 720)
+    window.show()
+    _longest_stall(window, lambda: None)
+    empty_bytes, viewport = psutil.Process().memory_info().rss, window.annotate.viewport
+    figures: dict = {"stalls": {"loading": _longest_stall(window, lambda: window.open(path))}}
+    viewport.finish_picture()
+    figures["frame"] = _frame_seconds(viewport, lambda: viewport.panes[0].camera.orbit(5, 0), 21)
+    figures["drawn"] = int(viewport.panes[0].items[0].drawn.sum())
+    _measure_editing(window, figures)
+    gc.collect()
+    cloud = window.editor.document.cloud
+    figures["bytes_a_point"] = (psutil.Process().memory_info().rss - empty_bytes) / len(cloud)
+    if len(cloud) != SIZES["2M"]:
+        _measure_stalls(window, data, figures["stalls"])
+    window.hide()
+    figures["scatter"] = _scatter_frame_seconds(cloud, viewport.size())
+    return figures
+
+
+if __name__ == "__main__":
+    application = create_application()
+    print(json.dumps(_measure(Path(sys.argv[1]), Path(sys.argv[2]))))
+    QApplication.quit()
