@@ -37,14 +37,27 @@ def run(data: Path) -> list[Row]:
             figures[name] = json.loads(subprocess.check_output(command, env=environment))
     small, middle, large = figures.values()
     rows = [
-        Row(f"Orbiting frame, {name} points, {each['drawn']:,} drawn", each["frame"], "GLScatterPlotItem", each["scatter"])
+        Row(
+            f"Orbiting frame, {name} points, {each['drawn']:,} drawn",
+            each["frame"],
+            "GLScatterPlotItem",
+            each["scatter"],
+        )
         for name, each in figures.items()
     ]
     rows.append(Row("Orbiting frame, 20M", large["frame"], "ours at 2M", middle["frame"]))
     touched = f"{large['touched']:,} and {middle['touched']:,} points"
     for work, title in (("stroke", f"Brush stroke ({touched})"), ("pick", "Hover pick"), ("undo", "Undo")):
         rows.append(Row(f"{title}, 20M", large[work], "ours at 2M", middle[work]))
-    rows.append(Row("Uploaded on hide, lock and recolor, 20M", large["restyle_bytes"], "the labels", 2 * SIZES["20M"], "B"))
+    rows.append(
+        Row(
+            "Uploaded on hide, lock and recolor, 20M",
+            large["restyle_bytes"],
+            "the labels",
+            2 * SIZES["20M"],
+            "B",
+        )
+    )
     rows.append(Row("Memory a point, 20M open and edited", large["bytes_a_point"], "the limit", 80, "B"))
     for name, each in (("200k", small), ("20M", large)):
         for work, stall in each["stalls"].items():
@@ -84,7 +97,11 @@ def _scatter_frame_seconds(cloud: pv.PointCloud, size) -> float:
     view, center = GLViewWidget(), cloud.points.mean(axis=0)
     colors = np.ones((len(cloud), 4), np.float32)
     colors[:, :3] = cloud.colors / np.float32(255)
-    view.addItem(GLScatterPlotItem(pos=(cloud.points - center).astype(np.float32), color=colors, size=2, glOptions="opaque"))
+    view.addItem(
+        GLScatterPlotItem(
+            pos=(cloud.points - center).astype(np.float32), color=colors, size=2, glOptions="opaque"
+        )
+    )
     view.setCameraPosition(distance=float(np.linalg.norm(np.ptp(cloud.points, axis=0))))
     view.resize(size)
     view.show()
@@ -138,7 +155,9 @@ def _measure_stalls(window: MainWindow, data: Path, stalls: dict) -> None:
         import torch  # noqa: F401
 
     stalls["saving"] = _longest_stall(window, command("save"))
-    stalls["the one-time import of torch and Open3D"] = _longest_stall(window, lambda: window.jobs.wait("", first_use))
+    stalls["the one-time import of torch and Open3D"] = _longest_stall(
+        window, lambda: window.jobs.wait("", first_use)
+    )
     stalls["segmenting"] = _longest_stall(window, command("segment"))
     window.tabs.setCurrentWidget(window.align)
     for name in ("take_source", "take_target"):

@@ -15,7 +15,7 @@ class Source:
 
     path: Path
     format: str
-    # The file that saving labels writes: `path`, a companion such as a .seg, or None if there is no such place.
+    # The file that saving labels writes: `path`, a companion such as a .seg, or None if there is none.
     label_path: Path | None = None
     label_field: str | None = None
     # How each column or property was read: (its name in the file, its role).

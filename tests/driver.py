@@ -111,7 +111,10 @@ class Driver:
     def shows(self, point, pixel):
         """Whether `point` is what the user sees at `pixel`, and not something in front of it."""
         hit = self.viewport.pick(QPointF(*map(round, pixel)))
-        return bool(hit) and np.linalg.norm(hit.item.index.positions[hit.rank] + hit.item.index.origin - point) < 0.04
+        return (
+            bool(hit)
+            and np.linalg.norm(hit.item.index.positions[hit.rank] + hit.item.index.origin - point) < 0.04
+        )
 
     def picture(self):
         """(height, width, 3) of what is drawn, in device pixels."""

@@ -74,9 +74,9 @@ def _relate(centers: Tensor, table: Tensor, neighbor_rows: np.ndarray, unit: flo
         (other * directions).sum(0),
         (normal * other).sum(0),
     )
-    twist = sum(
-        directions[i] * (normal[i - 2] * other[i - 1] - normal[i - 1] * other[i - 2]) for i in range(3)
-    )
+    twist = torch.stack(
+        [directions[i] * (normal[i - 2] * other[i - 1] - normal[i - 1] * other[i - 2]) for i in range(3)]
+    ).sum(0)
     reach = (lengths / unit).clamp(max=3)
     red, green, blue = there[8:] - here[8:]
     # Each normal enters each feature an even number of times, or under abs, so its sign drops out.

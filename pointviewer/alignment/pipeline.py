@@ -100,7 +100,8 @@ def align_pairs(
     """The best fit near the pose that joins three or more pairs of points (M, 3), in file coordinates."""
     pairs = check_pairs(source, target, source_points, target_points)
     middles = pairs.mean(axis=0)
-    transform = fit_rigid(*(pairs - middles).swapaxes(0, 1), np.ones((1, len(pairs))))[0]
+    centered = pairs - middles
+    transform = fit_rigid(centered[:, 0], centered[:, 1], np.ones((1, len(pairs))))[0]
     transform[:3, 3] = middles[1] - transform[:3, :3] @ middles[0]
     return _from_guess(source, target, transform, pairs, voxel_size, progress)
 

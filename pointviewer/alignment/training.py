@@ -60,7 +60,7 @@ def train_descriptor(
         torch.manual_seed(0)
         network = Encoder().to(chosen)
     optimizer = _optimizer(network)
-    run = (
+    run: dict[str, Any] = (
         _restore(state_path(out), network, optimizer) if resume else {"step": 0, "seconds": 0, "history": []}
     )
     if epochs is None and minutes is None:
@@ -126,7 +126,8 @@ def matching_loss(network: Encoder, example: Example) -> tuple[Tensor, float] | 
     Also the share whose nearest descriptor is a partner. None where there are hardly any partners.
     """
     device = network.patch.out.weight.device
-    distances = torch.cdist(*(torch.from_numpy(each).float().to(device) for each in example.places))
+    here, there = (torch.from_numpy(each).float().to(device) for each in example.places)
+    distances = torch.cdist(here, there)
     if (distances.amin(1) < INLIER_DISTANCE).sum() < 20:
         return None
     first, second = (network(surface, example.use_color) for surface in example.surfaces)

@@ -183,7 +183,7 @@ def evaluate_alignment_command(
                 named | evaluation.summarize(outcomes) | {"results": [asdict(each) for each in outcomes]}
             )
     total = evaluation.summarize(everything)
-    lines = [_score_line(each["scene"], each) for each in records]
+    lines = [_score_line(str(each["scene"]), each) for each in records]
     lines += [_score_line("all", total)] if len(records) > 1 else []
     report(total | {"descriptor": descriptor.value, "scenes": records}, "\n".join(lines), as_json)
 

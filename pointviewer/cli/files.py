@@ -1,4 +1,4 @@
-"""The commands `info` and `convert`."""
+"""The commands `info`, `samples` and `convert`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -90,6 +90,23 @@ def info(
     with progress_bar() as progress:
         facts = _facts(formats.read(file, columns, label_field, progress=progress))
     report(facts, _describe(facts), as_json)
+
+
+@app.command()
+def samples(
+    folder: Annotated[Path, typer.Argument(help="Where to write them.")],
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the window's samples, to try the commands on: a labeled airplane and two scans of a room."""
+    from pointviewer.samples.files import AIRPLANE_NAME, ROOM_NAMES, write_airplane, write_room
+
+    paths = [folder / name for name in (AIRPLANE_NAME, *ROOM_NAMES)]
+    for path in paths:
+        refuse_overwrite(path, force)
+    write_airplane(folder)
+    write_room(folder)
+    report({"files": [*map(str, paths)]}, "\n".join(map(str, paths)), as_json)
 
 
 @app.command()

@@ -152,7 +152,8 @@ def evaluate_command(
             picture, Chart("IoU, %", "simulated clicks", range(clicks + 1), {scorer.model.name: curve})
         )
     lines = [
-        f"{scorer.model.name} on {len(scores)} shapes ({split}): IoU {curve[0]:.2f}, accuracy {means['accuracy']:.2f}",
+        f"{scorer.model.name} on {len(scores)} shapes ({split}): "
+        f"IoU {curve[0]:.2f}, accuracy {means['accuracy']:.2f}",
         *(f"  {name}: {iou:.2f}" for name, iou in means["part_iou"].items()),
         *(f"IoU after click {click}: {curve[click]:.2f}" for click in range(1, clicks + 1)),
     ]

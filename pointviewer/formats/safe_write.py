@@ -20,6 +20,13 @@ def _unwritable(path: Path, cause: object) -> PointViewerError:
     return PointViewerError(f"{path}: cannot be written: {cause}")
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PointViewerError(f"{folder}: cannot be created: {error.strerror}") from error
+
+
 def check_writable(path: Path) -> None:
     """Refuse a target that a rename would replace although it must not be written."""
     try:

@@ -13,6 +13,7 @@ from pointviewer.gui import theme
 from pointviewer.gui.commands import MENUS, REMEMBERED, VIEWPORT_ONLY, Command, Menu
 from pointviewer.gui.dialogs import reporting
 from pointviewer.gui.settings import settings
+from pointviewer.gui.widgets import configured
 
 # Says why a command cannot run now, or returns nothing.
 Obstacle = Callable[[], str | None]
@@ -78,7 +79,7 @@ class Actions(QObject):
 
     def button(self, name: str, text: str | None = "") -> QToolButton:
         """A button with the command's own text, with another `text`, or with None for the icon alone."""
-        button = QToolButton(focusPolicy=Qt.FocusPolicy.TabFocus)
+        button = configured(QToolButton(), focusPolicy=Qt.FocusPolicy.TabFocus)
         if text:
             self[name].setIconText(text)
         button.setDefaultAction(self[name])
@@ -90,7 +91,10 @@ class Actions(QObject):
 
     def chooser(self, group: str) -> QComboBox:
         """A drop-down list that mirrors a group of choices."""
-        choices, box = self._groups[group].actions(), QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus)
+        choices, box = (
+            self._groups[group].actions(),
+            configured(QComboBox(), focusPolicy=Qt.FocusPolicy.TabFocus),
+        )
         box.addItems([each.text() for each in choices])
         box.activated.connect(lambda place: choices[place].trigger())
 

@@ -35,7 +35,7 @@ def plain_tooltip(text: str) -> str:
 def ask(
     text: str, detail: str, choices: Sequence[str], icon: QMessageBox.Icon = QMessageBox.Icon.Question
 ) -> str:
-    """The chosen text. The first choice is the default; Escape is Cancel if that is offered, else the first."""
+    """The chosen text. The first choice is the default; Escape is Cancel if offered, else the first."""
     box = QMessageBox(icon, "PointViewer", f"{text}\n\n{detail}".strip(), parent=_front_window())
     box.setTextFormat(Qt.TextFormat.PlainText)
     buttons = {box.addButton(choice, QMessageBox.ButtonRole.ActionRole): choice for choice in choices}

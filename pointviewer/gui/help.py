@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QDialog, QMessageBox, QTreeWidget, QTreeWidgetItem
 from pointviewer.gui import dialogs
 from pointviewer.gui.commands import GESTURES, MENUS, commands_in
 from pointviewer.gui.crash_log import log_path
-from pointviewer.gui.widgets import column
+from pointviewer.gui.widgets import column, configured
 
 
 def show_keys(parent: QWidget) -> None:
-    tree = QTreeWidget(rootIsDecorated=False)
+    tree = configured(QTreeWidget(), rootIsDecorated=False)
     tree.setHeaderLabels(["Key", "Command", "What it does"])
     sections = {"Mouse": [[gesture, "", effect] for gesture, effect in GESTURES.items()]}
     for title, menu in MENUS.items():
@@ -38,5 +38,7 @@ def show_keys(parent: QWidget) -> None:
 
 
 def show_about() -> None:
-    details = f"Labels and aligns 3D point clouds. MIT license; the models' cards name their terms.\n\nLog: {log_path()}"
+    details = (
+        f"Labels and aligns point clouds. MIT license; see the models' cards for theirs.\n\nLog: {log_path()}"
+    )
     dialogs.ask(f"PointViewer {version('pointviewer')}", details, ["OK"], QMessageBox.Icon.Information)

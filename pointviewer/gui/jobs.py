@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDialog, QHBoxLayout, QProgressBar, QPushButton, Q
 
 from pointviewer.errors import Canceled, PointViewerError
 from pointviewer.gui.dialogs import plain_label, reporting
+from pointviewer.gui.widgets import configured
 from pointviewer.progress import Progress
 
 Result = TypeVar("Result")
@@ -70,7 +71,7 @@ class Jobs(QObject):
     def start(
         self, kind: str, title: str, work: Callable[[Progress], Result], done: Callable[[Result], object]
     ) -> None:
-        """Run `work` while the user goes on. It replaces any job of its kind; a canceled job's result is dropped."""
+        """Run `work` while the user goes on. It cancels any job of its kind, and drops that one's result."""
         self.cancel(kind)
         job = Job(title, work)
         self._running[job] = (kind, done)
@@ -155,8 +156,10 @@ class JobBar(QWidget):
         super().__init__()
         self._job: Job | None = None
         self._stage = plain_label(wrap=False)
-        self._bar = QProgressBar(textVisible=False, maximumHeight=10, minimumWidth=80)
-        self.cancel_button = QPushButton("Cancel", autoDefault=False, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self._bar = configured(QProgressBar(textVisible=False), maximumHeight=10, minimumWidth=80)
+        self.cancel_button = configured(
+            QPushButton("Cancel", autoDefault=False), focusPolicy=Qt.FocusPolicy.NoFocus
+        )
         self.cancel_button.clicked.connect(lambda: self._job and self._job.cancel())
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

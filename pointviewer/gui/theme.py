@@ -44,7 +44,8 @@ QListView::item:selected, QTableView::item:selected {{ background: #346792; colo
 QToolButton:checked {{ background: #3d7bb8; }}
 QToolButton#primary:enabled {{ background: #3d7bb8; color: white; font-weight: bold; }}
 QToolButton#primary:hover:enabled {{ background: #4a8fd3; }}
-QToolBar, QToolBar QLabel, QToolBar QSlider, QToolBar QToolButton:!checked:!hover {{ background: transparent; }}
+QToolBar, QToolBar QLabel, QToolBar QSlider,
+QToolBar QToolButton:!checked:!hover {{ background: transparent; }}
 QToolBar {{ border: none; spacing: 3px; }}
 QToolBar QLabel {{ font-weight: normal; }}
 QStatusBar QWidget#job {{ background: transparent; }}

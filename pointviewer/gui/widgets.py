@@ -2,12 +2,22 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLayout, QScrollArea, QVBoxLayout, QWidget
 
 from pointviewer.gui.dialogs import plain_label, reporting
+
+Widget = TypeVar("Widget", bound=QWidget)
+
+
+def configured(widget: Widget, **properties: object) -> Widget:
+    """Sets inherited Qt properties, which the type stubs of the constructors leave out."""
+    for name, value in properties.items():
+        getattr(widget, f"set{name[0].upper()}{name[1:]}")(value)
+    return widget
 
 
 def row(*widgets: QWidget, stretch: QWidget | None = None) -> QHBoxLayout:
@@ -29,7 +39,9 @@ def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
 
 def scrolling(content: QWidget) -> QScrollArea:
     """So that a panel scrolls in a small window instead of being cut off."""
-    area = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area = configured(
+        QScrollArea(widgetResizable=True), horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff
+    )
     area.setWidget(content)
     area.setMinimumWidth(300)
     return area
@@ -43,7 +55,9 @@ def hint(text: str = "") -> QLabel:
 
 def drop_down(tip: str, letters: int = 8) -> QComboBox:
     """One whose width does not depend on the names in it."""
-    box = QComboBox(toolTip=tip, focusPolicy=Qt.FocusPolicy.TabFocus, minimumContentsLength=letters)
+    box = configured(
+        QComboBox(minimumContentsLength=letters), toolTip=tip, focusPolicy=Qt.FocusPolicy.TabFocus
+    )
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     return box
 

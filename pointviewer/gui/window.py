@@ -28,7 +28,8 @@ _MESSAGE_MILLISECONDS = 12_000
 
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
-        super().__init__(objectName="main")
+        super().__init__()
+        self.setObjectName("main")
         self.commands = actions = Actions(self)
         theme.apply_theme(actions["light"].isChecked())
         self.jobs = Jobs(self)
@@ -63,7 +64,7 @@ class MainWindow(QMainWindow):
     def showEvent(self, event: QShowEvent) -> None:
         # Docks take their sizes as shares of the tab, so the tab must have its own first.
         if not event.spontaneous():
-            self.annotate.restore_layout(settings().value("layout"))  # type: ignore[arg-type]
+            self.annotate.restore_layout(settings().value("layout"))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         event.ignore()

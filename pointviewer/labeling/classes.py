@@ -71,7 +71,9 @@ class ClassSet:
 
     def named(self) -> "ClassSet":
         """Without the classes that only stand in for a value nobody has named."""
-        return replace(self, classes=tuple(each for each in self.classes if each != LabelClass.unnamed(each.value)))
+        return replace(
+            self, classes=tuple(each for each in self.classes if each != LabelClass.unnamed(each.value))
+        )
 
     def with_class(self, new: LabelClass) -> "ClassSet":
         """This set with `new` added, or put in place of the class of the same value."""
@@ -163,7 +165,7 @@ def save_classes(folder: Path, classes: ClassSet) -> None:
 
 
 def stated_classes(cloud: PointCloud) -> ClassSet | None:
-    """The class set that the cloud's folder or format states; None where nothing says what its values mean."""
+    """The class set that the cloud's folder or format states; None where nothing says what values mean."""
     if cloud.source is None:
         return None
     return load_classes(cloud.source.path.parent) or (ASPRS if cloud.source.format == "las" else None)

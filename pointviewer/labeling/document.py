@@ -70,7 +70,9 @@ class Document:
         """(M,) bool by rank, or None if all is visible."""
         if not self.hidden and self.clip is None:
             return None
-        return np.concatenate([self.visible(np.arange(part.start, part.stop), predicted) for part in chunks(len(self.index))])
+        return np.concatenate(
+            [self.visible(np.arange(part.start, part.stop), predicted) for part in chunks(len(self.index))]
+        )
 
     def regions(self, progress: Progress = silent) -> RegionFinder:
         """Works in ranks. It is built on first use."""
@@ -99,7 +101,9 @@ class Document:
         self._name_new_values()
         return inverse
 
-    def set_prediction(self, maker: str, values: list[int], labels: np.ndarray, confidence: np.ndarray) -> None:
+    def set_prediction(
+        self, maker: str, values: list[int], labels: np.ndarray, confidence: np.ndarray
+    ) -> None:
         prediction = Comparison(maker, values, labels, confidence, np.empty(len(self.index), np.uint16))
         for part in chunks(len(self.index)):
             prediction.slots[part] = self.slots.of(labels[self.index.rows[part]])

@@ -52,7 +52,9 @@ def smart_fix(document: Document, clicked_row: int, hinted: np.ndarray, region: 
     labels, authors = document.labels, document.review.authors
 
     def wanted(rows: np.ndarray) -> np.ndarray:
-        from_file = (authors[rows] == Author.FILE) & (region[rows] | np.isin(labels[rows], document.classes.unlabeled))
+        from_file = (authors[rows] == Author.FILE) & (
+            region[rows] | np.isin(labels[rows], document.classes.unlabeled)
+        )
         open_to_change = (authors[rows] == Author.MODEL) | from_file
         return (open_to_change & (labels[rows] != hinted[rows])) | (rows == clicked_row)
 
@@ -63,7 +65,7 @@ def smart_fix(document: Document, clicked_row: int, hinted: np.ndarray, region: 
 
 
 def carry_over(document: Document, rows: np.ndarray, labels: np.ndarray, meaning: ClassSet) -> Change:
-    """Labels taken from an aligned cloud whose classes are `meaning`. They are computed, so no ground truth."""
+    """Labels from an aligned cloud whose classes are `meaning`. They are computed, so no ground truth."""
     taken = document.editable(document.ranks[rows]) & (document.labels[rows] != labels)
     taken &= document.review.authors[rows] != Author.USER
     change = _labeling(document, "Carry Labels", rows[taken].astype(np.int32), labels[taken], Author.MODEL)
@@ -90,7 +92,9 @@ def hints(document: Document, with_file_labels: bool = False) -> tuple[np.ndarra
     """The rows that the user painted, or that any person labeled, and their labels."""
     authors = document.review.authors
     by_person = authors != Author.MODEL if with_file_labels else authors == Author.USER
-    rows = np.flatnonzero(by_person & (document.ranks >= 0) & ~np.isin(document.labels, document.classes.unlabeled))
+    rows = np.flatnonzero(
+        by_person & (document.ranks >= 0) & ~np.isin(document.labels, document.classes.unlabeled)
+    )
     return rows, document.labels[rows]
 
 
@@ -120,4 +124,6 @@ def _labeling(document: Document, name: str, rows: np.ndarray, labels: np.ndarra
     status = document.review.status
     in_progress = status == Status.UNLABELED or (status == Status.REVIEWED and author == Author.MODEL)
     authors = np.full(len(rows), author, np.uint8)
-    return Change(name, rows, labels, authors, status=Status.PRELABELED if len(rows) and in_progress else None)
+    return Change(
+        name, rows, labels, authors, status=Status.PRELABELED if len(rows) and in_progress else None
+    )

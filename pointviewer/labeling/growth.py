@@ -62,7 +62,9 @@ class Growth:
     def surface(self) -> Grown:
         surfaces = self.surfaces
 
-        def bend(sources: np.ndarray, targets: np.ndarray, vectors: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        def bend(
+            sources: np.ndarray, targets: np.ndarray, vectors: np.ndarray, lengths: np.ndarray
+        ) -> np.ndarray:
             # A site on a crease can be entered from its flat side, but is too bent to be left.
             reach = surfaces.reach[sources]
             rise = np.abs(np.einsum("nd,nd->n", vectors, surfaces.normals[sources]))

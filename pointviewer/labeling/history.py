@@ -43,7 +43,9 @@ class History:
         if self._stroke:
             changes, inverses = zip(*self._stroke, strict=True)
             self._stroke = []
-            self._record(joined(changes[0].name, list(changes)), joined(changes[0].name, list(inverses[::-1])))
+            self._record(
+                joined(changes[0].name, list(changes)), joined(changes[0].name, list(inverses[::-1]))
+            )
 
     def cancel_stroke(self) -> None:
         while self._stroke:

@@ -105,7 +105,9 @@ def _along_curve(points: np.ndarray, rows: np.ndarray, sample: np.ndarray, progr
 
 def _bit_reversal() -> np.ndarray:
     places = np.arange(BLOCK)
-    return np.bitwise_or.reduce([((places >> bit) & 1) << (BLOCK_BITS - 1 - bit) for bit in range(BLOCK_BITS)])
+    return np.bitwise_or.reduce(
+        [((places >> bit) & 1) << (BLOCK_BITS - 1 - bit) for bit in range(BLOCK_BITS)]
+    )
 
 
 def _spacing(along_curve: np.ndarray) -> float:

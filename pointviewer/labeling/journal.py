@@ -10,7 +10,6 @@ import os
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
@@ -92,7 +91,11 @@ class Journal:
 
 
 def _encode(change: Change) -> memoryview:
-    header = {"name": change.name, "status": change.status, "classes": change.classes and change.classes.to_json()}
+    header = {
+        "name": change.name,
+        "status": change.status,
+        "classes": change.classes and change.classes.to_json(),
+    }
     record = io.BytesIO()
     record.write(json.dumps(header).encode() + b"\n")
     for array in (change.rows, change.labels, change.authors):
@@ -105,4 +108,6 @@ def _decode(record: bytes) -> Change:
     header = json.loads(stream.readline())
     rows, labels, authors = (np.load(stream) for _ in range(3))
     classes = header["classes"] and ClassSet.from_json(header["classes"])
-    return Change(header["name"], rows, labels, authors, classes, header["status"] and Status(header["status"]))
+    return Change(
+        header["name"], rows, labels, authors, classes, header["status"] and Status(header["status"])
+    )

@@ -48,7 +48,9 @@ class FrontSurface:
             cells = row[chosen].astype(np.intp) * grid.shape[1] + column[chosen].astype(np.intp)
             np.minimum.at(grid.ravel(), cells, depth[chosen])
 
-    def holds(self, x: np.ndarray, y: np.ndarray, depth: np.ndarray, pixels_per_unit: np.ndarray) -> np.ndarray:
+    def holds(
+        self, x: np.ndarray, y: np.ndarray, depth: np.ndarray, pixels_per_unit: np.ndarray
+    ) -> np.ndarray:
         """(N,) bool, for points inside the rectangle."""
         front = np.ones(len(x), bool)
         for level, grid in self._nearest.items():

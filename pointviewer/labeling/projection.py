@@ -17,7 +17,9 @@ class Projection:
     near: float = 0.0  # in perspective, nothing nearer is seen
 
     def pixels_per_unit(self, depth: np.ndarray) -> np.ndarray:
-        return self.focal / np.maximum(depth, self.near) if self.perspective else np.full_like(depth, self.focal)
+        return (
+            self.focal / np.maximum(depth, self.near) if self.perspective else np.full_like(depth, self.focal)
+        )
 
     def project(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(N, 3) -> x, y and depth, each (N,). Points behind the eye get an x far off the screen."""

@@ -43,7 +43,7 @@ class Selector:
         return np.concatenate(found)
 
     def pick(self, at: Pixel, drawn_radius: Callable[[np.ndarray], np.ndarray]) -> int | None:
-        """The point that is drawn at the cursor, else the closest one. `drawn_radius` maps depths to pixels."""
+        """The point drawn at the cursor, else the closest one. `drawn_radius` maps depths to pixels."""
         center = np.array(at)
         margin = drawn_radius(self.footprints.nearest) + PICK_SLACK
         best: tuple[bool, float, int] | None = None
@@ -67,14 +67,14 @@ class Selector:
     def _points_near(
         self, low: np.ndarray, high: np.ndarray, margin: np.ndarray | float = 0.0, progress: Progress = silent
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-        """Chunks of ranks, x, y and depth of the visible points within their block's margin of the rectangle."""
+        """Chunks of ranks, x, y and depth of the visible points in the rectangle or their block's margin."""
         blocks = np.flatnonzero(self.footprints.touching(low, high, margin)).astype(np.int32)
         margins = np.broadcast_to(margin, len(self.index.low))
         step = CHUNK // BLOCK // 4
         for start in range(0, len(blocks), step):
             progress("Selecting", start / len(blocks))
             batch = blocks[start : start + step]
-            ranks = (batch[:, None] * BLOCK + np.arange(BLOCK, dtype=np.int32)).ravel()
+            ranks: np.ndarray = (batch[:, None] * BLOCK + np.arange(BLOCK, dtype=np.int32)).ravel()
             ranks = ranks[: np.searchsorted(ranks, len(self.index))]
             x, y, depth = self.projection.project(self.index.positions.take(ranks, axis=0))
             (left, top), (right, bottom) = low - margins[batch].max(), high + margins[batch].max()

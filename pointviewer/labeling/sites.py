@@ -49,7 +49,7 @@ def sample_rows(points: np.ndarray, limit: int, among: np.ndarray | None = None)
         finite[chunk] = finite_rows(points[chunk])
     if among is not None:
         finite &= among
-    share = limit / max(np.count_nonzero(finite), 1)
+    share = limit / max(int(np.count_nonzero(finite)), 1)
     if share < 1:
         random = np.random.default_rng(0)
         for chunk in chunks(len(points), POINTS_A_CHUNK):

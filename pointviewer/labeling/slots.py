@@ -21,7 +21,8 @@ class Slots:
         if value not in self._slot_of:
             if len(self.values) == SLOT_COUNT:
                 raise PointViewerError(
-                    f"{self._cloud_name}: has more than {SLOT_COUNT:,} different labels, the most that the window "
+                    f"{self._cloud_name}: has more than {SLOT_COUNT:,} different labels, "
+                    "the most that the window "
                     "shows; choose another label field with File > Open with Options"
                 )
             self._slot_of[value] = len(self.values)

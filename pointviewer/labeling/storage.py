@@ -1,4 +1,4 @@
-"""Opening a document, and saving its labels, review record and class set in an order that survives a crash."""
+"""Opening a document, and saving its labels, review record and classes in an order that survives a crash."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,7 +21,9 @@ class ReadOptions:
     label_field: str | None = None
 
 
-def open_document(path: Path, options: ReadOptions, fallback: ClassSet, progress: Progress = silent) -> Document:
+def open_document(
+    path: Path, options: ReadOptions, fallback: ClassSet, progress: Progress = silent
+) -> Document:
     """`fallback` serves where neither the folder nor the format states a class set."""
     cloud = formats.read(path, options.columns, options.label_field, progress=portion(progress, 0, 0.5))
     return Document(cloud, classes_for(cloud, fallback), portion(progress, 0.5, 1))
@@ -33,7 +35,12 @@ def classes_for(cloud: PointCloud, fallback: ClassSet) -> ClassSet:
     assert cloud.source is not None
     # ShapeNet names its folders, not its parts. Labels that count from 0 are left for the user to map.
     in_airplanes = {"airplane", "02691156"} & {folder.lower() for folder in cloud.source.path.parts[-3:-1]}
-    if in_airplanes and not fallback.classes and cloud.labels is not None and np.isin(cloud.labels, AIRPLANE.values).all():
+    if (
+        in_airplanes
+        and not fallback.classes
+        and cloud.labels is not None
+        and np.isin(cloud.labels, AIRPLANE.values).all()
+    ):
         return AIRPLANE
     return fallback
 
@@ -53,14 +60,23 @@ def save(history: History, progress: Progress = silent) -> None:
 
 
 def export(
-    path: Path, cloud: PointCloud, review: Review, classes: ClassSet, drop_fields: bool, progress: Progress = silent
+    path: Path,
+    cloud: PointCloud,
+    review: Review,
+    classes: ClassSet,
+    drop_fields: bool,
+    progress: Progress = silent,
 ) -> list[str]:
-    """Write the cloud to another file, with what its labels mean and who made them. Returns notes for the user."""
+    """Write the cloud to another file, with what its labels mean and who made them. Returns notes."""
     if review.status == Status.UNLABELED and (cloud.source is None or cloud.source.label_field is None):
         cloud = replace(cloud, labels=None)
     formats.keep_backup(path)
     notes: list[str] = []
-    _with_record(path, review, lambda: notes.extend(formats.write(path, cloud, drop_fields=drop_fields, progress=progress)))
+    _with_record(
+        path,
+        review,
+        lambda: notes.extend(formats.write(path, cloud, drop_fields=drop_fields, progress=progress)),
+    )
     if review.status != Status.UNLABELED:
         there = load_classes(path.parent)
         implied = ASPRS if path.suffix.lower() in (".las", ".laz") else ClassSet()

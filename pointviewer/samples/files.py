@@ -1,37 +1,45 @@
-"""The samples as files in the user's folder, so that they open, save and recover like any others."""
+"""The samples as files, so that they open, save and recover like any others."""
 
 from pathlib import Path
 
 from pointviewer import formats
-from pointviewer.errors import PointViewerError
-from pointviewer.labeling.classes import AIRPLANE, save_classes
+from pointviewer.formats.safe_write import make_folder
+from pointviewer.labeling.classes import AIRPLANE, load_classes, save_classes
 from pointviewer.samples.airplane import airplane
 from pointviewer.user_folders import user_folder
 
+# In folders of their own, since a class set speaks for its whole folder.
+AIRPLANE_NAME = "airplane/airplane.ply"
+ROOM_NAMES = ("room/room_a.ply", "room/room_b.ply")
+
+
+def write_airplane(folder: Path) -> None:
+    path = folder / AIRPLANE_NAME
+    make_folder(path.parent)
+    if load_classes(path.parent) is None:
+        save_classes(path.parent, AIRPLANE)
+    formats.write(path, airplane())
+
+
+def write_room(folder: Path) -> None:
+    from pointviewer.samples.room import room_pair
+
+    for name, cloud in zip(ROOM_NAMES, room_pair(), strict=True):
+        make_folder((folder / name).parent)
+        formats.write(folder / name, cloud)
+
 
 def airplane_file() -> Path:
-    path = _folder("airplane") / "airplane.ply"
+    """The one in the user's folder, with any edits that were saved to it."""
+    path = user_folder("samples") / AIRPLANE_NAME
     if not path.exists():
-        save_classes(path.parent, AIRPLANE)
-        formats.write(path, airplane())
+        write_airplane(user_folder("samples"))
     return path
 
 
 def room_files() -> list[Path]:
-    """The source and the target."""
-    from pointviewer.samples.room import room_pair
-
-    paths = [_folder("room") / name for name in ("room_a.ply", "room_b.ply")]
+    """The source and the target, in the user's folder."""
+    paths = [user_folder("samples") / name for name in ROOM_NAMES]
     if not all(path.exists() for path in paths):
-        for path, cloud in zip(paths, room_pair(), strict=True):
-            formats.write(path, cloud)
+        write_room(user_folder("samples"))
     return paths
-
-
-def _folder(name: str) -> Path:
-    folder = user_folder("samples") / name
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise PointViewerError(f"{folder}: cannot be created: {error.strerror}") from error
-    return folder

@@ -40,8 +40,12 @@ class Design:
     def from_json(cls, record: dict[str, Any]) -> "Design":
         """Raises ValueError, KeyError or TypeError for a record that is no design."""
         classes = ClassSet.from_json(record["classes"])
-        numbers = {"points": int(record["points"]), "mirrors": tuple(map(int, record["mirrors"]))}
-        design = cls(**record | numbers | {"classes": classes})
+        numbers: dict[str, Any] = {
+            "points": int(record["points"]),
+            "mirrors": tuple(map(int, record["mirrors"])),
+        }
+        numbers["classes"] = classes
+        design = cls(**record | numbers)
         if design.network not in NETWORK_NAMES:
             raise ValueError(f"this version has no network called {design.network}")
         if not (
@@ -71,13 +75,6 @@ class ModelInfo:
 def models_folder(folder: Path) -> Path:
     """Where the models that were trained on `folder` are kept."""
     return folder / SIDE_FOLDER / "models"
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise PointViewerError(f"{folder}: cannot be created: {error.strerror}") from error
 
 
 def model_info(name_or_path: str | Path | None = None) -> ModelInfo:

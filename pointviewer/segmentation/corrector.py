@@ -13,7 +13,8 @@ from torch.nn import functional
 
 _WIDTH = 48
 _EMBEDDING = 12
-# The kernel is the sum of three, which start at these reaches in the unit ball. The wider two see mirror images.
+# The kernel is the sum of three, which start at these reaches in the unit ball.
+# The wider two see mirror images.
 _REACHES = (0.1, 0.2, 0.6)
 _AMPLITUDES = (0.0, -1.0, -2.0)
 _LOWEST_LOG_CHANCE = -8.0

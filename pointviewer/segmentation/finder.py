@@ -40,7 +40,9 @@ class AxesFinder(nn.Module):
         scores = self(torch.cat([points[:, None], points[:, None] @ turns[rivals]], dim=1))
         return -scores.log_softmax(dim=1)[:, 0].mean(), float((scores.argmax(dim=1) == 0).float().mean())
 
-    def find(self, sample: np.ndarray, poses: list[tuple[str, str]], usual: tuple[str, str]) -> tuple[str, str]:
+    def find(
+        self, sample: np.ndarray, poses: list[tuple[str, str]], usual: tuple[str, str]
+    ) -> tuple[str, str]:
         """The up and forward axes, among `poses`, of an (N, 3) sample in the unit ball."""
         shape, random = Shape(sample), np.random.default_rng(0)
         rows = np.stack([spread_evenly(len(sample), _POINTS, random) for _ in range(_VIEWS)])

@@ -46,7 +46,7 @@ class Hints:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The normalized places and class indices of one hint for each class in each cell of a grid.
 
-        So one click counts beside a million painted points. Hints of other classes than `values` are left out.
+        So one click counts beside a million painted points. Hints outside `values` are left out.
         """
         places, parts = np.empty((0, 3), np.float32), np.empty(0, np.intp)
         cells = _CELLS_A_RADIUS

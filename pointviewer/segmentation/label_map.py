@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.safe_write import SIDE_FOLDER, safe_write
+from pointviewer.formats.safe_write import SIDE_FOLDER, make_folder, safe_write
 from pointviewer.labeling.classes import ClassSet
-from pointviewer.segmentation.catalog import make_folder
 
 FORMAT_VERSION = 1
 

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 
 def part_loss(logits: Tensor, parts: Tensor, *, with_iou: bool = True) -> Tensor:
-    """Cross-entropy plus one minus each shape's soft IoU. logits (B, N, K); parts (B, N), -1 where unknown."""
+    """Cross-entropy plus one minus each shape's soft IoU. logits (B, N, K); parts (B, N), -1 if unknown."""
     # With the few classes on the middle axis, softmax is vectorized along the points.
     log_chances = logits.float().mT.contiguous().log_softmax(dim=1)
     entropy = functional.nll_loss(log_chances, parts, ignore_index=-1, reduction="sum")

@@ -80,7 +80,7 @@ class Model:
         """A label and a confidence for every point.
 
         `hints` maps point indices to the labels that the user gave them, or is a pair of such arrays. Those
-        points keep their labels, and the regions that they speak for follow. `up` and `forward`, "+x" to "-z",
+        points keep their labels, and the regions they speak for follow. `up` and `forward`, "+x" to "-z",
         state the cloud's axes; what is not stated the model finds if it can, or else takes to be its own.
         """
         poses_with(up, forward)

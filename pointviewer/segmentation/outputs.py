@@ -13,11 +13,10 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats.companions import KITTI_LABEL, SEG
 from pointviewer.formats.label_files import write_labels
 from pointviewer.formats.refusals import naming
-from pointviewer.formats.safe_write import safe_write
+from pointviewer.formats.safe_write import make_folder, safe_write
 from pointviewer.labeling.classes import FILE_NAME, ClassSet, load_classes, save_classes
 from pointviewer.labeling.review import Author, Review, Status, record_first
 from pointviewer.progress import silent
-from pointviewer.segmentation.catalog import make_folder
 from pointviewer.segmentation.dataset import SPLITS
 from pointviewer.segmentation.label_map import check_mapping, in_data_values
 from pointviewer.segmentation.prediction import Prediction

@@ -70,7 +70,7 @@ def sample_rows(points: np.ndarray, frame: Frame, count: int) -> np.ndarray:
 
 
 def spread_evenly(size: int, count: int, random: np.random.Generator) -> np.ndarray:
-    """`count` ascending indices below `size`, one from each equal stretch. They repeat where `size` is less."""
+    """`count` ascending indices below `size`, one from each equal stretch. They repeat if `size` is less."""
     return ((np.arange(count) + random.random(count)) * (size / count)).astype(np.intp).clip(max=size - 1)
 
 

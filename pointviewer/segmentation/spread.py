@@ -82,8 +82,8 @@ def _checked(cloud: PointCloud, hints: Hints) -> tuple[np.ndarray, np.ndarray]:
 def _describe(cloud: PointCloud, progress: Progress) -> _Described:
     fields = measured_fields(cloud)
     checksum = 0
-    for array in (cloud.points, cloud.colors, *fields.values()):
-        for chunk in chunks(0 if array is None else len(array), POINTS_A_CHUNK):
+    for array in (cloud.points, np.empty(0) if cloud.colors is None else cloud.colors, *fields.values()):
+        for chunk in chunks(len(array), POINTS_A_CHUNK):
             progress("Sampling", 0.0)
             checksum = zlib.crc32(np.ascontiguousarray(array[chunk]).data, checksum)
     known = _described.get(cloud)

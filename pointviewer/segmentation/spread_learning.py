@@ -48,7 +48,8 @@ class Forest:
     def votes(self, rows: np.ndarray) -> np.ndarray:
         """(n, C) shares for (n, F) features."""
         rows = rows.take(self.columns, axis=1)
-        return sum(tree.predict_proba(rows, check_input=False) / len(self.trees) for tree in self.trees)
+        votes = (tree.predict_proba(rows, check_input=False) for tree in self.trees)
+        return np.divide(sum(votes), len(self.trees))
 
 
 def learn(features: Features, hinted: np.ndarray, progress: Progress) -> Forest:

@@ -53,7 +53,7 @@ class Trainer:
         )
 
     def step(self, number: int, rate_factor: float) -> float:
-        """Returns the part network's loss. All chance follows from the seed and `number`, so a run can resume."""
+        """The part network's loss. All chance follows from the seed and `number`, so a run can resume."""
         settings, modules = self._settings, self.modules
         random = np.random.default_rng([settings.seed, 0, number])
         torch.manual_seed(random.integers(2**31))

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from pointviewer.errors import Canceled, PointViewerError
-from pointviewer.formats.safe_write import check_writable
+from pointviewer.formats.safe_write import check_writable, make_folder
 from pointviewer.learning.devices import device_label, memory_guard, pick_device
 from pointviewer.learning.schedule import Schedule
 from pointviewer.learning.weights import save_weights
 from pointviewer.progress import Progress, silent
-from pointviewer.segmentation.catalog import make_folder
 from pointviewer.segmentation.charts import draw_training_curves
 from pointviewer.segmentation.modules import OPTIMIZER_PREFIX
 from pointviewer.segmentation.settings import (

@@ -20,7 +20,7 @@ def qapp():
 
 @pytest.fixture
 def user(qapp, qtbot):
-    """Someone at a fresh window. The test fails on a dialog that it did not expect, or a thread left behind."""
+    """Someone at a fresh window. The test fails on an unexpected dialog, or a thread left behind."""
     driver = Driver()
     yield driver
     unanswered = list(driver.answers)

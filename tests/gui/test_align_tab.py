@@ -40,7 +40,9 @@ def test_align_look_export_and_carry_labels(user, tab, tmp_path):
     gaps, partners = cKDTree(target.points).query(move(source.points, transform))
     assert np.mean(gaps < 0.03) > 0.3
     twin = gaps.argmin()
-    assert np.allclose(user.pixel_of(source.points[twin]), user.pixel_of(target.points[partners[twin]], item=1), atol=1)
+    assert np.allclose(
+        user.pixel_of(source.points[twin]), user.pixel_of(target.points[partners[twin]], item=1), atol=1
+    )
     user.key("Alt+1")
     assert np.abs(user.picture() - before).mean() < 0.5
 
@@ -53,12 +55,18 @@ def test_align_look_export_and_carry_labels(user, tab, tmp_path):
         assert user.pixels_in(BLUE).sum() < 1000
         assert tab.report.histogram.isVisible() == (coloring == "Remaining Distance")
 
-    for command, name in (("save_matrix", "pose.txt"), ("save_moved", "moved.ply"), ("save_merged", "both.ply")):
+    for command, name in (
+        ("save_matrix", "pose.txt"),
+        ("save_moved", "moved.ply"),
+        ("save_merged", "both.ply"),
+    ):
         user.answers.append(tmp_path / name)
         user.menu(command)
     assert np.array_equal(np.loadtxt(tmp_path / "pose.txt"), transform)
     moved = pv.read(tmp_path / "moved.ply")
-    assert np.allclose(moved.points, move(source.points, transform)) and np.array_equal(moved.labels, source.labels)
+    assert np.allclose(moved.points, move(source.points, transform)) and np.array_equal(
+        moved.labels, source.labels
+    )
     assert len(pv.read(tmp_path / "both.ply")) == len(source) + len(target)
 
     user.menu("carry_to_target")

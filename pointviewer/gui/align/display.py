@@ -71,7 +71,7 @@ class AlignDisplay(QObject):
             pane.camera.perspective = not actions["orthographic"].isChecked()
         self._attributes.keep_only(panes)
         self._viewport.show_panes(panes)
-        # Framed anew whenever the scans may have left the picture, but not between RANSAC's pose and the refined one.
+        # Framed anew whenever the scans may have left the picture, but not from RANSAC's pose to ICP's.
         framing = (
             now.scans,
             picking,
@@ -153,7 +153,7 @@ class AlignDisplay(QObject):
         self._measured_for, self._distances = wanted, None
         self.measured.emit(None, 0.0)
         if wanted:
-            work = partial(apply.distances, *(scan.cloud for scan in now.pair), transform)
+            work = partial(apply.distances, now.pair[SOURCE].cloud, now.pair[TARGET].cloud, transform)
             self._jobs.start(MEASURE, "Measuring distances", work, self._show_distances)
 
     def _show_distances(self, distances: np.ndarray) -> None:

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QSpinBox, 
 
 from pointviewer.errors import Canceled
 from pointviewer.gui import dialogs
-from pointviewer.gui.widgets import column, drop_down, row
+from pointviewer.gui.widgets import column, configured, drop_down, row
 
 _DERIVED = "from the clouds"
 _CHOICES = {"Automatic": "auto", "LCD (learned)": "lcd", "FPFH": "fpfh"}
@@ -24,12 +24,14 @@ class Options(QWidget):
         self.descriptor.addItems(list(_BROWSING))
         self.descriptor.activated.connect(self._browse)
         self.voxel, self.radius = (
-            QDoubleSpinBox(decimals=4, maximum=1e6, singleStep=0.01, specialValueText=_DERIVED)
+            configured(QDoubleSpinBox(decimals=4, maximum=1e6, singleStep=0.01), specialValueText=_DERIVED)
             for _ in range(2)
         )
-        self.patch_points = QSpinBox(maximum=4096, singleStep=64, specialValueText="the descriptor's own")
-        self.advanced = QCheckBox(
-            "Advanced", toolTip="Override the settings that are derived from the clouds"
+        self.patch_points = configured(
+            QSpinBox(maximum=4096, singleStep=64), specialValueText="the descriptor's own"
+        )
+        self.advanced = configured(
+            QCheckBox("Advanced"), toolTip="Override the settings that are derived from the clouds"
         )
         details = QWidget(visible=False)
         form = QFormLayout(details)

@@ -42,7 +42,7 @@ class Report(QWidget):
         for label in (self.verdict, self.figures, self.matrix):
             label.setVisible(state.result is not None)
         if state.result is None:
-            ready = "Press Align. Units and starting pose do not matter, as long as both scans have the same scale."
+            ready = "Press Align. The scans may start in any pose, and in any unit that they share."
             return self.reason.setText(ready if all(state.scans) else "Open or drop two scans that overlap.")
         pose, result, settings = state.pose, state.result, state.result.settings
         word, color = _VERDICTS[pose.verdict]
@@ -52,7 +52,8 @@ class Report(QWidget):
         self.verdict.setStyleSheet(f"font-size: 13pt; font-weight: bold; color: {color}")
         self.reason.setText(pose.reason if pose.verdict == "aligned" else f"{pose.reason} {_WAYS_ON}")
         self.figures.setText(
-            f"Overlap {pose.overlap:.0%}, RMSE {pose.rmse:.3g}, {pose.inliers:,} inlier matches, {result.seconds:.1f} s\n"
+            f"Overlap {pose.overlap:.0%}, RMSE {pose.rmse:.3g}, {pose.inliers:,} inlier matches, "
+            f"{result.seconds:.1f} s\n"
             f"Descriptor {result.descriptor}, voxel {settings.voxel_size:.3g}, radius {settings.radius:.3g}, "
             f"{settings.num_points} points a patch, inlier distance {settings.inlier_distance:.3g}"
         )

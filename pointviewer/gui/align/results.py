@@ -95,7 +95,7 @@ class Results:
         return source.with_name(f"{source.stem}_{ending}")
 
     def _as_labeled_now(self, scan: Scan) -> tuple[PointCloud, Review, ClassSet]:
-        """The scan with its labels of this moment: the Annotate tab's if it is open there, else the file's."""
+        """The scan with its present labels: the Annotate tab's if it is open there, else the file's."""
         if self._is_annotated(scan):
             document = self._editor.document
             labels = document.labels.copy() if document.has_labels() else None
@@ -139,7 +139,7 @@ class Results:
         )
         self._editor.wants_front.emit()
         self._editor.said.emit(
-            f"Carried labels from {giver.name} to {len(change.rows):,} points within {reach:.3g}. Undo takes them back."
+            f"Carried labels from {giver.name} to {len(change.rows):,} points within {reach:.3g}"
         )
 
 

@@ -66,7 +66,7 @@ class Solving:
         )
 
     def _run(self, function: str, **arguments: Any) -> None:
-        """`function` names one of the pipeline's, which is imported on the worker because it is slow to load."""
+        """`function` names one of the pipeline's, which is imported on the worker because that is slow."""
         scans = self._timeline.now.pair
 
         def work(progress: Progress) -> Alignment:
@@ -78,5 +78,8 @@ class Solving:
             )
 
         self._jobs.start(
-            SOLVE, "Aligning", work, lambda result: scans == self._timeline.now.scans and self.show(result)
+            SOLVE,
+            "Aligning",
+            work,
+            lambda result: self.show(result) if scans == self._timeline.now.scans else None,
         )

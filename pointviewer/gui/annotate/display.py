@@ -82,7 +82,7 @@ class Display(QObject):
             pane.items[0].drawn[document.changed_blocks] = 0
         document.changed_blocks[:] = False
         palette = self._palette()
-        # Drawing the edited blocks again is enough, unless points vanish, shrink or change their class's color.
+        # Drawing the edited blocks again is enough, unless points vanish, shrink or are recolored.
         vanishing = document.hidden or self._editor.actions.choice("view") == "differences"
         if vanishing or not np.array_equal(palette, self.viewport.appearance.palette):
             self.viewport.appearance.palette = palette
@@ -127,8 +127,9 @@ class Display(QObject):
             index,
             self._attributes.get("positions", lambda: position_attribute(index)),
             self._attributes.get("labels", lambda: Attribute(index, document.label_slots.__getitem__)),
-            prediction
-            and self._attributes.get(prediction, lambda: Attribute(index, prediction.slots.__getitem__)),
+            self._attributes.get(prediction, lambda: Attribute(index, prediction.slots.__getitem__))
+            if prediction
+            else None,
             coloring=Coloring.PARTS,
             shows_prediction=predicted,
             shows_paint=view != "differences"

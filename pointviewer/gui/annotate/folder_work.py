@@ -79,7 +79,7 @@ class FolderWork:
         dialogs.ask(
             question, "Existing labels and reviewed files stay as they are.", ["Pre-label", dialogs.CANCEL]
         )
-        # The open file is left out while it has unsaved work, which must not be mixed with a write from behind.
+        # The open file is left out while it has unsaved work, which a write from behind would cross.
         skip = [current] if self._editor.unsaved else []
 
         def work(progress: Progress) -> list[Path]:

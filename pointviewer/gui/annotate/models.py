@@ -20,6 +20,7 @@ from pointviewer.gui.widgets import drop_down
 from pointviewer.labeling.document import Document
 from pointviewer.progress import Progress
 from pointviewer.segmentation.catalog import ModelInfo, list_models, model_info
+from pointviewer.segmentation.label_map import in_data_values, translated
 from pointviewer.segmentation.prediction import Prediction
 
 if TYPE_CHECKING:
@@ -53,22 +54,12 @@ class ModelRun:
         self, document: Document, hints: tuple[np.ndarray, np.ndarray] | None, progress: Progress
     ) -> Prediction:
         """Hints and result are in the data's values."""
-        if hints and self.mapping:
-            hints = hints[0], _translated(hints[1], self.mapping)
+        if hints:
+            hints = hints[0], translated(hints[1], self.mapping)
         prediction = self.load(progress).predict(
             document.cloud, hints, up=self.up, forward=self.forward, progress=progress
         )
-        if not self.mapping:
-            return prediction
-        to_data = {theirs: ours for ours, theirs in self.mapping.items()}
-        return Prediction(_translated(prediction.labels, to_data), prediction.confidence)
-
-
-def _translated(labels: np.ndarray, mapping: dict[int, int]) -> np.ndarray:
-    translated = labels.copy()
-    for old, new in mapping.items():
-        translated[labels == old] = new
-    return translated
+        return Prediction(in_data_values(prediction.labels, self.mapping), prediction.confidence)
 
 
 @lru_cache(maxsize=2)

@@ -27,7 +27,7 @@ class Opening:
     def __init__(self, editor: Editor, folder: Folder, saving: Saving) -> None:
         self._editor, self._jobs, self._folder, self._saving = editor, editor.jobs, folder, saving
         self._options: dict[Path, ReadOptions] = {}
-        # For each folder, the class set last used there: a model's names serve before any save has stored them.
+        # For each folder, the class set last used there: a model's names serve before a save has stored them.
         self._classes: dict[Path, ClassSet] = {}
         self._ahead: Document | None = None
         self._ahead_path: Path | None = None

@@ -8,11 +8,11 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.shape_tool import ShapeTool
 from pointviewer.gui.annotate.toolbox import Toolbox
 from pointviewer.gui.dialogs import plain_label
-from pointviewer.gui.widgets import hint
+from pointviewer.gui.widgets import configured, hint
 
 _SWEEPING = ("brush", "lasso", "box")
 _ADVICE = {
-    "orbit": "Drag to orbit, right-drag to pan, and scroll to zoom. To label, choose a part and a tool: B is the brush.",
+    "orbit": "Drag to orbit, right-drag to pan, scroll to zoom. To label, choose a part and the brush (B).",
     "brush": "Hold Space to orbit, E to erase.",
     "lasso": "Drag around points, or click corners and press Enter.",
     "box": "Drag a rectangle. Hold Space to orbit.",
@@ -24,7 +24,8 @@ _ADVICE = {
 
 class OptionsBar(QToolBar):
     def __init__(self, editor: Editor, toolbox: Toolbox, shape: ShapeTool) -> None:
-        super().__init__("Tool options", objectName="options", movable=False, minimumHeight=34)
+        super().__init__("Tool options", movable=False)
+        configured(self, objectName="options", minimumHeight=34)
         self._editor, actions = editor, editor.actions
         self._swatch, self._part, self._advice = plain_label(), plain_label(wrap=False), hint()
         self._part.setFixedWidth(110)

@@ -48,9 +48,8 @@ class Predicting:
             if self._editor.actions.choice("view") == "labels" and not fill:
                 self._display.show_view("both")
             outcome = "They are your labels now: correct them" if fill else "Your labels are unchanged"
-            self._editor.said.emit(
-                f"Predicted {len(document.index):,} points in {time.perf_counter() - started:.1f} s. {outcome}."
-            )
+            seconds = time.perf_counter() - started
+            self._editor.said.emit(f"Predicted {len(document.index):,} points in {seconds:.1f} s. {outcome}.")
 
         self._jobs.start(PREDICT, "Segmenting", partial(run.predict, document, None), show)
 
@@ -62,7 +61,7 @@ class Predicting:
         values = np.unique(hints[1]).tolist()
         if len(values) < 2:
             raise PointViewerError(
-                f"{document.cloud.name}: Spread learns from your dabs. Paint a little of at least two classes first."
+                f"{document.cloud.name}: Spread learns from your dabs. Paint two classes or more first."
             )
 
         def work(progress: Progress) -> Prediction:

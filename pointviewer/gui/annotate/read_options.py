@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QComboBox, QTableWidget, QTableWidgetItem
 from pointviewer import formats
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.dialogs import FormDialog, plain_label, run_dialog
-from pointviewer.gui.widgets import column, drop_down, row
+from pointviewer.gui.widgets import column, configured, drop_down, row
 from pointviewer.labeling.storage import ReadOptions
 
 
@@ -59,7 +59,9 @@ def _ask_columns(path: Path, roles: list[str], rows: list[list[str]]) -> ReadOpt
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> QTableWidget:
-    table = QTableWidget(len(rows), len(headings), editTriggers=QTableWidget.EditTrigger.NoEditTriggers)
+    table = configured(
+        QTableWidget(len(rows), len(headings)), editTriggers=QTableWidget.EditTrigger.NoEditTriggers
+    )
     table.setHorizontalHeaderLabels(headings)
     table.horizontalHeader().setStretchLastSection(True)
     table.verticalHeader().hide()

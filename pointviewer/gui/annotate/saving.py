@@ -26,7 +26,7 @@ class Saving:
         editor.bind("save_as", self.save_as)
 
     def settle(self) -> bool:
-        """Ask about unsaved work before leaving it. False if it is to be discarded, once leaving has worked."""
+        """Ask about unsaved work before leaving it. False if it is to be dropped once leaving has worked."""
         if not self._editor.unsaved:
             return True
         question = f"Save your changes to {self._editor.document.cloud.name}?"

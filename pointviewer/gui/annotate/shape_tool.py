@@ -9,7 +9,7 @@ from pointviewer.gui.annotate.toolbox import Toolbox
 from pointviewer.gui.annotate.tools import Click
 from pointviewer.gui.dialogs import plain_label
 from pointviewer.gui.viewport.view import Hit
-from pointviewer.gui.widgets import drop_down
+from pointviewer.gui.widgets import configured, drop_down
 from pointviewer.labeling.regions import Region, Shape
 from pointviewer.progress import Progress
 
@@ -25,7 +25,9 @@ class ShapeTool(Click):
         self.kind = drop_down("What one click selects", 13)
         self.kind.addItems(list(_SHAPES))
         self.kind.activated.connect(lambda _: self._seed and self._grow(self._seed))
-        self.tolerance = QSlider(Qt.Orientation.Horizontal, maximum=100, value=50, toolTip="Tolerance")
+        self.tolerance = configured(
+            QSlider(Qt.Orientation.Horizontal), maximum=100, value=50, toolTip="Tolerance"
+        )
         self.tolerance.valueChanged.connect(lambda _: self._preview())
         self.summary = plain_label(wrap=False)
 

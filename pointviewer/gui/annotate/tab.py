@@ -39,7 +39,7 @@ from pointviewer.gui.docks.training import TrainingPanel
 from pointviewer.gui.jobs import Jobs
 from pointviewer.gui.viewport.pointer import Pointer
 from pointviewer.gui.viewport.view import Hit, Viewport
-from pointviewer.gui.widgets import scrolling
+from pointviewer.gui.widgets import configured, scrolling
 from pointviewer.labeling.review import Author
 
 _LEFT, _RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
@@ -98,7 +98,7 @@ class AnnotateTab(QMainWindow):
             )
 
     def _add_toolbars(self, actions: Actions) -> None:
-        bar = QToolBar("Tools", objectName="tools", movable=False)
+        bar = configured(QToolBar("Tools", movable=False), objectName="tools")
         for group in _TOOLBAR:
             bar.addActions([actions[name] for name in group])
             bar.addSeparator()
@@ -144,7 +144,7 @@ class AnnotateTab(QMainWindow):
             ("Segmentation", scrolling(self.segmentation), _RIGHT),
             ("Training", scrolling(self.training), _RIGHT),
         ):
-            self.docks[title] = dock = QDockWidget(title, self, objectName=title)
+            self.docks[title] = dock = configured(QDockWidget(title, self), objectName=title)
             dock.setWidget(panel)
             self.addDockWidget(area, dock)
             actions.submenus["Panels"].addAction(dock.toggleViewAction())
@@ -171,7 +171,6 @@ class AnnotateTab(QMainWindow):
         words = ["{:.3f}  {:.3f}  {:.3f}".format(*document.cloud.points[row])]
         words.append(document.classes.get(int(document.labels[row])).name + author)
         if prediction := document.prediction:
-            words.append(
-                f"predicted {document.classes.get(int(prediction.labels[row])).name}, {prediction.confidence[row]:.0%}"
-            )
+            predicted = document.classes.get(int(prediction.labels[row])).name
+            words.append(f"predicted {predicted}, {prediction.confidence[row]:.0%}")
         return "   |   ".join(words)

@@ -11,7 +11,7 @@ from pointviewer.gui.settings import settings
 from pointviewer.gui.viewport.pointer import Pointer, Tool
 from pointviewer.gui.viewport.scene import Pane
 from pointviewer.gui.viewport.view import Hit
-from pointviewer.gui.widgets import drop_down
+from pointviewer.gui.widgets import configured, drop_down
 from pointviewer.labeling import edits
 from pointviewer.labeling.change import Change
 from pointviewer.labeling.classes import LabelClass
@@ -46,7 +46,9 @@ class Toolbox(QObject):
             "pick": Click(self.viewport, self._pick_part),
         }
         self._before_picking = "orbit"
-        self.size = QSlider(Qt.Orientation.Horizontal, minimum=2, maximum=200, toolTip="Brush size ([ and ])")
+        self.size = configured(
+            QSlider(Qt.Orientation.Horizontal), minimum=2, maximum=200, toolTip="Brush size ([ and ])"
+        )
         self.size.setValue(settings().value("brush", 20, int))  # type: ignore[arg-type]
         self.size.valueChanged.connect(self._resize_brush)
         self.over = drop_down("Change only the points of this class", 10)
@@ -62,7 +64,7 @@ class Toolbox(QObject):
         editor.bind("step_back", self._step_back)
         editor.bind("cancel", pointer.cancel)
         self._actions.about_to_run.connect(
-            lambda name: name.startswith(_DURING_A_GESTURE) or pointer.interrupt()
+            lambda name: None if name.startswith(_DURING_A_GESTURE) else pointer.interrupt()
         )
         editor.opened.connect(lambda: self._actions["paint_prediction"].setChecked(False))
         editor.opened.connect(pointer.cancel)

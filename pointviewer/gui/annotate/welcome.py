@@ -10,7 +10,7 @@ from pointviewer import formats
 from pointviewer.gui.actions import Actions
 from pointviewer.gui.dialogs import plain_label, plain_tooltip, reporting
 from pointviewer.gui.settings import recent_paths
-from pointviewer.gui.widgets import column, hint, row
+from pointviewer.gui.widgets import column, configured, hint, row
 
 
 class Welcome(QWidget):
@@ -32,8 +32,10 @@ class Welcome(QWidget):
         )
         layout.setSpacing(10)
         if paths := recent_paths()[:6]:
-            recent = QListWidget(
-                horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff, maximumHeight=150
+            recent = configured(
+                QListWidget(),
+                horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff,
+                maximumHeight=150,
             )
             for path in paths:
                 QListWidgetItem(f"{path.name}   ({path.parent.name})", recent).setToolTip(

@@ -24,9 +24,7 @@ class ClippingPanel(QWidget):
         slicing = button("slice")
         self._layout = column(
             self,
-            hint(
-                "Drag a band's edges to cut the cloud, or its middle to move it. Tools touch only what is inside."
-            ),
+            hint("Drag a band's edges to cut the cloud, its middle to move it. Tools touch only the inside."),
             row(slicing, button("lower_slice", None), button("raise_slice", None), stretch=slicing),
             button("clear_clip"),
         )

@@ -11,7 +11,7 @@ from pointviewer.gui.annotate.folder import SURVEY, Folder
 from pointviewer.gui.annotate.folder_work import FolderWork
 from pointviewer.gui.annotate.opening import Opening
 from pointviewer.gui.dialogs import plain_label, plain_tooltip, reporting
-from pointviewer.gui.widgets import column, drop_down, hint, row
+from pointviewer.gui.widgets import column, configured, drop_down, hint, row
 from pointviewer.labeling.review import Status
 
 _MARKS = {
@@ -49,7 +49,7 @@ class FilesPanel(QWidget):
     def __init__(self, editor: Editor, folder: Folder, opening: Opening, work: FolderWork) -> None:
         super().__init__()
         self._editor, self._folder, self._opening = editor, folder, opening
-        self.list = QListView(uniformItemSizes=True, textElideMode=Qt.TextElideMode.ElideMiddle)
+        self.list = configured(QListView(uniformItemSizes=True), textElideMode=Qt.TextElideMode.ElideMiddle)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._rows = _FileRows(folder)
         self.list.setModel(self._rows)

@@ -9,7 +9,7 @@ from pointviewer.gui import theme
 from pointviewer.gui.annotate.classes import ClassCommands
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.dialogs import plain_tooltip, reporting
-from pointviewer.gui.widgets import column, row
+from pointviewer.gui.widgets import column, configured, row
 
 KEY, COLOR, NAME, COUNT, SHOWN, LOCKED = range(6)
 _WIDTHS = {KEY: 20, COLOR: 26, COUNT: 80, SHOWN: 26, LOCKED: 26}
@@ -83,8 +83,8 @@ class PartsPanel(QWidget):
         self.rows = _ClassRows(editor, commands)
         self.search = QLineEdit(placeholderText="Search classes", clearButtonEnabled=True)
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.table = table = QTableView(
-            showGrid=False, wordWrap=False, editTriggers=QTableView.EditTrigger.DoubleClicked
+        self.table = table = configured(
+            QTableView(showGrid=False, wordWrap=False), editTriggers=QTableView.EditTrigger.DoubleClicked
         )
         table.setModel(self.rows)
         table.setFocusPolicy(Qt.FocusPolicy.NoFocus)

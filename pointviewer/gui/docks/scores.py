@@ -9,7 +9,7 @@ from pointviewer.gui import theme
 from pointviewer.gui.annotate.display import SPREAD
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.dialogs import plain_label, plain_tooltip
-from pointviewer.gui.widgets import column, hint
+from pointviewer.gui.widgets import column, configured, hint
 from pointviewer.labeling.review import Status
 from pointviewer.segmentation import scores
 
@@ -22,8 +22,10 @@ class ScoresPanel(QWidget):
         self._editor = editor
         self.headline, self.note = plain_label(), hint()
         self.headline.setStyleSheet("font-weight: bold")
-        self.table = QTableWidget(
-            editTriggers=QTableWidget.EditTrigger.NoEditTriggers, focusPolicy=Qt.FocusPolicy.NoFocus
+        self.table = configured(
+            QTableWidget(),
+            editTriggers=QTableWidget.EditTrigger.NoEditTriggers,
+            focusPolicy=Qt.FocusPolicy.NoFocus,
         )
         self.table.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
         self.table.setMinimumHeight(125)
@@ -48,13 +50,18 @@ class ScoresPanel(QWidget):
             return self._soon.start()
         headline, note, scored = (
             "",
-            "Segment (F5) predicts each point's part. With no model for your classes, paint a few dabs and Spread (F6).",
+            "Segment (F5) predicts each point's part. "
+            "With no model for your classes, paint a few dabs and Spread (F6).",
             False,
         )
         if self._editor.is_open and (prediction := (document := self._editor.document).prediction):
             values, matrix = prediction.confusion(document.slots.values, document.classes.unlabeled)
             # Spread has been told the labels, so it would score 100%.
-            scored = document.review.status == Status.REVIEWED and matrix.any() and prediction.maker != SPREAD
+            scored = (
+                document.review.status == Status.REVIEWED
+                and bool(matrix.any())
+                and prediction.maker != SPREAD
+            )
             if scored:
                 headline = f"IoU {scores.shape_iou(matrix):.1%}     Accuracy {scores.accuracy(matrix):.1%}"
                 note = "Rows are the labels, columns the prediction."

@@ -16,7 +16,7 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.dialogs import plain_label
-from pointviewer.gui.widgets import column, drop_down, hint, row
+from pointviewer.gui.widgets import column, configured, drop_down, hint, row
 from pointviewer.labeling.review import Status
 from pointviewer.learning.weights import SUFFIX
 from pointviewer.progress import Progress
@@ -35,7 +35,7 @@ class TrainingPanel(QWidget):
         self.records: list[EpochRecord] = []
         self._writing: Path | None = None
         self._curves: list[pg.PlotDataItem] = []
-        self.name = QLineEdit("my-model", toolTip="The new model's name in the model list")
+        self.name = configured(QLineEdit("my-model"), toolTip="The new model's name in the model list")
         self.start = drop_down(
             "Train a new network, or fine-tune the model that the Segmentation dock has chosen"
         )
@@ -47,7 +47,8 @@ class TrainingPanel(QWidget):
             "The time budget. The schedule is fitted to it, so the run ends fully trained."
         )
         self.state = hint(
-            "Learns your classes from the folder's saved labels: reviewed files, and the points that you painted in the others."
+            "Learns your classes from the folder's saved labels: "
+            "reviewed files, and the points that you painted in the others."
         )
         actions = editor.actions
         self._layout = column(
@@ -165,7 +166,8 @@ class TrainingPanel(QWidget):
     def _add_record(self, record: EpochRecord) -> None:
         self.records.append(record)
         self.state.setText(
-            f"Epoch {record.epoch}: loss {record.loss:.3f}, IoU {record.iou:.1%}, accuracy {record.accuracy:.1%}"
+            f"Epoch {record.epoch}: loss {record.loss:.3f}, "
+            f"IoU {record.iou:.1%}, accuracy {record.accuracy:.1%}"
         )
         self._draw_curves()
 

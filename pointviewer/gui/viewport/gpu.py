@@ -85,7 +85,7 @@ class Buffers:
         self.uploaded_bytes = 0
 
     def update(self, attributes: Iterable[Attribute], seconds: float) -> bool:
-        """Upload stale blocks for at most about `seconds`, and free all others. True once nothing is stale."""
+        """Upload stale blocks for about `seconds`, and free all others. True once nothing is stale."""
         deadline, needed = time.perf_counter() + seconds, dict.fromkeys(attributes)
         for unused in self._ids.keys() - needed.keys():
             GL.glDeleteBuffers(1, [self._ids.pop(unused)])

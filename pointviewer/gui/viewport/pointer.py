@@ -169,7 +169,7 @@ class Pointer(QObject):
         pane, pixel = self.viewport.locate(event.position())
         anchor = pane.camera.point_at(pixel, pane.width, pane.height)
         if pane.camera.perspective and (hit := self.viewport.pick(event.position())):
-            # Along the cursor's ray to the surface, so that zooming slows as it nears and never passes through.
+            # Along the cursor's ray to the surface, so zooming slows as it nears and never passes through.
             away = pane.camera.axes()[2]
             eye = pane.camera.pivot - away * pane.camera.distance
             anchor = (

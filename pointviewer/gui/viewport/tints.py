@@ -7,7 +7,7 @@ import numpy as np
 from pointviewer.gui.viewport.scene import Attribute
 from pointviewer.labeling.index import PointIndex
 
-# Lightness rises steadily, so the scale reads with any color vision, and it starts clear of the dark background.
+# Lightness rises steadily, so the scale reads with any color vision, and starts clear of the background.
 RAMP_STOPS = np.array([(84, 60, 190), (44, 132, 214), (38, 186, 170), (150, 218, 84), (255, 236, 80)])
 RAMP = np.column_stack(
     [

@@ -1,0 +1,73 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+
+import pointviewer as pv
+from pointviewer.labeling.review import Status, recorded_status
+from pointviewer.segmentation.dataset import find_splits
+from pointviewer.segmentation.evaluation import Scorer
+
+
+@pytest.mark.parametrize("name", ["out.ply", "out.seg", "out.laz"])
+def test_segment_writes_the_models_labels_and_overwrites_nothing(cli, fleet, tmp_path, name):
+    source, out = fleet / "0.pts", tmp_path / name
+    status, text, _ = cli("segment", source, "--out", out, "--json")
+    written = np.loadtxt(out) if name == "out.seg" else pv.read(out).labels
+    assert status == 0 and json.loads(text)["files"][0]["iou"] > 60
+    assert np.array_equal(written, pv.load_model().predict(pv.read(source)).labels)
+    assert name == "out.seg" or recorded_status(out) == Status.PRELABELED
+    assert cli("segment", source, "--out", out)[0] == 2
+    assert cli("segment", source, "--out", out, "--force")[0] == 0
+
+
+def test_segment_does_not_replace_the_truth_by_way_of_a_label_file(cli, fleet):
+    truth = (fleet / "0.seg").read_bytes()
+    cli("segment", fleet / "0.pts", "--out", fleet / "0.xyz")
+    assert (fleet / "0.seg").read_bytes() == truth
+
+
+def test_one_bad_file_does_not_stop_a_folder(cli, fleet, tmp_path):
+    (fleet / "2.seg").write_text("1\n2\n")
+    status, _, message = cli("segment", fleet, "--out", tmp_path / "out")
+    assert status == 2 and "2.seg" in message and len(list((tmp_path / "out").glob("*.pts"))) == 5
+
+
+def test_other_values_are_never_scored_silently(cli, fleet):
+    arguments = ("evaluate", "parts", fleet, "--split", "all", "--json")
+    expected = json.loads(cli(*arguments)[1])["iou"]
+    for path in fleet.glob("*.seg"):
+        np.savetxt(path, np.loadtxt(path) - 1, "%d")
+    status, _, message = cli(*arguments)
+    assert status == 2 and "--label-map 0:1,1:2,2:3,3:4" in message
+    assert json.loads(cli(*arguments, "--label-map", "0:1,1:2,2:3,3:4")[1])["iou"] == expected
+
+
+def test_scores_export_with_names_as_text(cli, fleet, tmp_path):
+    for suffix in (".pts", ".seg"):
+        (fleet / f"0{suffix}").rename(fleet / f"=SUM(1){suffix}")
+    files = ("--csv", tmp_path / "scores.csv", "--picture", tmp_path / "clicks.png")
+    result = json.loads(cli("evaluate", "parts", fleet, "--split", "all", "--clicks", 2, "--json", *files)[1])
+    with (tmp_path / "scores.csv").open(encoding="utf-8-sig") as table:
+        rows = {row["file"]: float(row["iou"]) for row in csv.DictReader(table)}
+    assert "'=SUM(1).pts" in rows and np.mean([*rows.values()]) == pytest.approx(result["iou"], abs=0.01)
+    assert result["iou_by_clicks"][2] > result["iou"] and (tmp_path / "clicks.png").exists()
+
+
+def test_several_categories_need_a_choice(cli, plane, tmp_path):
+    for category in ("Glider", "Jet"):
+        for kind in ("points", "points_label"):
+            (tmp_path / category / kind).mkdir(parents=True)
+        np.savetxt(tmp_path / category / "points" / "a.pts", plane.points)
+        np.savetxt(tmp_path / category / "points_label" / "a.seg", plane.labels, "%d")
+    status, _, message = cli("evaluate", "parts", tmp_path)
+    assert status == 2 and "Glider, Jet" in message
+    assert json.loads(cli("evaluate", "parts", tmp_path, "--category", "jet", "--json")[1])["shapes"] == 1
+
+
+def test_a_share_of_the_validation_airplanes(model, real_data):
+    folder = real_data / "parts" / "airplane"
+    found = [Scorer(model, folder).score(path, clicks=2) for path in find_splits(folder)["val"][::8]]
+    before, after = np.mean([(each.iou, each.click_ious[-1]) for each in found], axis=0)
+    assert before > 0.85 and after > before + 0.01
