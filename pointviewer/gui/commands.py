@@ -165,7 +165,12 @@ _CAMERA: Menu = [
     for place, side in enumerate(STANDARD_VIEWS, 1)
 ]
 _UP: Menu = [
-    C("up:auto", "Automatic", "+Y for ShapeNet's shapes, +Z for all else", checked=True),
+    C(
+        "up:auto",
+        "Automatic",
+        "+Y for ShapeNet's shapes, -Y for a depth camera's scans, else +Z",
+        checked=True,
+    ),
     *(
         C(f"up:{axis}", axis.upper(), f"Orbit with {axis.upper()} pointing up", checked=False)
         for axis in AXES
@@ -209,6 +214,7 @@ _VIEW: Menu = [
 ]
 _MODEL: Menu = [
     C("segment", "Segment", "Let the model predict each point's part", "F5", "creation"),
+    C("segment_each", "Segment Each File", "Segment every cloud as soon as it is opened", checked=False),
     C("spread", "Spread", "Predict the rest from a few dabs of each class, without a model", "F6", "blur"),
     C(
         "accept",

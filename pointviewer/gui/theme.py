@@ -47,6 +47,7 @@ QToolButton#primary:hover:enabled {{ background: #4a8fd3; }}
 QToolBar, QToolBar QLabel, QToolBar QSlider,
 QToolBar QToolButton:!checked:!hover {{ background: transparent; }}
 QToolBar {{ border: none; spacing: 3px; }}
+QToolBar#options {{ min-height: 32px; max-height: 32px; padding: 0 6px; }}
 QToolBar QLabel {{ font-weight: normal; }}
 QStatusBar QWidget#job {{ background: transparent; }}
 QComboBox {{ padding-left: 6px; min-height: 18px; }}

@@ -127,10 +127,11 @@ def _files_of_split(scorer: Scorer, split: str, category: str | None) -> list[Pa
     splits = find_splits(scorer.folder, category)
     if split == "all":
         return [path for paths in splits.values() for path in paths]
-    if split == "test" or "val" in splits:
-        return splits.get(split, [])
-    paths = list(filter(formats.has_labels, splits.get("train", [])))
     # A model that was trained here knows which files it has not seen, whatever has been labeled since.
     unseen = scorer.model.info.validation_files
+    if split == "test" or "val" in splits:
+        paths = splits.get(split, [])
+        return [path for path in paths if path.name in unseen] or paths
+    paths = list(filter(formats.has_labels, splits.get("train", [])))
     kept_back = {path for path in paths if path.name in unseen} or held_out(paths) or set(paths)
     return [path for path in paths if (path in kept_back) == (split == "val")]

@@ -47,7 +47,9 @@ def read_training_data(
 ) -> TrainingData:
     """`kept_back_before` holds a resumed run to its validation files, whatever has been labeled since."""
     splits = find_splits(dataset, settings.category)
-    paths = [*splits.get("train", []), *splits.get("val", [])]
+    if "train" not in splits:  # someone is labeling just this part of a data set
+        splits = {"train": [path for paths in splits.values() for path in paths]}
+    paths = [*splits["train"], *splits.get("val", [])]
     samples, stated, ignores_zero = [], None, False
     for path in paths:
         progress("Reading the labeled files", 0)

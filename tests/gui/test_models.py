@@ -72,9 +72,20 @@ def test_segment_fills_an_unlabeled_cloud_and_counts_corrections(user, planes):
     assert corrected and headline(user) == f"{corrected} points corrected"
     user.key("Ctrl+S")
     assert recorded_status(planes / "c.pts") == Status.PRELABELED and load_classes(planes) == AIRPLANE
-    user.key("Ctrl+Z")
-    user.key("Ctrl+Z")
+    user.key("Ctrl+Return")
+    assert headline(user) == f"{corrected} points corrected"
+    for _ in range(3):
+        user.key("Ctrl+Z")
     assert not user.document.has_labels()
+
+
+def test_each_file_can_be_segmented_as_it_opens(user, planes):
+    user.open(planes)
+    user.menu("segment_each")
+    assert user.document.prediction and not user.window.editor.unsaved
+    user.key("Right")
+    user.key("Right")
+    assert user.document.path.name == "c.pts" and user.document.labels.all()
 
 
 def test_accept_for_a_selection_and_for_all(user, planes):

@@ -77,7 +77,7 @@ class AlignTab(QWidget):
             self.report,
             row(button("next_pose"), button("refine")),
             row(button("pick_pairs"), button("align_pairs")),
-            row(button("copy_matrix"), button("save_matrix")),
+            row(button("copy_matrix"), button("save_matrix", "Save Matrix…")),
             row(button("save_moved", "Save Moved…"), button("save_merged", "Save Merged…")),
             row(button("carry_to_target", "Labels to Target"), button("carry_to_source", "Labels to Source")),
         ).addStretch()

@@ -32,6 +32,7 @@ class Display(QObject):
         self._editor, self.viewport = editor, viewport
         self.camera = Camera()
         self.keep_camera = False  # for the next document, which is the same cloud in another file
+        self.comparing_view = "both"  # the one last used, which the next file's prediction gets too
         self.coloring = drop_down("What the points are colored by (C)", 10)
         self.coloring.activated.connect(lambda _: self.rebuild())
         self._attributes = AttributeCache()
@@ -62,6 +63,8 @@ class Display(QObject):
             actions["view:labels"].setChecked(True)
         self._offer_colorings()
         view = actions.choice("view")
+        if view in ("both", "differences"):
+            self.comparing_view = view
         panes = [self._pane(each) for each in (("labels", "prediction") if view == "both" else (view,))]
         self._attributes.keep_only(panes)
         self.viewport.appearance.palette = self._palette()

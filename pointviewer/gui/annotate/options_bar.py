@@ -8,7 +8,7 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.shape_tool import ShapeTool
 from pointviewer.gui.annotate.toolbox import Toolbox
 from pointviewer.gui.dialogs import plain_label
-from pointviewer.gui.widgets import configured, hint
+from pointviewer.gui.widgets import hint
 
 _SWEEPING = ("brush", "lasso", "box")
 _ADVICE = {
@@ -25,12 +25,13 @@ _ADVICE = {
 class OptionsBar(QToolBar):
     def __init__(self, editor: Editor, toolbox: Toolbox, shape: ShapeTool) -> None:
         super().__init__("Tool options", movable=False)
-        configured(self, objectName="options", minimumHeight=34)
+        self.setObjectName("options")
         self._editor, actions = editor, editor.actions
         self._swatch, self._part, self._advice = plain_label(), plain_label(wrap=False), hint()
         self._part.setFixedWidth(110)
         self._advice.setWordWrap(False)
-        self._advice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._advice.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self._advice.setMinimumWidth(1)
         self._shown_for: dict[QAction, tuple[str, ...]] = {}
         for slider in (toolbox.size, shape.tolerance):
             slider.setFixedWidth(110)

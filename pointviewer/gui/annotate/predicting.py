@@ -5,12 +5,15 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from PySide6.QtCore import QTimer
 
 from pointviewer.errors import PointViewerError
+from pointviewer.gui.actions import ANNOTATE
 from pointviewer.gui.annotate.display import SPREAD, Display
 from pointviewer.gui.annotate.editor import PREDICT, Editor
 from pointviewer.gui.annotate.models import Models
 from pointviewer.labeling import edits
+from pointviewer.labeling.change import Change
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.review import Author
 from pointviewer.progress import Progress
@@ -29,12 +32,21 @@ class Predicting:
         editor.bind("next_doubt", self._fly_to_doubt, editor.no_prediction)
         editor.stroke_ended.connect(self._spread_again)
         editor.opened.connect(self._forget)
+        editor.actions.bind("segment_each", self._segment_if_asked, tab=ANNOTATE)
+        # Later, so that a question about the labels' values finds the cloud on show.
+        editor.opened.connect(lambda: QTimer.singleShot(0, editor, self._segment_if_asked))
 
     def _busy(self) -> str | None:
         return "A prediction is under way." if self._jobs.active(PREDICT) else None
 
     def _forget(self) -> None:
         self._spreading, self._doubts = False, []
+
+    def _segment_if_asked(self) -> None:
+        actions = self._editor.actions
+        if actions["segment_each"].isChecked() and not self._jobs.waiting:
+            actions.refresh()
+            actions["segment"].trigger()
 
     def _segment(self) -> None:
         run, document, started = self._models.prepare(), self._editor.document, time.perf_counter()
@@ -44,9 +56,9 @@ class Predicting:
             self._forget()
             self._show(document, run.info.name, run.values(), prediction)
             if fill:
-                self._editor.do_for_all("Labeling", lambda: edits.accept_all(document, "Segment"))
+                self._take("Segment")
             if self._editor.actions.choice("view") == "labels" and not fill:
-                self._display.show_view("both")
+                self._display.show_view(self._display.comparing_view)
             outcome = "They are your labels now: correct them" if fill else "Your labels are unchanged"
             seconds = time.perf_counter() - started
             self._editor.said.emit(f"Predicted {len(document.index):,} points in {seconds:.1f} s. {outcome}.")
@@ -94,9 +106,15 @@ class Predicting:
     def _accept(self) -> None:
         self._jobs.cancel(PREDICT)
         self._spreading = False
-        change = self._editor.do_for_all("Accepting", partial(edits.accept_all, self._editor.document))
+        change = self._take("Accept")
         self._display.show_view("labels")
         self._editor.said.emit(f"Accepted the prediction for {len(change.rows):,} points")
+
+    def _take(self, step_name: str) -> Change:
+        document = self._editor.document
+        assert document.prediction is not None
+        document.prediction.filled_labels = not document.has_labels()
+        return self._editor.do_for_all("Labeling", partial(edits.accept_all, document, step_name))
 
     def _fly_to_doubt(self) -> None:
         document = self._editor.document
@@ -109,7 +127,11 @@ class Predicting:
             return self._editor.said.emit(
                 "The model has no doubts about what is visible and not yet painted."
             )
-        self._display.viewport.fly_to(*self._doubts[self._doubt_place])
+        center, radius = self._doubts[self._doubt_place]
+        # With enough around it to tell where on the shape it is.
+        self._display.viewport.fly_to(
+            center, max(1.5 * radius, 20 * float(np.median(document.index.spacing)))
+        )
         self._doubt_place += 1
         self._editor.said.emit(
             f"Doubtful region {self._doubt_place} of {len(self._doubts)}. Home shows the whole cloud."

@@ -154,6 +154,7 @@ class AnnotateTab(QMainWindow):
             self.docks[front].raise_()
 
     def _show_viewport(self) -> None:
+        self.hovered.emit("")
         self._pages.setCurrentWidget(self.viewport)
         if not self.files.list.hasFocus():
             self.viewport.setFocus()

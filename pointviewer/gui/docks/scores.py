@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTableWidget, QTableWidgetItem, QWidget
 
 from pointviewer.gui import theme
 from pointviewer.gui.annotate.display import SPREAD
@@ -28,13 +28,14 @@ class ScoresPanel(QWidget):
             focusPolicy=Qt.FocusPolicy.NoFocus,
         )
         self.table.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
-        self.table.setMinimumHeight(125)
+        self.table.setMinimumHeight(110)
+        self.table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.table.horizontalHeader().setMinimumSectionSize(40)
         self.table.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
-        self.table.verticalHeader().setDefaultSectionSize(23)
+        self.table.verticalHeader().setDefaultSectionSize(21)
         self.table.verticalHeader().setMaximumWidth(90)
-        self.table.setStyleSheet("QHeaderView::section { font-size: 9pt; padding: 0 2px; }")
+        self.table.setStyleSheet("QTableView, QHeaderView::section { font-size: 8pt; padding: 0; }")
         layout = column(self, self.headline, self.note, self.table)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setStretchFactor(self.table, 1)
@@ -61,11 +62,14 @@ class ScoresPanel(QWidget):
                 document.review.status == Status.REVIEWED
                 and bool(matrix.any())
                 and prediction.maker != SPREAD
+                and not prediction.filled_labels
             )
             if scored:
                 headline = f"IoU {scores.shape_iou(matrix):.1%}     Accuracy {scores.accuracy(matrix):.1%}"
                 note = "Rows are the labels, columns the prediction."
                 self._fill(values[:_MOST_CLASSES], matrix)
+            elif prediction.maker == SPREAD:
+                note = "Dab where Spread is wrong. Accept (F7) takes the rest into the labels."
             else:
                 headline = f"{matrix.sum() - np.trace(matrix):,} points corrected"
                 note = (
@@ -97,7 +101,7 @@ class ScoresPanel(QWidget):
                 cell = self._put(
                     down,
                     across + 1,
-                    f"{count:,}" if count else "",
+                    _brief(count),
                     f"{count:,} points labeled {name}, predicted {names[across]}",
                 )
                 shade = QColor("#35b56a" if down == across else "#ff5a52")
@@ -110,3 +114,11 @@ class ScoresPanel(QWidget):
         cell.setToolTip(plain_tooltip(tip))
         self.table.setItem(down, across, cell)
         return cell
+
+
+def _brief(count: int) -> str:
+    """In at most four letters, so that it fits a cell."""
+    for unit, letter in ((1_000_000, "M"), (1000, "k")):
+        if count >= max(10_000, 0.9995 * unit):
+            return f"{count / unit:.{int(count < 9.95 * unit)}f}{letter}"
+    return str(count or "")

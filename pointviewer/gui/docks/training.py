@@ -7,7 +7,7 @@ from pathlib import Path
 import pyqtgraph as pg
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QSizePolicy, QWidget
 
 from pointviewer.errors import PointViewerError
 from pointviewer.gui import dialogs
@@ -81,14 +81,18 @@ class TrainingPanel(QWidget):
         # Plots are slow to build, so they wait until they are seen.
         if not self._curves:
             plots = pg.GraphicsLayoutWidget()
-            plots.setMinimumHeight(120)
+            plots.setMinimumHeight(110)
+            plots.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
             plots.ci.setContentsMargins(0, 0, 0, 0)
             for title, color in (("Loss", "#ff9442"), ("Validation IoU", "#35b56a")):
                 plot = plots.addPlot(enableMenu=False)
                 plot.setTitle(title, size="9pt")
                 plot.setMouseEnabled(False, False)
                 plot.hideButtons()
-                self._curves.append(plot.plot(pen=pg.mkPen(color, width=2)))
+                plot.setLimits(xMin=0, minXRange=10)
+                self._curves.append(
+                    plot.plot(pen=pg.mkPen(color, width=2), symbolPen=color, symbolBrush=color, symbolSize=3)
+                )
             self._layout.insertWidget(4, plots, 1)
             self._draw_curves()
 

@@ -89,12 +89,14 @@ class Camera:
 
 
 def usual_up(index: PointIndex) -> str:
-    """+Y for what looks like one of ShapeNet's shapes: small, and centered within the unit sphere."""
+    """+Y for what looks like one of ShapeNet's shapes, -Y for a depth camera's scan, and else +Z."""
     low, high = index.bounds() + index.origin
     size = float(np.linalg.norm(high - low))
-    return (
-        "+y" if len(index) <= 20_000 and size < 3.5 and np.linalg.norm(low + high) / 2 < 0.2 * size else "+z"
-    )
+    if len(index) <= 20_000 and size < 3.5 and np.linalg.norm(low + high) / 2 < 0.2 * size:
+        return "+y"
+    x, y, z = (index.positions[index.sample_ranks(2000)] + index.origin).T
+    in_the_cameras_cone = 0 < 1.5 * low[2] < high[2] and np.mean(np.hypot(x, y) < 1.5 * z) > 0.95
+    return "-y" if in_the_cameras_cone else "+z"
 
 
 def distance_showing(radius: float) -> float:
