@@ -100,6 +100,8 @@ class MainWindow(QMainWindow):
         self._expiry.timeout.connect(self.message.clear)
         self.editor.said.connect(self.message.setText)
         self.editor.said.connect(lambda _: self._expiry.start())
+        self.editor.opened.connect(self.message.clear)
+        self.tabs.currentChanged.connect(self.message.clear)
         self.annotate.hovered.connect(self.readout.setText)
 
     def _bind_commands(self) -> None:

@@ -122,7 +122,7 @@ def _painted(features: Features, hinted: np.ndarray, limit: int, random: np.rand
 def _corrections(
     features: Features, classes: list[Painted], sample: np.ndarray, votes: np.ndarray
 ) -> np.ndarray:
-    """(n, C) terms to add to the log of the votes. docs/assist.md says how their factors were chosen."""
+    """(n, C) terms to add to the log of the votes. The factors are empirical; see docs/models.md."""
     rows, points = features.of(sample), features.tree.data[sample]
     nearby = 1.4 * nearest(features.tree, points, PATCH_NEIGHBORS)[0][:, -1] + 1e-30
     most_solid = max(each.solidity for each in classes)

@@ -12,7 +12,7 @@ out vec4 fragment;
 
 float shadow(float depth, vec2 direction) {
     float slope = max(0.0, depth - texture(depths, place + direction * reach).r) * to_slope;
-    return slope / (slope + 2.0);
+    return slope / (slope + 1.2);
 }
 
 void main() {
@@ -20,8 +20,9 @@ void main() {
     float depth = texture(depths, place).r;
     if (depth < 1.0) {
         // Uneven weights, as if the light came from the upper left.
-        color *= 1.0 - 0.30 * shadow(depth, vec2(0, 1)) - 0.22 * shadow(depth, vec2(-1, 0))
-                     - 0.14 * shadow(depth, vec2(1, 0)) - 0.10 * shadow(depth, vec2(0, -1));
+        float shade = 0.42 * shadow(depth, vec2(0, 1)) + 0.30 * shadow(depth, vec2(-1, 0))
+                    + 0.08 * shadow(depth, vec2(1, 0)) + 0.04 * shadow(depth, vec2(0, -1));
+        color *= 1.0 - min(shade, 0.58);  // a point seen through a gap must still show its class
     }
     fragment = vec4(color, 1.0);
 }

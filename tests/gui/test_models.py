@@ -64,7 +64,7 @@ def test_segment_fills_an_unlabeled_cloud_and_counts_corrections(user, planes):
     user.choose(user.window.annotate.models.chooser, "airplane-pointnet")
     user.key("F5")
     assert np.array_equal(user.document.labels, user.document.prediction.labels)
-    assert headline(user) == "0 points corrected"
+    assert headline(user) == "0 points corrected" and user.window.editor.part == 1
     user.key("B")
     user.key("3")
     user.click(user.pixel_of((0.3, 0, 0)))

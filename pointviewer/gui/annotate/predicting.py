@@ -57,6 +57,8 @@ class Predicting:
             self._show(document, run.info.name, run.values(), prediction)
             if fill:
                 self._take("Segment")
+                if self._editor.part in document.classes.unlabeled:  # or the first stroke would erase
+                    self._editor.choose_part(run.values()[0])
             if self._editor.actions.choice("view") == "labels" and not fill:
                 self._display.show_view(self._display.comparing_view)
             outcome = "They are your labels now: correct them" if fill else "Your labels are unchanged"

@@ -142,13 +142,12 @@ class Renderer:
         projection = pane.camera.projection(pane.width, pane.height)
         near, far = _depth_range(pane)
         depth_span = np.log(far / near) if projection.perspective else far - near
-        reach = 1.5
         gaps = [
             item.spacing * projection.pixels_per_unit(np.array(pane.camera.distance)) for item in pane.items
         ]
-        # Between the flat discs of a sparse cloud, a step in depth stands for a whole gap, not for one pixel.
-        run = max(reach, 0.35 * min(max(gaps, default=0), 20))
-        return reach, float(depth_span * projection.focal / run) * self.appearance.lighting
+        # Points are flat discs, so a surface's slope shows only from one disc to the next.
+        reach = float(np.clip(1.3 * max(gaps, default=0), 2, 12))
+        return reach, float(depth_span * projection.focal / reach) * self.appearance.lighting
 
 
 def _depth_range(pane: Pane) -> tuple[float, float]:
