@@ -192,7 +192,9 @@ def train_command(
     dataset: DatasetArgument,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     network: Annotated[str | None, typer.Option(help=f"{' (default) or '.join(NETWORK_NAMES)}.")] = None,
-    start_from: Annotated[str | None, typer.Option("--from", help="A model to fine-tune, bundled or a file.")] = None,
+    start_from: Annotated[
+        str | None, typer.Option("--from", help="A model to fine-tune, bundled or a file.")
+    ] = None,
     epochs: Annotated[int | None, typer.Option(help=f"Without any limit, {DEFAULT_EPOCHS}.")] = None,
     minutes: Annotated[float | None, typer.Option(help="Fit the whole schedule into this time.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint.")] = False,
