@@ -28,6 +28,7 @@ def write_files(data: Path, folder: Path) -> dict[str, Path]:
 
 
 def run(data: Path) -> list[Row]:
+    o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for kind, path in write_files(data, Path(folder)).items():

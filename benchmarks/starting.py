@@ -1,5 +1,6 @@
 """From the start of the process to the first painted window. Needs a display."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -9,6 +10,8 @@ import time
 from pathlib import Path
 
 from measure import Row
+
+import pointviewer
 
 # Both leave at the first turn of the event loop after the window's first painting.
 _LEAVE_WHEN_PAINTED = """
@@ -40,6 +43,7 @@ main([])
 
 
 def run(data: Path) -> list[Row]:
+    compileall.compile_dir(Path(pointviewer.__file__).parent, quiet=1)  # as installing does
     seconds: dict[str, list[float]] = {_OURS: [], _BARE: []}
     with tempfile.TemporaryDirectory() as home:
         for program in [*seconds] * 7:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from measure import Row, median_seconds, tiled_scan
-from PySide6.QtCore import QEventLoop, QPointF, QTimer
+from PySide6.QtCore import QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 import pointviewer as pv
@@ -82,10 +82,18 @@ def _longest_stall(window: MainWindow, start: Callable[[], object]) -> float:
     return float(np.diff(ticks).max())
 
 
+def _paint(view) -> None:
+    """Until the frame is on the screen. `repaint` alone would put it off to the next refresh."""
+    loop = QEventLoop()
+    view.frameSwapped.connect(loop.quit, Qt.ConnectionType.QueuedConnection)
+    view.update()
+    loop.exec()
+
+
 def _frame_seconds(view, turn: Callable[[], object], repeats: int) -> float:
     def frame() -> None:
         turn()
-        view.repaint()
+        _paint(view)
 
     frame()
     return median_seconds(frame, repeats)
@@ -125,11 +133,11 @@ def _measure_editing(window: MainWindow, figures: dict) -> None:
         for position in path:
             brush.drag(position)
         brush.release(path[-1])
-        viewport.repaint()
+        _paint(viewport)
 
     def undo() -> None:
         window.commands["undo"].trigger()
-        viewport.repaint()
+        _paint(viewport)
 
     for _ in range(7):
         strokes.append(median_seconds(stroke, 1))
@@ -142,7 +150,7 @@ def _measure_editing(window: MainWindow, figures: dict) -> None:
     uploaded = viewport.renderer.buffers.uploaded_bytes
     for name in ("hide_class", "hide_class", "lock_class", "lock_class", "safe_colors"):
         window.commands[name].trigger()
-        viewport.repaint()
+        _paint(viewport)
     figures["restyle_bytes"] = viewport.renderer.buffers.uploaded_bytes - uploaded
 
 

@@ -21,7 +21,8 @@ def python(*arguments, **changes):
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("pointviewer.cli.main", {"PySide6", "torch", "open3d", "scipy"}),
+        ("pointviewer.cli.parts", {"PySide6", "torch", "open3d", "scipy"}),
+        ("pointviewer.cli.alignment", {"PySide6", "torch", "open3d", "scipy"}),
         ("pointviewer.gui.window", {"torch", "open3d", "sklearn", "scipy.spatial"}),
     ],
 )

@@ -48,7 +48,7 @@ def turn_degrees(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
 
 
-def random_motion(random: np.random.Generator, reach: float) -> np.ndarray:
+def random_motion(random: "np.random.Generator", reach: float) -> np.ndarray:
     """An evenly drawn rotation, and a shift of up to `reach` along each axis."""
     from scipy.spatial.transform import Rotation
 

@@ -2,20 +2,30 @@
 
 import sys
 
-import typer
-
-from pointviewer.cli import alignment, files, parts, window  # noqa: F401  (they register their commands)
-from pointviewer.cli.app import app, tell
 from pointviewer.errors import PointViewerError
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    command = typer.main.get_command(app)
-    if not arguments or arguments[0] not in (*command.commands, "-h", "--help"):  # type: ignore[attr-defined]
-        arguments = ["open", *arguments]
     try:
-        command(arguments, prog_name="pointviewer")
+        if arguments:
+            _run_command(arguments)
+        else:  # the window is up sooner without the commands
+            from pointviewer.gui.app import run_window
+
+            run_window()
     except PointViewerError as error:
-        tell(f"pointviewer: {error}")
+        print(f"pointviewer: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _run_command(arguments: list[str]) -> None:
+    import typer
+
+    from pointviewer.cli import alignment, files, parts, window  # noqa: F401  (they register their commands)
+    from pointviewer.cli.app import app
+
+    command = typer.main.get_command(app)
+    if arguments[0] not in (*command.commands, "-h", "--help"):  # type: ignore[attr-defined]
+        arguments = ["open", *arguments]
+    command(arguments, prog_name="pointviewer")

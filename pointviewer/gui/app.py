@@ -1,5 +1,6 @@
 """Starting the window."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -41,6 +42,8 @@ def create_application() -> "QApplication":
 def run_window(
     path: Path | None = None, alignment: "tuple[PointCloud, PointCloud, Alignment] | None" = None
 ) -> None:
+    # Starting makes many objects that all stay, and going through them again and again takes a while.
+    gc.disable()
     application = create_application()
     preflight.require_opengl()
     from PySide6.QtCore import QTimer
@@ -53,6 +56,8 @@ def run_window(
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the journal has the unsaved work
     window = MainWindow()
     window.show()
+    gc.freeze()
+    gc.enable()
 
     @reporting()
     def open_given() -> None:

@@ -62,6 +62,21 @@ def drop_down(tip: str, letters: int = 8) -> QComboBox:
     return box
 
 
+class AfterFirstPaint(QObject):
+    """Puts slow work off until a widget is seen. A dock behind another's tab is shown, but not painted."""
+
+    def __init__(self, widget: QWidget, work: Callable[[], object]) -> None:
+        super().__init__(widget)
+        self._work = work
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Paint:
+            watched.removeEventFilter(self)
+            QTimer.singleShot(1, self, self._work)
+        return False
+
+
 class FileDrops(QObject):
     """Lets a widget take files dragged onto it."""
 

@@ -20,7 +20,7 @@ from pointviewer.gui.help import show_about, show_keys
 from pointviewer.gui.jobs import JobBar, Jobs
 from pointviewer.gui.settings import recent_paths, settings
 from pointviewer.gui.view_commands import ViewCommands
-from pointviewer.gui.widgets import FileDrops
+from pointviewer.gui.widgets import AfterFirstPaint, FileDrops
 from pointviewer.samples.files import airplane_file, room_files
 
 _MESSAGE_MILLISECONDS = 12_000
@@ -43,6 +43,7 @@ class MainWindow(QMainWindow):
         self._view = ViewCommands(
             actions, {ANNOTATE: self.annotate.viewport, ALIGN: self.align.viewport}, self._restyle
         )
+        self.annotate.viewport.must_wait = self.align.viewport.must_wait = lambda: self.jobs.waiting
         self._add_status_bar()
         self._bind_commands()
         FileDrops(self, self._drop)
@@ -56,7 +57,7 @@ class MainWindow(QMainWindow):
         self._restyle()
         self._describe_document()
         actions.refresh()
-        QTimer.singleShot(0, self, actions.paint_icons)
+        AfterFirstPaint(self, actions.paint_icons)
 
     def open(self, path: Path) -> None:
         self.annotate.opening.open(path)

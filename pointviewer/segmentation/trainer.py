@@ -20,8 +20,7 @@ from pointviewer.segmentation.shapes import Shape
 # The axes finder is judged on its training batches, which says nothing while it can learn them by heart.
 _FEWEST_SHAPES_FOR_AXES = 100
 _TRUSTED_AXES_ACCURACY = 0.95
-_STEPS_A_CORRECTION = 4
-_CORRECTED_POINTS = 512
+_STEPS_A_CORRECTION = 3
 
 
 class Trainer:
@@ -69,8 +68,7 @@ class Trainer:
             self.axes_accuracy += 0.02 * (axes_accuracy - self.axes_accuracy)
             total = total + axes_loss
         if settings.freeze or number % _STEPS_A_CORRECTION == 0:
-            every = max(1, self._design.points // _CORRECTED_POINTS)
-            seen = (each.detach()[:, 1::every] for each in (batch.points, batch.parts, logits, features))
+            seen = (each.detach()[:, 1::2] for each in (batch.points, batch.parts, logits, features))
             fixing_loss = correction_loss(modules.corrector, *seen)
             total, loss = total + fixing_loss, fixing_loss if settings.freeze else loss
         total.backward()

@@ -212,7 +212,9 @@ def test_train_stop_resume_and_prelabel(user, planes):
 
 def test_review_finds_the_wrong_file_and_the_wrong_region(user, planes, tmp_path):
     cloud = pv.read(planes / "b.pts")
-    np.savetxt(planes / "b.seg", np.where(cloud.points[:, 0] > 0.3, 4, cloud.labels), "%d")
+    np.savetxt(
+        planes / "b.seg", np.where(cloud.points[:, 0] > 0.3, 4, pv.load_model().predict(cloud).labels), "%d"
+    )
     user.open(planes)
     user.choose(user.window.annotate.files.order, "Disagreement")
     assert user.window.annotate.folder.files[0].name == "b.pts"

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 import pointviewer as pv
 from pointviewer.gui import theme
 from pointviewer.gui.commands import MENUS, commands_in
-from pointviewer.gui.viewport import budget
+from pointviewer.gui.viewport import budget, gpu
 
 
 def scroll(user, pixel, notches):
@@ -62,7 +62,7 @@ def test_a_resting_camera_draws_every_point_and_edits_reach_undrawn_ones(user, t
     user.open(tmp_path / "field.ply")
     user.viewport.finish_picture()
     user.viewport.panes[0].camera.orbit(1, 0)
-    user.viewport.repaint()
+    user.viewport.grabFramebuffer()
     assert 19_000 < user.viewport.panes[0].items[0].drawn.sum() < 21_000
     user.wait_until(lambda: user.viewport.complete)
     assert user.viewport.panes[0].items[0].drawn.sum() == len(points)
@@ -70,6 +70,13 @@ def test_a_resting_camera_draws_every_point_and_edits_reach_undrawn_ones(user, t
     user.key("T")
     user.drag((1, 1), (user.viewport.width() - 2, user.viewport.height() - 2))
     assert (user.document.labels == 1).all()
+
+
+def test_a_cloud_in_several_buffers_draws_like_one(user, walls, tmp_path, monkeypatch):
+    whole = user.picture()
+    monkeypatch.setattr(gpu, "BLOCKS_A_BUFFER", 1)
+    user.open(tmp_path / "walls.ply")
+    assert len(user.document.index.low) > 1 and np.array_equal(user.picture(), whole)
 
 
 def test_map_coordinates_draw_like_local_ones(user, tmp_path):

@@ -4,12 +4,11 @@ from functools import partial
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from pointviewer.gui.annotate.display import Display
 from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.widgets import column, hint, row
+from pointviewer.gui.widgets import AfterFirstPaint, column, hint, row
 
 _SLICE_SHARE = 0.15  # of the cloud's usual height
 
@@ -33,22 +32,22 @@ class ClippingPanel(QWidget):
         editor.bind("lower_slice", lambda: self._shift(-1), self._not_clipped)
         editor.bind("clear_clip", lambda: self._clip(None), self._not_clipped)
         editor.opened.connect(self._draw_histograms)
+        AfterFirstPaint(self, self._add_plots)
 
-    def showEvent(self, event: QShowEvent) -> None:
-        if not self._plots:
-            plots = pg.GraphicsLayoutWidget()
-            plots.ci.setContentsMargins(0, 0, 0, 0)
-            for axis, name in enumerate("XYZ"):
-                plot = plots.addPlot(row=axis, col=0, enableMenu=False)
-                plot.setTitle(name, size="9pt")
-                plot.hideAxis("left")
-                plot.hideButtons()
-                plot.setMouseEnabled(False, False)
-                band = pg.LinearRegionItem(brush=(76, 154, 255, 45), pen=pg.mkPen("#4c9aff", width=3))
-                band.sigRegionChanged.connect(partial(self._drag, axis))
-                self._plots.append(plot)
-                self.ranges.append(band)
-            self._layout.insertWidget(1, plots, 1)
+    def _add_plots(self) -> None:
+        plots = pg.GraphicsLayoutWidget()
+        plots.ci.setContentsMargins(0, 0, 0, 0)
+        for axis, name in enumerate("XYZ"):
+            plot = plots.addPlot(row=axis, col=0, enableMenu=False)
+            plot.setTitle(name, size="9pt")
+            plot.hideAxis("left")
+            plot.hideButtons()
+            plot.setMouseEnabled(False, False)
+            band = pg.LinearRegionItem(brush=(76, 154, 255, 45), pen=pg.mkPen("#4c9aff", width=3))
+            band.sigRegionChanged.connect(partial(self._drag, axis))
+            self._plots.append(plot)
+            self.ranges.append(band)
+        self._layout.insertWidget(1, plots, 1)
         self._draw_histograms()
 
     def _not_clipped(self) -> str | None:
@@ -88,7 +87,7 @@ class ClippingPanel(QWidget):
             self._clip(box)
 
     def _draw_histograms(self) -> None:
-        if not self.isVisible() or not self._editor.is_open:
+        if not self._plots or not self._editor.is_open:
             return
         index, sample = self._editor.document.index, self._sample()
         for axis, (plot, band) in enumerate(zip(self._plots, self.ranges, strict=True)):

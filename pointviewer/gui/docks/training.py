@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pyqtgraph as pg
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QSizePolicy, QWidget
 
 from pointviewer.errors import PointViewerError
@@ -16,7 +15,7 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.dialogs import plain_label
-from pointviewer.gui.widgets import column, configured, drop_down, hint, row
+from pointviewer.gui.widgets import AfterFirstPaint, column, configured, drop_down, hint, row
 from pointviewer.labeling.review import Status
 from pointviewer.learning.weights import SUFFIX
 from pointviewer.progress import Progress
@@ -76,25 +75,24 @@ class TrainingPanel(QWidget):
         self.name.textChanged.connect(actions.refresh_soon)
         self._epoch_ended.connect(self._add_record)
         self._jobs.changed.connect(self._offer_model)
+        AfterFirstPaint(self, self._add_plots)
 
-    def showEvent(self, event: QShowEvent) -> None:
-        # Plots are slow to build, so they wait until they are seen.
-        if not self._curves:
-            plots = pg.GraphicsLayoutWidget()
-            plots.setMinimumHeight(110)
-            plots.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-            plots.ci.setContentsMargins(0, 0, 0, 0)
-            for title, color in (("Loss", "#ff9442"), ("Validation IoU", "#35b56a")):
-                plot = plots.addPlot(enableMenu=False)
-                plot.setTitle(title, size="9pt")
-                plot.setMouseEnabled(False, False)
-                plot.hideButtons()
-                plot.setLimits(xMin=0, minXRange=10)
-                self._curves.append(
-                    plot.plot(pen=pg.mkPen(color, width=2), symbolPen=color, symbolBrush=color, symbolSize=3)
-                )
-            self._layout.insertWidget(4, plots, 1)
-            self._draw_curves()
+    def _add_plots(self) -> None:
+        plots = pg.GraphicsLayoutWidget()
+        plots.setMinimumHeight(110)
+        plots.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        plots.ci.setContentsMargins(0, 0, 0, 0)
+        for title, color in (("Loss", "#ff9442"), ("Validation IoU", "#35b56a")):
+            plot = plots.addPlot(enableMenu=False)
+            plot.setTitle(title, size="9pt")
+            plot.setMouseEnabled(False, False)
+            plot.hideButtons()
+            plot.setLimits(xMin=0, minXRange=10)
+            self._curves.append(
+                plot.plot(pen=pg.mkPen(color, width=2), symbolPen=color, symbolBrush=color, symbolSize=3)
+            )
+        self._layout.insertWidget(4, plots, 1)
+        self._draw_curves()
 
     def _out(self) -> Path:
         assert self._folder.path is not None

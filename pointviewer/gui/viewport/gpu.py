@@ -12,6 +12,8 @@ from pointviewer.gui.viewport.scene import Attribute
 from pointviewer.labeling.index import BLOCK
 
 _BLOCKS_AN_UPLOAD = 32
+# A driver may clear a new buffer, and one for a whole large cloud would stall the window.
+BLOCKS_A_BUFFER = 512
 
 
 class Program:
@@ -78,33 +80,33 @@ class Canvas:
 
 
 class Buffers:
-    """The GPU's copies of the attributes on show."""
+    """The GPU's copies of the attributes on show, each in pieces of BLOCKS_A_BUFFER blocks."""
 
     def __init__(self) -> None:
-        self._ids: dict[Attribute, int] = {}
+        self._ids: dict[Attribute, dict[int, int]] = {}
         self.uploaded_bytes = 0
 
     def update(self, attributes: Iterable[Attribute], seconds: float) -> bool:
         """Upload stale blocks for about `seconds`, and free all others. True once nothing is stale."""
         deadline, needed = time.perf_counter() + seconds, dict.fromkeys(attributes)
         for unused in self._ids.keys() - needed.keys():
-            GL.glDeleteBuffers(1, [self._ids.pop(unused)])
+            for buffer in self._ids.pop(unused).values():
+                GL.glDeleteBuffers(1, [buffer])
         for attribute in needed:
             if attribute not in self._ids:
-                self._allocate(attribute)
-            GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._ids[attribute])
+                self._ids[attribute], attribute.stale[:] = {}, True
             while attribute.stale.any():
                 if time.perf_counter() > deadline:
                     return False
                 self._upload_run(attribute)
         return True
 
-    def bind(self, attributes: list[Attribute | None]) -> None:
+    def bind(self, attributes: list[Attribute | None], piece: int = 0) -> None:
         for location, attribute in enumerate(attributes):
             if attribute is None:
                 GL.glDisableVertexAttribArray(location)
                 continue
-            GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._ids[attribute])
+            GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._ids[attribute][piece])
             GL.glEnableVertexAttribArray(location)
             if location == 0:
                 GL.glVertexAttribPointer(location, 3, GL.GL_FLOAT, False, 0, None)
@@ -113,17 +115,28 @@ class Buffers:
             else:
                 GL.glVertexAttribIPointer(location, 1, GL.GL_UNSIGNED_SHORT, 0, None)
 
-    def _allocate(self, attribute: Attribute) -> None:
-        self._ids[attribute] = int(GL.glGenBuffers(1))
-        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._ids[attribute])
-        size = attribute.count * attribute.fetch(slice(0, 1)).nbytes
-        GL.glBufferData(GL.GL_ARRAY_BUFFER, size, None, GL.GL_DYNAMIC_DRAW)
-        attribute.stale[:] = True
+    def draw(self, attributes: list[Attribute | None], firsts: np.ndarray, counts: np.ndarray) -> None:
+        """Of each block, `counts` points from its point `firsts` on."""
+        for piece, start in enumerate(range(0, len(counts), BLOCKS_A_BUFFER)):
+            blocks = np.flatnonzero(counts[start : start + BLOCKS_A_BUFFER])
+            if len(blocks):
+                self.bind(attributes, piece)
+                ranges = np.array([blocks * BLOCK + firsts[start + blocks], counts[start + blocks]], np.int32)
+                GL.glMultiDrawArrays(GL.GL_POINTS, ranges[0], ranges[1], len(blocks))
 
     def _upload_run(self, attribute: Attribute) -> None:
         first = int(attribute.stale.argmax())
-        last = first + int(np.append(attribute.stale[first : first + _BLOCKS_AN_UPLOAD], False).argmin())
+        piece, place = divmod(first, BLOCKS_A_BUFFER)
+        most = min(_BLOCKS_AN_UPLOAD, BLOCKS_A_BUFFER - place)
+        last = first + int(np.append(attribute.stale[first : first + most], False).argmin())
         attribute.stale[first:last] = False
         values = np.ascontiguousarray(attribute.fetch(slice(first * BLOCK, last * BLOCK)))
-        GL.glBufferSubData(GL.GL_ARRAY_BUFFER, first * BLOCK * values[:1].nbytes, values.nbytes, values)
+        ids, point_bytes = self._ids[attribute], values[:1].nbytes
+        if piece not in ids:
+            ids[piece] = int(GL.glGenBuffers(1))
+            GL.glBindBuffer(GL.GL_ARRAY_BUFFER, ids[piece])
+            points = min(BLOCKS_A_BUFFER * BLOCK, attribute.count - piece * BLOCKS_A_BUFFER * BLOCK)
+            GL.glBufferData(GL.GL_ARRAY_BUFFER, points * point_bytes, None, GL.GL_DYNAMIC_DRAW)
+        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, ids[piece])
+        GL.glBufferSubData(GL.GL_ARRAY_BUFFER, place * BLOCK * point_bytes, values.nbytes, values)
         self.uploaded_bytes += values.nbytes

@@ -9,7 +9,6 @@ from OpenGL import GL
 from pointviewer.gui.viewport.budget import Budget, share_out
 from pointviewer.gui.viewport.gpu import Buffers, Canvas, Program, new_texture
 from pointviewer.gui.viewport.scene import Pane, PointItem
-from pointviewer.labeling.index import BLOCK
 
 PALETTE_SIDE = 128
 _UPLOAD_SECONDS = 0.03
@@ -113,8 +112,7 @@ class Renderer:
             in_view &= ((item.index.high >= clip[0]) & (item.index.low <= clip[1])).all(axis=1)
         wanted = (item.index.sizes - item.drawn) * in_view
         counts = share_out(wanted, selector.footprints, screen, budget)
-        blocks = np.flatnonzero(counts)
-        if len(blocks):
+        if counts.any():
             self._points.use(
                 to_eye=projection.to_eye,
                 to_screen=2 * projection.focal / screen,
@@ -131,9 +129,7 @@ class Renderer:
                 dim_color=self.appearance.dim_color,
                 palette=0,
             )
-            self.buffers.bind(item.attributes())
-            firsts = (blocks * BLOCK + item.drawn[blocks]).astype(np.int32)
-            GL.glMultiDrawArrays(GL.GL_POINTS, firsts, counts[blocks].astype(np.int32), len(blocks))
+            self.buffers.draw(item.attributes(), item.drawn, counts)
             item.drawn += counts
         return int(counts.sum()), int(wanted.sum() - counts.sum())
 

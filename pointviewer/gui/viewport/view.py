@@ -1,6 +1,7 @@
 """The widget that shows panes of points, and keeps refining them while the camera rests."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +36,8 @@ class Viewport(GLViewWidget):
         self.panes: list[Pane] = []
         self.renderer: Renderer | None = None
         self.complete = False
+        # While the user waits for a worker, refining would only fight it for the interpreter.
+        self.must_wait: Callable[[], bool] = lambda: False
         self.overlay = Overlay(self)
         self.setMouseTracking(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
@@ -174,6 +177,8 @@ class Viewport(GLViewWidget):
 
     def _refine(self) -> None:
         """One short step, so that any input gets its turn in between."""
+        if self.must_wait():
+            return self._refiner.start(_REST_MILLISECONDS)
         self._advance()
         if self.complete or time.perf_counter() - self._presented_at > _SECONDS_BETWEEN_PREVIEWS:
             self.update()
