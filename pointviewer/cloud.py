@@ -54,3 +54,11 @@ class PointCloud:
         """(N,) bool: the rows that are drawn and used in computing."""
         x, y, z = self.points.T
         return np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
+
+
+def require_clouds(*given: object) -> None:
+    """For the Python API, where a path or a bare array is an easy mistake."""
+    for each in given:
+        if not isinstance(each, PointCloud):
+            kind = type(each).__name__
+            raise PointViewerError(f"a {kind} is no cloud; pass pv.read(path) or pv.PointCloud(points)")

@@ -14,7 +14,7 @@ from pointviewer.alignment.rigid import fit_rigid, gaps
 from pointviewer.alignment.search import Candidate, find_candidates, judge_among, settle_guess
 from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
 from pointviewer.alignment.verdict import is_plausible, judge, judge_as_lcd
-from pointviewer.cloud import PointCloud
+from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.progress import Progress, portion, silent
 
 MOST_ALTERNATIVES = 3
@@ -38,6 +38,7 @@ def align(
     `descriptor` is "auto", "lcd" or "fpfh". `logdir` is a checkpoint folder in the LCD authors' layout, and
     `model` a file from `train descriptor`. Lengths are in the files' units, and derived where not given.
     """
+    require_clouds(source, target)
     started = time.perf_counter()
     options = Options(descriptor, logdir, voxel_size, radius, num_points, model, device)
     surfaces = options.prepare(source, target, portion(progress, 0, 0.15))

@@ -70,10 +70,13 @@ def align_command(
     from pointviewer import formats
     from pointviewer.alignment import apply
     from pointviewer.alignment.pipeline import align
+    from pointviewer.labeling.review import record_follows
 
     saves_cloud = out is not None and out.suffix.lower() in set(formats.READ_SUFFIXES) - {".txt"}
     if out is not None:
         refuse_overwrite(out, force)
+        if not out.parent.is_dir():
+            raise PointViewerError(f"{out}: cannot be written: there is no folder {out.parent}")
     with progress_bar() as progress:
         clouds = formats.read(source, progress=progress), formats.read(target, progress=progress)
         options = {"radius": radius, "num_points": num_points, "model": model, "device": device.value}
@@ -82,8 +85,12 @@ def align_command(
     if out is not None and result.verdict == "failed":
         tell(f"{out} was not written.")
     elif out is not None and saves_cloud:
-        for note in formats.write(out, apply.moved(clouds[0], result.transform)):
-            tell(note)
+        moved = apply.moved(clouds[0], result.transform)
+        for replaced in formats.files_replaced(out, moved):
+            refuse_overwrite(replaced, force)
+        with record_follows(clouds[0], out):
+            for note in formats.write(out, moved):
+                tell(note)
     elif out is not None:
         apply.save_matrix(out, result.transform)
     details = {

@@ -11,6 +11,7 @@ from pointviewer.cli.app import ForceOption, JsonOption, app, progress_bar, refu
 from pointviewer.cloud import PointCloud
 from pointviewer.formats.chunks import finite_range
 from pointviewer.formats.registry import format_of
+from pointviewer.labeling.review import record_follows
 from pointviewer.progress import portion
 
 ColumnsOption = Annotated[
@@ -128,7 +129,8 @@ def convert(
         cloud = formats.read(source, columns, label_field, progress=portion(progress, 0, 0.5))
         for replaced in formats.files_replaced(target, cloud):
             refuse_overwrite(replaced, force)
-        notes = formats.write(target, cloud, drop_fields=drop_fields, progress=portion(progress, 0.5, 1))
+        with record_follows(cloud, target):
+            notes = formats.write(target, cloud, drop_fields=drop_fields, progress=portion(progress, 0.5, 1))
     for note in notes:
         tell(note)
     result = {"input": str(source), "output": str(target), "points": len(cloud), "notes": notes}

@@ -1,6 +1,8 @@
 """The entry point: picks the command, and turns refusals into one line and exit status 2."""
 
+import difflib
 import sys
+from pathlib import Path
 
 from pointviewer.errors import PointViewerError
 
@@ -27,5 +29,8 @@ def _run_command(arguments: list[str]) -> None:
 
     command = typer.main.get_command(app)
     if arguments[0] not in (*command.commands, "-h", "--help"):  # type: ignore[attr-defined]
+        meant = difflib.get_close_matches(arguments[0], command.commands, 1)  # type: ignore[attr-defined]
+        if meant and not Path(arguments[0]).exists():
+            raise PointViewerError(f"{arguments[0]}: no such file or command; did you mean {meant[0]}?")
         arguments = ["open", *arguments]
     command(arguments, prog_name="pointviewer")

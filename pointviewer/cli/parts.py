@@ -30,6 +30,7 @@ from pointviewer.segmentation.settings import (
     NETWORK_NAMES,
     EpochRecord,
     TrainingSettings,
+    can_resume,
     checkpoint_path,
     curves_path,
 )
@@ -111,6 +112,9 @@ def _segment_file(
         score = scorer.compare(truth, prediction)
         if score.iou is not None:
             result |= _mean_scores([score], scorer)
+    else:
+        names = ", ".join(f"{each.value} {each.name}" for each in scorer.model.classes.classes)
+        tell(f"{path}: its labels are not the model's. {out.name} has {names} instead; see --label-map")
     return result
 
 
@@ -245,16 +249,29 @@ def train_command(
         freeze=freeze,
     )
     files = {"model": out, "checkpoint": checkpoint_path(out), "curves": curves_path(out)}
+    if can_resume(out) and not resume and not force:
+        raise PointViewerError(
+            f"{out}: has an unfinished run; add --resume to go on, or --force to start anew"
+        )
     for path in files.values():
         refuse_overwrite(path, force or (resume and files["checkpoint"].exists()))
     from pointviewer.segmentation.training import train_parts
 
-    with progress_bar() as progress:
-        result = train_parts(
-            dataset, out, settings, resume=resume, progress=progress, on_epoch=lambda each: tell(_line(each))
-        )
-    if result.ignores_zero:
-        tell("Points labeled 0 were taken as unlabeled. If 0 is a class, train with --zero-is-class.")
+    try:
+        with progress_bar() as progress:
+            result = train_parts(
+                dataset,
+                out,
+                settings,
+                resume=resume,
+                progress=progress,
+                on_epoch=lambda each: tell(_line(each)),
+                warn=tell,
+            )
+    except KeyboardInterrupt:
+        if can_resume(out):
+            tell("Stopped. Add --resume to go on from here.")
+        raise
     scored_on = (
         f"{result.validation_shapes} validation shapes" if result.validation_shapes else "training shapes"
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointviewer.cloud import PointCloud
+from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.formats import roles
 from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.chunks import fits, is_scalar
@@ -123,6 +123,7 @@ def write(
 
     Labels and fields that the format cannot hold are refused; `drop_fields` leaves such fields out instead.
     """
+    require_clouds(cloud)
     path = Path(path)
     file_format = format_of(path, writing=True)
     with naming(path), ExitStack() as drafts:

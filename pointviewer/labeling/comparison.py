@@ -16,8 +16,8 @@ class Comparison:
     confidence: np.ndarray  # (N,) by row
     slots: np.ndarray  # (M,) by rank
     pairs: Counter[tuple[int, int]] = field(default_factory=Counter)  # (label slot, predicted slot) -> points
-    # Whether it gave an unlabeled cloud its labels. Scoring it against them would then say nothing.
-    filled_labels: bool = False
+    # Whether the labels are a ground truth that it has neither been told nor been copied into.
+    can_be_scored: bool = False
 
     def tally(self, label_slots: np.ndarray, ranks: np.ndarray | slice, sign: int) -> None:
         keys = (label_slots & SLOT_MASK).astype(np.int32) * SLOT_COUNT + self.slots[ranks]

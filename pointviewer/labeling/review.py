@@ -15,8 +15,8 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import Canceled, PointViewerError
-from pointviewer.formats.safe_write import SIDE_FOLDER, safe_write
-from pointviewer.labeling.classes import ClassSet
+from pointviewer.formats.safe_write import SIDE_FOLDER, check_writable, safe_write
+from pointviewer.labeling.classes import ClassSet, stated_classes
 
 FORMAT_VERSION = 1
 
@@ -99,6 +99,17 @@ def record_first(cloud_path: Path, review: Review) -> Iterator[None]:
             with safe_write(path) as stream:
                 stream.write(before)
         raise
+
+
+@contextmanager
+def record_follows(cloud: PointCloud, copy_path: Path) -> Iterator[None]:
+    """Around the writing of a copy of `cloud`, whose labels must be trusted no more than the original's."""
+    if cloud.source is None or recorded_status(cloud.source.path) is None:
+        yield
+        return
+    check_writable(copy_path)
+    with record_first(copy_path, load_review(cloud, stated_classes(cloud) or ClassSet())):
+        yield
 
 
 def trusted_mask(labels: np.ndarray, review: Review, classes: ClassSet) -> np.ndarray:

@@ -9,7 +9,7 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
-from pointviewer.cloud import PointCloud
+from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.labeling.classes import ClassSet
 from pointviewer.learning.devices import device_label, memory_guard, pick_device
 from pointviewer.progress import Progress, portion, silent
@@ -83,6 +83,7 @@ class Model:
         points keep their labels, and the regions they speak for follow. `up` and `forward`, "+x" to "-z",
         state the cloud's axes; what is not stated the model finds if it can, or else takes to be its own.
         """
+        require_clouds(cloud)
         poses_with(up, forward)
         given = Hints.checked(hints, cloud)
         prediction = Prediction(

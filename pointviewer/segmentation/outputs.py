@@ -10,6 +10,7 @@ import numpy as np
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.companions import KITTI_LABEL, SEG
 from pointviewer.formats.label_files import write_labels
 from pointviewer.formats.refusals import naming
@@ -31,8 +32,10 @@ def plan(source: Path, out: Path) -> list[tuple[Path, Path]]:
     if not source.is_dir():
         is_folder = out.is_dir() or not out.suffix
         return [(source, _copy_in(out, Path(source.name)) if is_folder else out)]
-    if out.is_file():
-        raise PointViewerError(f"{out}: is a file, but the clouds of a folder need a folder")
+    if out.is_file() or (
+        not out.is_dir() and out.suffix.lower() in (*formats.READ_SUFFIXES, *LABEL_SUFFIXES)
+    ):
+        raise PointViewerError(f"{out}: names a file, but the clouds of a folder need a folder")
     paths = formats.list_clouds(source)
     if not paths:
         raise PointViewerError(f"{source}: holds no point clouds")
@@ -72,13 +75,14 @@ def write_prediction(
     with ExitStack() as records:
         for owner in _owners(out, cloud.source.path):
             records.enter_context(record_first(owner, review))
-        for replaced in files_replaced(out, cloud):
-            formats.keep_backup(replaced)
+        # A first backup may be older than the corrections that are about to be replaced.
+        for replaced in filter(Path.is_file, files_replaced(out, cloud)):
+            notes.append(f"The old {replaced.name} is kept as {keep_copy(replaced)}")
         if out.suffix.lower() in LABEL_SUFFIXES:
             with naming(out), safe_write(out) as stream:
                 write_labels(stream, out, cloud, cloud.labels, silent)
         else:
-            notes = formats.write(out, cloud)
+            notes += formats.write(out, cloud)
     if names_classes and not mapping:
         save_classes(out.parent, classes)
     return notes

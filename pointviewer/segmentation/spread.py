@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pointviewer.cloud import PointCloud
+from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
 from pointviewer.labeling.sites import POINTS_A_CHUNK, SITES_A_CHUNK, choose_sites, chunks
 from pointviewer.progress import Progress, portion, silent
@@ -38,6 +38,7 @@ def spread(cloud: PointCloud, hints: Hints, *, progress: Progress = silent) -> P
     Hinted points keep their label, with confidence 1. The cloud's own labels are not looked at. The first
     call on a cloud computes its features, which are kept for as long as the cloud lives and is unchanged.
     """
+    require_clouds(cloud)
     indices, labels = _checked(cloud, hints)
     described = _describe(cloud, portion(progress, 0, 0.7))
     values, hinted = _hinted_sites(cloud, described, indices, labels)

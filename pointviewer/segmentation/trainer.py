@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pointviewer.learning.optimizer import Optimizer
+from pointviewer.progress import Progress
 from pointviewer.segmentation.batches import Batch, augment, draw_batch
 from pointviewer.segmentation.catalog import Design
 from pointviewer.segmentation.clicks import correction_loss
@@ -16,9 +17,8 @@ from pointviewer.segmentation.modules import Modules
 from pointviewer.segmentation.scores import accuracy, confusion, shape_iou
 from pointviewer.segmentation.settings import TrainingSettings
 from pointviewer.segmentation.shapes import Shape
+from pointviewer.segmentation.variants import PLENTY, with_variants
 
-# The axes finder is judged on its training batches, which says nothing while it can learn them by heart.
-_FEWEST_SHAPES_FOR_AXES = 100
 _TRUSTED_AXES_ACCURACY = 0.95
 _STEPS_A_CORRECTION = 3
 
@@ -31,14 +31,19 @@ class Trainer:
         shapes: list[Shape],
         settings: TrainingSettings,
         device: torch.device,
+        progress: Progress,
     ) -> None:
         self.modules = modules.to(device)
         self.axes_accuracy = 0.0
-        self._design, self._shapes, self._settings, self._device = design, shapes, settings, device
-        self._trains_finder = len(shapes) >= _FEWEST_SHAPES_FOR_AXES
+        self._design, self._settings, self._device = design, settings, device
+        self._shapes = with_variants(
+            shapes, design.mirrors, settings.seed, lambda: progress("Preparing the shapes", 0)
+        )
+        # The axes finder is judged on its training batches, which says nothing if it can learn them by heart.
+        self._trains_finder = len(shapes) >= PLENTY
         recipe = modules.network.recipe
         self.batch_size = settings.batch_size or recipe.batch_size
-        # A few shapes are gone through many times an epoch, each time with another sample and stretch.
+        # A few shapes are gone through many times an epoch, each time in another variant.
         self.steps_per_epoch = max(len(shapes) // self.batch_size, 128 // self.batch_size, 1)
         groups = [] if settings.freeze else modules.network.parameter_groups()
         groups += [{"params": list(each.parameters())} for each in (modules.finder, modules.corrector)]

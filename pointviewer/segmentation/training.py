@@ -41,7 +41,6 @@ class TrainingResult:
     history: list[EpochRecord]
     train_shapes: int
     validation_shapes: int
-    ignores_zero: bool
 
 
 def train_parts(
@@ -52,6 +51,7 @@ def train_parts(
     resume: bool = False,
     progress: Progress = silent,
     on_epoch: Callable[[EpochRecord], None] | None = None,
+    warn: Callable[[str], None] | None = None,
 ) -> TrainingResult:
     """Writes the model to `out`, and beside it a checkpoint and a picture of the curves.
 
@@ -66,8 +66,10 @@ def train_parts(
             if resume
             else fresh_start(dataset, settings, progress)
         )
+        if warn and start.data.ignores_zero:
+            warn("Points labeled 0 are taken as unlabeled. If 0 is a class, train with --zero-is-class.")
         make_folder(out.parent)
-        trainer = Trainer(start.modules, start.design, start.train, start.settings, device)
+        trainer = Trainer(start.modules, start.design, start.train, start.settings, device, progress)
         trainer.optimizer.restore(start.optimizer.items())
         return _Run(
             start, trainer, out, device_label(device), progress, on_epoch or (lambda _: None)
@@ -117,9 +119,7 @@ class _Run:
             raise
         assert self._kept
         data = self.start.data
-        return TrainingResult(
-            self._kept, self._history, len(data.train), len(data.validation), data.ignores_zero
-        )
+        return TrainingResult(self._kept, self._history, len(data.train), len(data.validation))
 
     @property
     def _epoch(self) -> int:

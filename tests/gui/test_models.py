@@ -157,12 +157,14 @@ def test_smart_fix_repairs_a_region_and_keeps_what_was_painted(user, planes):
     user.key("Ctrl+S")
     user.open(planes / "a.pts")
     before = user.document.labels.copy()
+    user.key("F5")
+    user.key("Alt+1")
     user.key("2")
     user.key("F")
     user.click(user.pixel_of(truth.points[left_wing].mean(axis=0)))
     assert np.mean(user.document.labels[left_wing] == 2) > 0.9
     assert np.array_equal(user.document.labels[~left_wing], before[~left_wing])
-    assert np.sum(user.document.review.authors == Author.USER) > 5
+    assert np.sum(user.document.review.authors == Author.USER) > 5 and headline(user).startswith("IoU")
     user.key("Ctrl+Z")
     assert np.array_equal(user.document.labels, before)
 

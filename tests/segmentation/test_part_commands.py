@@ -28,6 +28,27 @@ def test_segment_does_not_replace_the_truth_by_way_of_a_label_file(cli, fleet):
     assert (fleet / "0.seg").read_bytes() == truth
 
 
+def test_forcing_a_prediction_over_corrected_labels_keeps_each_version(cli, fleet):
+    for value in "12":
+        (fleet / "0.seg").write_text(f"{value}\n" * 600)
+        assert cli("segment", fleet / "0.pts", "--out", fleet / "0.seg", "--force")[0] == 0
+    assert {path.read_text()[0] for path in (fleet / ".pointviewer" / "backups").iterdir()} == {"1", "2"}
+
+
+def test_a_converted_prediction_is_still_no_ground_truth(cli, fleet, tmp_path):
+    cli("segment", fleet / "0.pts", "--out", tmp_path / "predicted.ply")
+    assert cli("convert", tmp_path / "predicted.ply", tmp_path / "copy.laz")[0] == 0
+    assert recorded_status(tmp_path / "copy.laz") == Status.PRELABELED
+
+
+def test_common_slips_get_advice(cli, plane, fleet, tmp_path):
+    assert "did you mean segment" in cli("segmnt", "x.ply")[2]
+    assert "need a folder" in cli("segment", fleet, "--out", tmp_path / "all.ply")[2]
+    for slip in (lambda: pv.load_model().predict(plane.points), lambda: pv.align("a.ply", "b.ply")):
+        with pytest.raises(pv.PointViewerError, match="is no cloud"):
+            slip()
+
+
 def test_one_bad_file_does_not_stop_a_folder(cli, fleet, tmp_path):
     (fleet / "2.seg").write_text("1\n2\n")
     status, _, message = cli("segment", fleet, "--out", tmp_path / "out")

@@ -16,7 +16,7 @@ _VERDICTS = {
     "uncertain": ("Uncertain", "#e0a030"),
     "failed": ("Not aligned", "#ff5a52"),
 }
-_WAYS_ON = "You can step through other poses, pick point pairs by hand, or refine the pose on show."
+_WAYS_ON = "If the scans do overlap, pick point pairs by hand, or refine the pose on show."
 _BARS = 32
 
 
@@ -51,11 +51,14 @@ class Report(QWidget):
         )
         self.verdict.setStyleSheet(f"font-size: 13pt; font-weight: bold; color: {color}")
         self.reason.setText(pose.reason if pose.verdict == "aligned" else f"{pose.reason} {_WAYS_ON}")
+        patches = (
+            f"Descriptor {result.descriptor}, radius {settings.radius:.3g}, "
+            f"{settings.num_points} points a patch\n"
+        )
         self.figures.setText(
             f"Overlap {pose.overlap:.0%}, RMSE {pose.rmse:.3g}, {pose.inliers:,} inlier matches, "
-            f"{result.seconds:.1f} s\n"
-            f"Descriptor {result.descriptor}, voxel {settings.voxel_size:.3g}, radius {settings.radius:.3g}, "
-            f"{settings.num_points} points a patch, inlier distance {settings.inlier_distance:.3g}"
+            f"{result.seconds:.1f} s\n{patches if settings.num_points else ''}"
+            f"Voxel {settings.voxel_size:.3g}, inlier distance {settings.inlier_distance:.3g}"
         )
         self.matrix.setText(
             "\n".join("{: .4f} {: .4f} {: .4f} {: .4f}".format(*row) for row in pose.transform)

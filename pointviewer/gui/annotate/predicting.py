@@ -15,7 +15,7 @@ from pointviewer.gui.annotate.models import Models
 from pointviewer.labeling import edits
 from pointviewer.labeling.change import Change
 from pointviewer.labeling.document import Document
-from pointviewer.labeling.review import Author
+from pointviewer.labeling.review import Author, Status
 from pointviewer.progress import Progress
 from pointviewer.segmentation.prediction import Prediction
 
@@ -102,6 +102,8 @@ class Predicting:
     def _show(self, document: Document, maker: str, values: list[int], prediction: Prediction) -> None:
         lay_beside = partial(document.set_prediction, maker, values, prediction.labels, prediction.confidence)
         self._editor.compute("Comparing", lambda _: lay_beside(), len(document.index), cancelable=False)
+        assert document.prediction is not None
+        document.prediction.can_be_scored = maker != SPREAD and document.review.status == Status.REVIEWED
         self._editor.restyled.emit()
         self._editor.announce_edit()
 
@@ -115,7 +117,7 @@ class Predicting:
     def _take(self, step_name: str) -> Change:
         document = self._editor.document
         assert document.prediction is not None
-        document.prediction.filled_labels = not document.has_labels()
+        document.prediction.can_be_scored = False
         return self._editor.do_for_all("Labeling", partial(edits.accept_all, document, step_name))
 
     def _fly_to_doubt(self) -> None:

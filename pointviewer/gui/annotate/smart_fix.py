@@ -33,7 +33,9 @@ class SmartFix(Click):
             "Smart fix", lambda progress: _repair(document, run, hit.rank, part, progress)
         )
         self._editor.do(change)
-        self._editor.said.emit(f"Smart fix changed {len(change.rows):,} points")
+        self._editor.said.emit(
+            f"Points changed by Smart fix: {len(change.rows):,}. What you have painted stays."
+        )
 
 
 def _repair(document: Document, run: ModelRun, rank: int, part: int, progress: Progress) -> Change:

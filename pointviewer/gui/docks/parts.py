@@ -47,7 +47,10 @@ class _ClassRows(QAbstractTableModel):
             if cell == KEY and value in keyed:
                 return str(keyed.index(value) + 1)
             if cell == NAME:
-                return document.classes.get(value).name
+                name = document.classes.get(value).name
+                # Where the key's number is not the value in the file, it would be taken for it.
+                differs = keyed != [*range(1, len(keyed) + 1)] and value in document.classes.named().values
+                return f"{name} ({value})" if differs and role == _Role.DisplayRole else name
             if cell == COUNT:
                 return f"{document.count(value):,}"
         elif role == _Role.DecorationRole:

@@ -10,7 +10,6 @@ from pointviewer.gui.annotate.display import SPREAD
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.dialogs import plain_label, plain_tooltip
 from pointviewer.gui.widgets import column, configured, hint
-from pointviewer.labeling.review import Status
 from pointviewer.segmentation import scores
 
 _MOST_CLASSES = 64  # nobody reads a larger matrix
@@ -57,13 +56,7 @@ class ScoresPanel(QWidget):
         )
         if self._editor.is_open and (prediction := (document := self._editor.document).prediction):
             values, matrix = prediction.confusion(document.slots.values, document.classes.unlabeled)
-            # Spread has been told the labels, so it would score 100%.
-            scored = (
-                document.review.status == Status.REVIEWED
-                and bool(matrix.any())
-                and prediction.maker != SPREAD
-                and not prediction.filled_labels
-            )
+            scored = prediction.can_be_scored and bool(matrix.any())
             if scored:
                 headline = f"IoU {scores.shape_iou(matrix):.1%}     Accuracy {scores.accuracy(matrix):.1%}"
                 note = "Rows are the labels, columns the prediction."
