@@ -157,14 +157,20 @@ def lcd_row(data: Path) -> Row:
 
 
 def run(data: Path) -> list[Row]:
-    scenes = [compare(data / "scans" / "test" / scene, log, voxel, 40) for scene, log, voxel in SETS[:2]]
+    scenes = [compare(data / "scans" / "test" / scene, log, voxel, 8) for scene, log, voxel in SETS[:2]]
     times = {
         name: float(np.median([each.seconds for scene in scenes for each in scene[name]]))
         for name in scenes[0]
     }
     ours = times.pop("PointViewer")
     peers = [Row("Align a pair of room scans", ours, name, theirs) for name, theirs in times.items()]
-    return [*peers, *growth_rows(data), lcd_row(data)]
+    slowest = max(each.seconds for scene in scenes for each in scene["PointViewer"])
+    return [
+        *peers,
+        Row("The slowest of those pairs", slowest, "our median", ours),
+        *growth_rows(data),
+        lcd_row(data),
+    ]
 
 
 def main() -> None:

@@ -1,6 +1,8 @@
 """What every benchmark shares: a result row, medians, peak memory and real scans of any size."""
 
+import ctypes
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -35,6 +37,8 @@ def median_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def peak_megabytes(work: Callable[[], object]) -> float:
     """How far resident memory rises above its present level while `work` runs."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)  # or memory that earlier work has freed would be reused unseen
     process = psutil.Process()
     before = peak = process.memory_info().rss
     finished = threading.Event()

@@ -114,7 +114,7 @@ def _scatter_frame_seconds(cloud: pv.PointCloud, size) -> float:
     view.resize(size)
     view.show()
     _spin_until(view.isValid)
-    seconds = _frame_seconds(view, lambda: view.orbit(2, 0), 3)
+    seconds = _frame_seconds(view, lambda: view.orbit(2, 0), 5)
     view.close()
     return seconds
 
@@ -160,10 +160,13 @@ def _measure_stalls(window: MainWindow, data: Path, stalls: dict) -> None:
 
     def first_use(_) -> None:
         import open3d  # noqa: F401
-        import torch  # noqa: F401
+        import torch
+
+        torch.optim.AdamW([torch.zeros(1, requires_grad=True)])  # imports as much again
+        import pointviewer.segmentation.training  # noqa: F401
 
     stalls["saving"] = _longest_stall(window, command("save"))
-    stalls["the one-time import of torch and Open3D"] = _longest_stall(
+    stalls["the one-time imports (torch, Open3D, SciPy)"] = _longest_stall(
         window, lambda: window.jobs.wait("", first_use)
     )
     stalls["segmenting"] = _longest_stall(window, command("segment"))
@@ -192,7 +195,9 @@ def _measure(path: Path, data: Path) -> dict:
     empty_bytes, viewport = psutil.Process().memory_info().rss, window.annotate.viewport
     figures: dict = {"stalls": {"loading": _longest_stall(window, lambda: window.open(path))}}
     viewport.finish_picture()
-    figures["frame"] = _frame_seconds(viewport, lambda: viewport.panes[0].camera.orbit(5, 0), 21)
+    figures["frame"] = _frame_seconds(
+        viewport, lambda: (viewport.panes[0].camera.orbit(5, 0), viewport.move_camera()), 101
+    )
     figures["drawn"] = int(viewport.panes[0].items[0].drawn.sum())
     _measure_editing(window, figures)
     gc.collect()

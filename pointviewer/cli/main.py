@@ -1,6 +1,7 @@
 """The entry point: picks the command, and turns refusals into one line and exit status 2."""
 
 import difflib
+import os
 import sys
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from pointviewer.errors import PointViewerError
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # torch's threads otherwise spin for milliseconds between steps, which is ruinous on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     try:
         if arguments:
             _run_command(arguments)

@@ -1,6 +1,7 @@
 """The dark and the light look, and icons to match."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import pyqtgraph as pg
 import qdarkstyle
@@ -74,9 +75,19 @@ def apply_theme(light: bool) -> None:
 
 
 def icon(name: str, color: str | None = None) -> QIcon:
+    return _drawn_icon(name, color or current.ink, current.disabled)
+
+
+@cache
+def _drawn_icon(name: str, color: str, disabled_color: str) -> QIcon:
+    """As pixmaps: qtawesome's own icons paint in Python, and so wait for every busy worker."""
     import qtawesome  # its fonts take a while to load, so they wait until the window is up
 
-    return qtawesome.icon(f"mdi6.{name}", color=color or current.ink, color_disabled=current.disabled)
+    glyph, drawn = qtawesome.icon(f"mdi6.{name}", color=color, color_disabled=disabled_color), QIcon()
+    for size in (16, 20, 40):
+        for mode in (QIcon.Mode.Normal, QIcon.Mode.Disabled):
+            drawn.addPixmap(glyph.pixmap(size, mode), mode)
+    return drawn
 
 
 def swatch(color: str) -> QIcon:

@@ -34,14 +34,15 @@ void main() {
     float emphasis = 1.0;
     color = has_tint ? tint.rgb : plain_color;
     if (coloring != PLAIN) {
-        vec4 part = look_up(shows_prediction ? predicted : label);
+        vec4 own = look_up(label), guess = look_up(predicted);
+        vec4 part = shows_prediction ? guess : own;
         bool labeled = part.a > 0.75;
         hidden = hidden || part.a < 0.25;
         if (coloring == PARTS && (labeled || !has_tint)) color = part.rgb;
-        if (shows_paint && (label & PAINTED) != 0u && look_up(label).a > 0.75) color = look_up(label).rgb;
+        if (shows_paint && (label & PAINTED) != 0u && own.a > 0.75) color = own.rgb;
         if (coloring == DIFFERENCES) {
             bool wrong = labeled && (label & SLOT) != predicted;
-            color = wrong ? look_up(predicted).rgb : dim_color;
+            color = wrong ? guess.rgb : dim_color;
             emphasis = wrong ? 1.0 : 0.6;
         }
         if ((label & HIGHLIGHTED) != 0u) color = mix(color, vec3(1.0, 1.0, 0.55), 0.8);

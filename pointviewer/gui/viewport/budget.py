@@ -6,7 +6,7 @@ from pointviewer.labeling.projection import BlockFootprints
 
 LEAST_MOVING_POINTS = 200_000
 _LEAST_REFINING_POINTS = 20_000
-_FRAME_SECONDS = 0.025
+_FRAME_SECONDS = 0.012
 
 
 class Budget:

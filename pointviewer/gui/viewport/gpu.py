@@ -17,20 +17,21 @@ BLOCKS_A_BUFFER = 512
 
 
 class Program:
-    def __init__(self, name: str) -> None:
+    def __init__(self, vertex: str, fragment: str) -> None:
         self._id = GL.glCreateProgram()
-        for suffix, kind in (("vert", GL.GL_VERTEX_SHADER), ("frag", GL.GL_FRAGMENT_SHADER)):
-            GL.glAttachShader(
-                self._id, compileShader(resource_path("shaders", f"{name}.{suffix}").read_text(), kind)
-            )
+        self._locations: dict[str, int] = {}
+        for name, kind in ((vertex, GL.GL_VERTEX_SHADER), (fragment, GL.GL_FRAGMENT_SHADER)):
+            GL.glAttachShader(self._id, compileShader(resource_path("shaders", name).read_text(), kind))
         GL.glLinkProgram(self._id)
         if not GL.glGetProgramiv(self._id, GL.GL_LINK_STATUS):
-            raise RuntimeError(f"the {name} shaders do not link: {GL.glGetProgramInfoLog(self._id)}")
+            raise RuntimeError(f"{vertex} and {fragment} do not link: {GL.glGetProgramInfoLog(self._id)}")
 
     def use(self, **uniforms: object) -> None:
         GL.glUseProgram(self._id)
         for name, value in uniforms.items():
-            location = GL.glGetUniformLocation(self._id, name)
+            if name not in self._locations:
+                self._locations[name] = GL.glGetUniformLocation(self._id, name)
+            location = self._locations[name]
             numbers = np.asarray(value, np.float32)
             if isinstance(value, int):
                 GL.glUniform1i(location, int(value))
@@ -123,6 +124,7 @@ class Buffers:
                 self.bind(attributes, piece)
                 ranges = np.array([blocks * BLOCK + firsts[start + blocks], counts[start + blocks]], np.int32)
                 GL.glMultiDrawArrays(GL.GL_POINTS, ranges[0], ranges[1], len(blocks))
+                GL.glFlush()  # so that this piece is rasterized while the next is transformed
 
     def _upload_run(self, attribute: Attribute) -> None:
         first = int(attribute.stale.argmax())

@@ -12,6 +12,7 @@ from pointviewer.gui.viewport.scene import Pane, PointItem
 
 PALETTE_SIDE = 128
 _UPLOAD_SECONDS = 0.03
+_SPECK_PIXELS = 2.0
 
 
 @dataclass
@@ -37,7 +38,8 @@ class Renderer:
         self.appearance = appearance
         self.buffers = Buffers()
         self.budget = Budget()
-        self._points, self._lighting = Program("points"), Program("lighting")
+        self._discs, self._specks = (Program("points.vert", each) for each in ("points.frag", "specks.frag"))
+        self._lighting = Program("lighting.vert", "lighting.frag")
         self._palette = new_texture()
         self._canvases: list[Canvas] = []
         self._views: list[tuple] = []  # what the canvases were drawn from
@@ -113,12 +115,15 @@ class Renderer:
         wanted = (item.index.sizes - item.drawn) * in_view
         counts = share_out(wanted, selector.footprints, screen, budget)
         if counts.any():
-            self._points.use(
+            size, least, most = np.multiply(self.appearance.diameter(item, projection.focal), pixel_ratio)
+            nearest = selector.footprints.nearest[in_view].min() if projection.perspective else 1.0
+            tiny = least <= _SPECK_PIXELS and size <= _SPECK_PIXELS * nearest
+            (self._specks if tiny else self._discs).use(
                 to_eye=projection.to_eye,
                 to_screen=2 * projection.focal / screen,
                 perspective=projection.perspective,
                 depth_range=_depth_range(pane),
-                diameter=np.multiply(self.appearance.diameter(item, projection.focal), pixel_ratio),
+                diameter=(size, least, most),
                 clip_low=clip[0],
                 clip_high=clip[1],
                 coloring=item.coloring,

@@ -127,7 +127,9 @@ class Viewport(GLViewWidget):
     def paintGL(self) -> None:
         assert self.renderer is not None
         self.default_vao.bind()
-        self.complete = self.renderer.advance(self.panes, self.devicePixelRatioF())
+        # The very first points make the driver compile its shaders, which gets a turn of its own.
+        if self._presented_at:
+            self.complete = self.renderer.advance(self.panes, self.devicePixelRatioF())
         self.renderer.present(self.panes, self.devicePixelRatioF(), self.defaultFramebufferObject())
         self._presented_at = time.perf_counter()
         if not self.complete and not self._refiner.isActive():
