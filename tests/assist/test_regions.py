@@ -101,6 +101,8 @@ def test_importing_is_light():
 
 def test_a_surface_crosses_the_lines_of_a_real_lidar_scan(real_data):
     cloud = pv.read(real_data / "files" / "scenes" / "rellis_000104.bin")
-    concrete, trees = np.flatnonzero(cloud.labels == 23), np.flatnonzero(cloud.labels == 4)
+    concrete = np.flatnonzero(cloud.labels == 23)
+    # The ground lies about a meter below the scanner, and under the trees it is labeled as tree too.
+    trees = np.flatnonzero((cloud.labels == 4) & (cloud.points[:, 2] > -0.5))
     selected = RegionFinder(cloud.points).grow(concrete[len(concrete) // 2], Shape.SURFACE).at(0.5)
-    assert np.isin(concrete, selected).mean() > 0.8 and np.isin(trees, selected).mean() < 0.05
+    assert np.isin(concrete, selected).mean() > 0.8 and not np.isin(trees, selected).any()

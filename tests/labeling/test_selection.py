@@ -34,7 +34,7 @@ def walls(count, depths, seed=0):
 
 
 def test_the_index_holds_each_finite_point_once_inside_its_block():
-    points = (*np.random.default_rng(0).normal(size=(3 * BLOCK + 17, 3)), 627000, 4841000, 100)
+    points = np.random.default_rng(0).normal((627_000, 4_841_000, 100), size=(3 * BLOCK + 17, 3))
     points[::50, 1] = np.nan
     index = build_index(pv.PointCloud(points))
     assert np.array_equal(np.sort(index.rows), np.flatnonzero(np.isfinite(points[:, 1])))
