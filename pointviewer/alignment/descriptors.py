@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from pointviewer.alignment.surface import Surface
 from pointviewer.bundled import resource_path
 from pointviewer.progress import Progress
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    # Descriptors that a GPU has made stay there to be matched.
+    Vectors = np.ndarray | Tensor
 
 BUNDLED_MODEL = "rooms-descriptor.safetensors"
 
@@ -19,7 +25,7 @@ class Features:
 
     points: np.ndarray
     normals: np.ndarray
-    vectors: np.ndarray
+    vectors: "Vectors"
 
 
 class Descriptor(Protocol):
@@ -51,7 +57,7 @@ class Learned:
 
         with torch.inference_mode(), memory_guard(self._device, surface.cloud.name):
             vectors = self._network(surface, use_color, self.radius, self.num_points, progress)
-        return _at_keypoints(surface, vectors.cpu().numpy())
+        return _at_keypoints(surface, vectors.numpy() if vectors.is_cpu else vectors)
 
 
 class Fpfh:
@@ -110,5 +116,5 @@ class Checkpoint:
         return Features(points[kept], surface.normals[nearest[kept]], vectors[kept])
 
 
-def _at_keypoints(surface: Surface, vectors: np.ndarray) -> Features:
+def _at_keypoints(surface: Surface, vectors: "Vectors") -> Features:
     return Features(surface.points[surface.keypoints], surface.normals[surface.keypoints], vectors)

@@ -1,6 +1,7 @@
 """Pairing keypoints whose descriptors are nearest."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -50,8 +51,16 @@ def pool(first: Matches, second: Matches) -> Matches:
     return Matches(points[once], np.concatenate([first.normals, second.normals])[turns][once])
 
 
-def _nearest(queries: np.ndarray, vectors: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
-    """For each query, the row of the nearest unit vector, and half their squared distance."""
+def _nearest(queries: Any, vectors: Any, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+    """For each query, the row of the nearest unit vector and half their squared distance."""
     blocks = voxels.chunks(len(queries), "Matching descriptors", progress, max(32, _BLOCK // len(vectors)))
-    rows = np.concatenate([(queries[block] @ vectors.T).argmax(axis=1) for block in blocks])
-    return rows, np.maximum(1 - np.einsum("ij,ij->i", queries, vectors[rows]), 1e-6)
+    found = [(queries[block] @ vectors.T).argmax(1) for block in blocks]
+    if isinstance(vectors, np.ndarray):
+        rows = np.concatenate(found)
+        cosines = np.einsum("ij,ij->i", queries, vectors[rows])
+    else:
+        import torch
+
+        on_device = torch.cat(found)
+        rows, cosines = on_device.numpy(force=True), (queries * vectors[on_device]).sum(1).numpy(force=True)
+    return rows, np.maximum(1 - cosines, 1e-6)

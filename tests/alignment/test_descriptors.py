@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 
 import pointviewer as pv
 from pointviewer.alignment import lcd, patches
-from pointviewer.alignment.descriptors import Learned
+from pointviewer.alignment.descriptors import Features, Learned
+from pointviewer.alignment.matching import match
 from pointviewer.alignment.rigid import compose
 from pointviewer.alignment.surface import prepare
 from pointviewer.progress import silent
@@ -83,3 +84,16 @@ def test_the_lcd_room_has_its_1469_patches(real_data, tmp_path):
     plain_lcd.write_checkpoint(tmp_path, 64)
     room = pv.read(real_data / "files" / "scenes" / "lcd_000.ply")
     assert len(lcd.describe_cloud(room, lcd.load_checkpoint(tmp_path, CPU), num_points=4)[0]) == 1469
+
+
+def test_tensors_match_as_arrays_do():
+    random = np.random.default_rng(0)
+    sides = []
+    for count in (300, 200):
+        vectors = random.normal(size=(count, 16))
+        sides.append(
+            (*random.random((2, count, 3)), vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+        )
+    as_arrays = match(*(Features(*side) for side in sides))
+    as_tensors = match(*(Features(*side[:2], torch.from_numpy(side[2])) for side in sides))
+    assert len(as_arrays) > 300 and np.array_equal(as_arrays.points, as_tensors.points)
