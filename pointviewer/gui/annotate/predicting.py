@@ -134,7 +134,7 @@ class Predicting:
         center, radius = self._doubts[self._doubt_place]
         # With enough around it to tell where on the shape it is.
         self._display.viewport.fly_to(
-            center, max(1.5 * radius, 20 * float(np.median(document.index.spacing)))
+            center, max(1.5 * radius, 10 * float(np.median(document.index.spacing)))
         )
         self._doubt_place += 1
         self._editor.said.emit(

@@ -85,7 +85,9 @@ class AnnotateTab(QMainWindow):
                 context=Qt.ShortcutContext.WidgetShortcut,
             )
         editor.opened.connect(self._show_viewport)
-        self.pointer.hovered.connect(lambda hit: self.hovered.emit(self._describe(hit) if hit else ""))
+        self._hit: Hit | None = None
+        self.pointer.hovered.connect(self._read_out)
+        editor.edited.connect(lambda: self._read_out(self._hit))
 
     def restore_layout(self, layout: QByteArray | None = None) -> None:
         if layout is None or not self.restoreState(layout):
@@ -154,7 +156,7 @@ class AnnotateTab(QMainWindow):
             self.docks[front].raise_()
 
     def _show_viewport(self) -> None:
-        self.hovered.emit("")
+        self._read_out(None)
         self._pages.setCurrentWidget(self.viewport)
         if not self.files.list.hasFocus():
             self.viewport.setFocus()
@@ -162,6 +164,10 @@ class AnnotateTab(QMainWindow):
     def _reopen(self, path: Path) -> None:
         self.display.keep_camera = True
         self.opening.open(path)
+
+    def _read_out(self, hit: Hit | None) -> None:
+        self._hit = hit if hit and hit.item.index is self.editor.document.index else None
+        self.hovered.emit(self._describe(self._hit) if self._hit else "")
 
     def _describe(self, hit: Hit) -> str:
         document = self.editor.document
