@@ -1,6 +1,6 @@
 """How long work reports to whoever waits for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 # Called with the stage's name and the share of the whole job that is done, 0 to 1.
 # It may raise Canceled, so work calls it often and stays consistent across each call.
@@ -14,3 +14,10 @@ def silent(stage: str, done: float) -> None:
 def portion(progress: Progress, start: float, end: float) -> Progress:
     """A callback for one step, whose 0 to 1 fills `start` to `end` of the whole."""
     return lambda stage, done: progress(stage, start + (end - start) * done)
+
+
+def in_chunks(count: int, size: int, progress: Progress = silent, stage: str = "") -> Iterator[slice]:
+    """Slices of at most `size` that cover `count` rows, with progress reported before each."""
+    for start in range(0, count, size):
+        progress(stage, start / count)
+        yield slice(start, min(start + size, count))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, in_chunks, silent
 
 # Rows handled at a time: few enough that no array operation keeps the window waiting.
 CHUNK = 250_000
@@ -13,10 +13,7 @@ REACH = 2**20 - 1
 
 
 def chunks(count: int, stage: str = "", progress: Progress = silent, size: int = CHUNK) -> Iterator[slice]:
-    """Slices that cover `count` rows, with progress reported before each."""
-    for start in range(0, count, size):
-        progress(stage, start / count)
-        yield slice(start, min(start + size, count))
+    return in_chunks(count, size, progress, stage)
 
 
 def cell_keys(points: np.ndarray) -> np.ndarray:

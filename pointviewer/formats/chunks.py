@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, in_chunks, silent
 
 CHUNK_ROWS = 1 << 16
 # Whole numbers up to here survive a passage through float64.
@@ -12,9 +12,7 @@ LARGEST_EXACT = 2**53
 
 
 def chunks(count: int, progress: Progress = silent, stage: str = "") -> Iterator[slice]:
-    for start in range(0, count, CHUNK_ROWS):
-        progress(stage, start / count)
-        yield slice(start, min(start + CHUNK_ROWS, count))
+    return in_chunks(count, CHUNK_ROWS, progress, stage)
 
 
 def fits(values: np.ndarray, dtype: np.dtype | type | str) -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 SEG = ".seg"
 KITTI_LABEL = ".label"
-_SPLITS = ("train", "val", "test")
+SPLITS = ("train", "val", "test")
 
 
 def layout_folder(folder: Path) -> Path | None:
@@ -14,7 +14,7 @@ def layout_folder(folder: Path) -> Path | None:
         return folder.with_name("points_label")
     if folder.name == "velodyne":
         return folder.with_name("labels")
-    for split in _SPLITS:
+    for split in SPLITS:
         if folder.name == f"{split}_data":
             return folder.with_name(f"{split}_label")
         if folder.parent.name == f"{split}_data":

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from pointviewer.gui.viewport.camera import AXES, STANDARD_VIEWS
+from pointviewer.gui.viewport.camera import STANDARD_VIEWS
+from pointviewer.segmentation.axes import AXES
 
 
 @dataclass(frozen=True)

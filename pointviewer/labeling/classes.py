@@ -148,6 +148,11 @@ AIRPLANE = named_classes("body", "wing", "tail", "engine")
 ASPRS = ClassSet(tuple(LabelClass(value, *entry) for value, entry in _ASPRS.items()), unlabeled=(1, 0))
 
 
+def in_airplane_folder(cloud_path: Path) -> bool:
+    """Whether the cloud is one of ShapeNet's airplanes. ShapeNet names its folders, but not its parts."""
+    return any(name.casefold() in ("airplane", "02691156") for name in cloud_path.absolute().parts[-3:-1])
+
+
 def load_classes(folder: Path) -> ClassSet | None:
     """The class set kept in `folder`, if there is one."""
     path = folder / FILE_NAME

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointviewer.cloud import PointCloud
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, in_chunks, silent
 
 BLOCK_BITS = 12
 BLOCK = 1 << BLOCK_BITS
@@ -21,7 +21,7 @@ _STAGE = "Preparing the view"
 
 def chunks(count: int) -> Iterator[slice]:
     """Slices small enough that their temporaries cost neither much memory nor a stall."""
-    return (slice(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK))
+    return in_chunks(count, CHUNK)
 
 
 @dataclass(eq=False)

@@ -15,6 +15,7 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.formats.safe_write import sync
 from pointviewer.labeling.change import Change
 from pointviewer.labeling.classes import ClassSet
 from pointviewer.labeling.review import Status
@@ -83,8 +84,7 @@ class Journal:
                 for record in map(_encode, self._unwritten):
                     stream.write(_FRAME.pack(len(record), zlib.crc32(record)))
                     stream.write(record)
-                stream.flush()
-                os.fsync(stream.fileno())
+                sync(stream)
             self._unwritten, self._whole_bytes, self.failure = [], self.path.stat().st_size, None
         except OSError as error:
             self.failure = f"{self.path}: edits cannot be journaled: {error.strerror}"

@@ -7,9 +7,9 @@ import numpy as np
 
 from pointviewer.errors import PointViewerError
 from pointviewer.labeling.growth import NEVER, STEPS, Growth
-from pointviewer.labeling.sites import POINTS_A_CHUNK, choose_sites, chunks
+from pointviewer.labeling.sites import POINTS_A_CHUNK, choose_sites
 from pointviewer.labeling.surfaces import find_surfaces
-from pointviewer.progress import Progress, portion, silent
+from pointviewer.progress import Progress, in_chunks, portion, silent
 
 MOST_SITES = 400_000
 
@@ -64,7 +64,7 @@ class RegionFinder:
         # One more entry than there are sites: owner -1, a row that is not finite, reads it.
         is_open = np.full(len(self._sites) + 1, usable is None)
         if usable is not None:
-            for chunk in chunks(len(owner), POINTS_A_CHUNK):
+            for chunk in in_chunks(len(owner), POINTS_A_CHUNK):
                 is_open[owner[chunk][usable[chunk]]] = True
         is_open[-1] = False
 
@@ -73,7 +73,7 @@ class RegionFinder:
         grown = grow()
 
         members, member_steps = [], []
-        for chunk in chunks(len(owner), POINTS_A_CHUNK):
+        for chunk in in_chunks(len(owner), POINTS_A_CHUNK):
             progress("Selecting", 0.7 + 0.3 * chunk.start / len(owner))
             steps = grown.steps[owner[chunk]]
             if grown.plane is not None:

@@ -1,12 +1,11 @@
 """A bounded, even sample of a cloud, on which neighborhoods are computed for all of its points."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, in_chunks, silent
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
@@ -32,10 +31,6 @@ class Sites:
         return len(self.rows)
 
 
-def chunks(count: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
-
-
 def finite_rows(points: np.ndarray) -> np.ndarray:
     """(N,) bool: the rows of (N, 3) points that can be computed with."""
     x, y, z = (np.abs(points) < _LARGEST_COORDINATE).T
@@ -45,14 +40,14 @@ def finite_rows(points: np.ndarray) -> np.ndarray:
 def sample_rows(points: np.ndarray, limit: int, among: np.ndarray | None = None) -> np.ndarray:
     """At most `limit` finite rows where `among` is true; at random, as a stride would follow scan lines."""
     finite = np.empty(len(points), dtype=bool)
-    for chunk in chunks(len(points), POINTS_A_CHUNK):
+    for chunk in in_chunks(len(points), POINTS_A_CHUNK):
         finite[chunk] = finite_rows(points[chunk])
     if among is not None:
         finite &= among
     share = limit / max(int(np.count_nonzero(finite)), 1)
     if share < 1:
         random = np.random.default_rng(0)
-        for chunk in chunks(len(points), POINTS_A_CHUNK):
+        for chunk in in_chunks(len(points), POINTS_A_CHUNK):
             finite[chunk] &= random.random(chunk.stop - chunk.start, dtype=np.float32) < share
     return np.flatnonzero(finite)[:limit]
 
@@ -117,7 +112,7 @@ def choose_sites(points: np.ndarray, limit: int, progress: Progress = silent) ->
     site_of_key = np.argsort(order)
     sites = Sites(rows[chosen[order]], candidates[chosen[order]], center, owner)
     tree = neighbor_tree(sites.points)
-    for chunk in chunks(len(points), POINTS_A_CHUNK):
+    for chunk in in_chunks(len(points), POINTS_A_CHUNK):
         progress("Sampling", 0.2 + 0.8 * chunk.start / len(points))
         finite = finite_rows(points[chunk])
         centered = points[chunk][finite] - center

@@ -8,7 +8,15 @@ import numpy as np
 
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
-from pointviewer.labeling.classes import AIRPLANE, ASPRS, ClassSet, load_classes, save_classes, stated_classes
+from pointviewer.labeling.classes import (
+    AIRPLANE,
+    ASPRS,
+    ClassSet,
+    in_airplane_folder,
+    load_classes,
+    save_classes,
+    stated_classes,
+)
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.history import History
 from pointviewer.labeling.review import Review, Status, record_first, record_path, save_review
@@ -33,10 +41,9 @@ def classes_for(cloud: PointCloud, fallback: ClassSet) -> ClassSet:
     if stated := stated_classes(cloud):
         return stated
     assert cloud.source is not None
-    # ShapeNet names its folders, not its parts. Labels that count from 0 are left for the user to map.
-    in_airplanes = {"airplane", "02691156"} & {folder.lower() for folder in cloud.source.path.parts[-3:-1]}
+    # Labels that count from 0 are left for the user to map.
     if (
-        in_airplanes
+        in_airplane_folder(cloud.source.path)
         and not fallback.classes
         and cloud.labels is not None
         and np.isin(cloud.labels, AIRPLANE.values).all()

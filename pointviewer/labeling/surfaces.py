@@ -7,14 +7,13 @@ import numpy as np
 
 from pointviewer.labeling.sites import (
     SITES_A_CHUNK,
-    chunks,
     nearest,
     neighbor_tree,
     one_a_cell,
     principal_axes,
     typical_spacing,
 )
-from pointviewer.progress import Progress
+from pointviewer.progress import Progress, in_chunks
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -60,7 +59,7 @@ def find_surfaces(points: np.ndarray, progress: Progress) -> Surfaces:
         unsettled = is_line | ((bend > _SMOOTH) & (scale <= 8))
         asking = np.flatnonzero(unsettled | is_node).astype(np.int32)
         ends = []
-        for chunk in chunks(len(asking), SITES_A_CHUNK):
+        for chunk in in_chunks(len(asking), SITES_A_CHUNK):
             progress("Finding surfaces", (step + chunk.start / len(asking)) / len(SCALES))
             sites = asking[chunk]
             distances, around = nearest(tree, points[sites], NEIGHBORS)

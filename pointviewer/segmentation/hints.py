@@ -1,4 +1,4 @@
-"""The points that the user has labeled, checked and thinned for Smart fix."""
+"""The points that the user has labeled, checked for Spread and Smart fix, and thinned for the latter."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,16 +29,16 @@ class Hints:
         rows, labels = map(np.asarray, pair)
         if not rows.size and not labels.size:
             return cls(np.empty(0, np.intp), np.empty(0, np.int32))
-        if (
-            rows.ndim != 1
-            or rows.shape != labels.shape
-            or not {rows.dtype.kind, labels.dtype.kind} <= {*"iu"}
-        ):
-            raise PointViewerError(f"{cloud.name}: hints must pair point indices with whole-number labels")
-        if outside := [row for row in (rows.min(), rows.max()) if not 0 <= row < len(cloud)]:
-            raise PointViewerError(f"{cloud.name}: has {len(cloud):,} points, but a hint is for {outside[0]}")
-        if not -(2**31) <= labels.min() <= labels.max() < 2**31:
-            raise PointViewerError(f"{cloud.name}: a hint's label does not fit into 32 bits")
+        if rows.ndim != 1 or rows.shape != labels.shape:
+            raise PointViewerError(f"{cloud.name}: hints need one label for each point index")
+        if rows.dtype.kind not in "iu" or labels.dtype.kind not in "iu":
+            raise PointViewerError(f"{cloud.name}: the point indices and labels of hints must be integers")
+        for row in (rows.min(), rows.max()):
+            if not 0 <= row < len(cloud):
+                raise PointViewerError(f"{cloud.name}: a hint names point {row}, of {len(cloud):,} points")
+        for label in (labels.min(), labels.max()):
+            if not -(2**31) <= int(label) < 2**31:
+                raise PointViewerError(f"{cloud.name}: the hinted label {label} does not fit 32 bits")
         return cls(rows, labels)
 
     def thinned(

@@ -11,14 +11,13 @@ from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.backups import keep_copy
-from pointviewer.formats.companions import KITTI_LABEL, SEG
+from pointviewer.formats.companions import KITTI_LABEL, SEG, SPLITS
 from pointviewer.formats.label_files import write_labels
 from pointviewer.formats.refusals import naming
 from pointviewer.formats.safe_write import make_folder, safe_write
 from pointviewer.labeling.classes import FILE_NAME, ClassSet, load_classes, save_classes
 from pointviewer.labeling.review import Author, Review, Status, record_first
 from pointviewer.progress import silent
-from pointviewer.segmentation.dataset import SPLITS
 from pointviewer.segmentation.label_map import check_mapping, in_data_values
 from pointviewer.segmentation.prediction import Prediction
 
@@ -69,7 +68,7 @@ def write_prediction(
     if there:
         check_mapping(str(out.parent / FILE_NAME), [], there, classes, mapping)
     # A class set speaks for its whole folder, so it is not put beside labels that may mean something else.
-    names_classes = not there and not any(map(formats.has_labels, formats.list_clouds(out.parent)))
+    names_classes = not (there or mapping or any(map(formats.has_labels, formats.list_clouds(out.parent))))
     review = Review(Status.PRELABELED, np.full(len(cloud), Author.MODEL, np.uint8))
     notes = []
     with ExitStack() as records:
@@ -83,7 +82,7 @@ def write_prediction(
                 write_labels(stream, out, cloud, cloud.labels, silent)
         else:
             notes += formats.write(out, cloud)
-    if names_classes and not mapping:
+    if names_classes:
         save_classes(out.parent, classes)
     return notes
 

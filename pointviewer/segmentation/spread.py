@@ -1,7 +1,6 @@
 """Spread: labels for a whole cloud from a few painted points, without a model."""
 
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -9,8 +8,9 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
-from pointviewer.labeling.sites import POINTS_A_CHUNK, SITES_A_CHUNK, choose_sites, chunks
-from pointviewer.progress import Progress, portion, silent
+from pointviewer.labeling.sites import POINTS_A_CHUNK, SITES_A_CHUNK, choose_sites
+from pointviewer.progress import Progress, in_chunks, portion, silent
+from pointviewer.segmentation.hints import GivenHints, Hints
 from pointviewer.segmentation.prediction import Prediction
 from pointviewer.segmentation.spread_features import Features, describe
 from pointviewer.segmentation.spread_fields import measured_fields, measurements
@@ -18,8 +18,6 @@ from pointviewer.segmentation.spread_learning import learn
 
 MOST_SITES = 300_000
 MOST_CLASSES = 256
-
-Hints = Mapping[int, int] | tuple[np.ndarray, np.ndarray]
 
 
 @dataclass
@@ -32,14 +30,17 @@ class _Described:
 _described: WeakKeyDictionary[PointCloud, _Described] = WeakKeyDictionary()
 
 
-def spread(cloud: PointCloud, hints: Hints, *, progress: Progress = silent) -> Prediction:
+def spread(cloud: PointCloud, hints: GivenHints, *, progress: Progress = silent) -> Prediction:
     """Predict every point's label from `hints`: point index -> label, or arrays of indices and of labels.
 
     Hinted points keep their label, with confidence 1. The cloud's own labels are not looked at. The first
     call on a cloud computes its features, which are kept for as long as the cloud lives and is unchanged.
     """
     require_clouds(cloud)
-    indices, labels = _checked(cloud, hints)
+    given = Hints.checked(hints, cloud)
+    indices, labels = given.rows, given.labels
+    if not len(indices):
+        raise PointViewerError(f"{cloud.name}: nothing to spread; paint a few points of each class first")
     described = _describe(cloud, portion(progress, 0, 0.7))
     values, hinted = _hinted_sites(cloud, described, indices, labels)
     forest = learn(described.features, hinted, portion(progress, 0.7, 0.8))
@@ -47,44 +48,26 @@ def spread(cloud: PointCloud, hints: Hints, *, progress: Progress = silent) -> P
     # One more entry than there are sites: owner -1, a row that is not finite, reads it.
     site_labels = np.zeros(len(hinted) + 1, dtype=np.int32)
     site_confidence = np.zeros(len(hinted) + 1, dtype=np.float32)
-    for chunk in chunks(len(hinted), SITES_A_CHUNK):
+    for chunk in in_chunks(len(hinted), SITES_A_CHUNK):
         progress("Spreading", 0.8 + 0.15 * chunk.start / len(hinted))
         votes = forest.votes(described.features.of(chunk))
         site_labels[chunk], site_confidence[chunk] = values[votes.argmax(axis=1)], votes.max(axis=1)
 
     prediction = Prediction(np.empty(len(cloud), np.int32), np.empty(len(cloud), np.float32))
-    for chunk in chunks(len(cloud), POINTS_A_CHUNK):
+    for chunk in in_chunks(len(cloud), POINTS_A_CHUNK):
         progress("Spreading", 0.95 + 0.05 * chunk.start / len(cloud))
         owners = described.owner[chunk]
         prediction.labels[chunk], prediction.confidence[chunk] = site_labels[owners], site_confidence[owners]
-    for chunk in chunks(len(indices), POINTS_A_CHUNK):
+    for chunk in in_chunks(len(indices), POINTS_A_CHUNK):
         prediction.labels[indices[chunk]], prediction.confidence[indices[chunk]] = labels[chunk], 1
     return prediction
-
-
-def _checked(cloud: PointCloud, hints: Hints) -> tuple[np.ndarray, np.ndarray]:
-    pair = (list(hints), list(hints.values())) if isinstance(hints, Mapping) else hints
-    indices, labels = map(np.asarray, pair)
-    if indices.ndim != 1 or indices.shape != labels.shape:
-        raise PointViewerError(f"{cloud.name}: hints need one label for each point index")
-    if not len(indices):
-        raise PointViewerError(f"{cloud.name}: nothing to spread; paint a few points of each class first")
-    if indices.dtype.kind not in "iu" or labels.dtype.kind not in "iu":
-        raise PointViewerError(f"{cloud.name}: the point indices and labels of hints must be integers")
-    for index in (indices.min(), indices.max()):
-        if not 0 <= index < len(cloud):
-            raise PointViewerError(f"{cloud.name}: a hint names point {index}, of {len(cloud):,} points")
-    for label in (labels.min(), labels.max()):
-        if not -(2**31) <= int(label) < 2**31:
-            raise PointViewerError(f"{cloud.name}: the hinted label {label} does not fit 32 bits")
-    return indices, labels
 
 
 def _describe(cloud: PointCloud, progress: Progress) -> _Described:
     fields = measured_fields(cloud)
     checksum = 0
     for array in (cloud.points, np.empty(0) if cloud.colors is None else cloud.colors, *fields.values()):
-        for chunk in chunks(len(array), POINTS_A_CHUNK):
+        for chunk in in_chunks(len(array), POINTS_A_CHUNK):
             progress("Sampling", 0.0)
             checksum = zlib.crc32(np.ascontiguousarray(array[chunk]).data, checksum)
     known = _described.get(cloud)
@@ -104,7 +87,7 @@ def _hinted_sites(
     """The hinted labels (C,), and for each site (M,) the place of its label among them, or -1."""
     unhinted = np.iinfo(np.int64).max
     site_labels = np.full(len(described.features) + 1, unhinted)
-    for chunk in chunks(len(indices), POINTS_A_CHUNK):
+    for chunk in in_chunks(len(indices), POINTS_A_CHUNK):
         site_labels[described.owner[indices[chunk]]] = labels[chunk]
     site_labels = site_labels[:-1]
     values = np.unique(site_labels[site_labels != unhinted])

@@ -10,13 +10,12 @@ import numpy as np
 from pointviewer.labeling.sites import (
     SITES_A_CHUNK,
     cell_keys,
-    chunks,
     nearest,
     neighbor_tree,
     principal_axes,
     typical_spacing,
 )
-from pointviewer.progress import Progress
+from pointviewer.progress import Progress, in_chunks
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
@@ -113,7 +112,7 @@ def _heights(points: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:
 
     tree = neighbor_tree(lowest[:, :2])
     planes, tops = np.empty((len(lowest), 3)), np.empty(len(lowest))
-    for chunk in chunks(len(lowest), SITES_A_CHUNK):
+    for chunk in in_chunks(len(lowest), SITES_A_CHUNK):
         around = nearest(tree, lowest[chunk, :2], 12)[1]
         planes[chunk] = _lower_planes(((lowest[around] - lowest[chunk, None]) / cell).clip(-1e3, 1e3))
         tops[chunk] = highest[around[:, :5]].max(axis=1)
@@ -142,7 +141,7 @@ def _shapes(points: np.ndarray, values: np.ndarray, voxel: float, tick: Callable
     tree = neighbor_tree(nodes)
     described = np.empty((len(nodes), 7 + values.shape[1]), dtype=np.float32)
     centers, normals = np.empty_like(nodes), np.empty_like(nodes)
-    for chunk in chunks(len(nodes), SITES_A_CHUNK):
+    for chunk in in_chunks(len(nodes), SITES_A_CHUNK):
         tick()
         around = nearest(tree, nodes[chunk], NEIGHBORS)[1]
         centers[chunk], deviations, axes = principal_axes(nodes[around])
@@ -153,7 +152,7 @@ def _shapes(points: np.ndarray, values: np.ndarray, voxel: float, tick: Callable
         described[chunk] = np.column_stack([*shape, node_values[around].mean(axis=1)])
 
     blended = np.empty((len(points), 1 + described.shape[1]), dtype=np.float32)
-    for chunk in chunks(len(points), SITES_A_CHUNK):
+    for chunk in in_chunks(len(points), SITES_A_CHUNK):
         tick()
         distances, around = nearest(tree, points[chunk], 3 if voxel else 1)
         weights = 1 / (distances + (0.2 * voxel or 1))
@@ -174,7 +173,7 @@ def _smoother(tree: "KDTree") -> Callable[[np.ndarray], np.ndarray]:
     """A function that averages (M, F) columns over each site's neighbors, and theirs."""
     from scipy.sparse import csr_array
 
-    around = np.vstack([nearest(tree, tree.data[chunk], 12)[1] for chunk in chunks(tree.n, SITES_A_CHUNK)])
+    around = np.vstack([nearest(tree, tree.data[chunk], 12)[1] for chunk in in_chunks(tree.n, SITES_A_CHUNK)])
     count = around.shape[1]
     weights = np.full(around.size, 1 / count, dtype=np.float32)
     mean = csr_array((weights, around.ravel(), np.arange(0, around.size + 1, count)), shape=(tree.n, tree.n))

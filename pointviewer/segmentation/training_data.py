@@ -7,15 +7,13 @@ import numpy as np
 
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
-from pointviewer.labeling.classes import AIRPLANE, ClassSet
+from pointviewer.labeling.classes import AIRPLANE, ClassSet, in_airplane_folder
 from pointviewer.progress import Progress, portion
 from pointviewer.segmentation.catalog import MOST_CLASSES
 from pointviewer.segmentation.dataset import find_splits, held_out, read_truth
 from pointviewer.segmentation.scores import class_indices
 from pointviewer.segmentation.settings import TrainingSettings
 from pointviewer.segmentation.shapes import SHAPE_POINTS, Frame, Shape, sample_rows
-
-_AIRPLANE_FOLDERS = {"airplane", "02691156"}
 
 
 @dataclass
@@ -81,9 +79,7 @@ def read_training_data(
         raise PointViewerError(
             f"{dataset}: training needs 2 to {MOST_CLASSES} labeled classes, and it has {len(values)}"
         )
-    # ShapeNet names its folders, but not its parts.
-    in_airplanes = _AIRPLANE_FOLDERS & {name.casefold() for name in train[0].path.absolute().parts[-3:-1]}
-    if not stated and in_airplanes and set(values) <= set(AIRPLANE.values):
+    if not stated and in_airplane_folder(train[0].path) and set(values) <= set(AIRPLANE.values):
         stated = AIRPLANE
     named = stated or ClassSet(unlabeled=(-1,) if 0 in values else (0,))
     classes = ClassSet(tuple(named.get(value) for value in values), named.unlabeled)

@@ -15,10 +15,10 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.mapping import settle_mapping
 from pointviewer.gui.settings import settings
-from pointviewer.gui.viewport.camera import AXES
 from pointviewer.gui.widgets import drop_down
 from pointviewer.labeling.document import Document
 from pointviewer.progress import Progress
+from pointviewer.segmentation.axes import AXES
 from pointviewer.segmentation.catalog import ModelInfo, list_models, model_info
 from pointviewer.segmentation.label_map import in_data_values, translated
 from pointviewer.segmentation.prediction import Prediction

@@ -8,7 +8,6 @@ from pointviewer.labeling.index import PointIndex
 from pointviewer.labeling.outlines import Pixel
 from pointviewer.labeling.projection import Projection
 
-AXES = ("+x", "-x", "+y", "-y", "+z", "-z")
 # (turn, elevation) in degrees. "Front" looks at the side that faces +X.
 STANDARD_VIEWS = {
     "front": (0, 0),
