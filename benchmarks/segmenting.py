@@ -13,12 +13,13 @@ import torch
 from measure import Row, median_seconds, peak_megabytes, tiled_scan
 
 import pointviewer as pv
-from pointviewer.segmentation import pointnet, scores
-from pointviewer.segmentation.axes import POSES, turn_from
+from pointviewer.segmentation import scores
 from pointviewer.segmentation.catalog import BUNDLED_NAMES
 from pointviewer.segmentation.dataset import find_splits
-from pointviewer.segmentation.model import Model
-from pointviewer.segmentation.shapes import Frame
+from pointviewer.segmentation.parts import pointnet
+from pointviewer.segmentation.parts.axes import POSES, turn_from
+from pointviewer.segmentation.parts.model import Model
+from pointviewer.segmentation.parts.shapes import Frame
 
 
 @torch.inference_mode()

@@ -11,7 +11,7 @@ import numpy as np
 from measure import Row, median_seconds, peak_megabytes, tiled_scan
 
 import pointviewer as pv
-from pointviewer.segmentation.spread_dabs import simulate_dabs
+from pointviewer.segmentation.spread.dabs import simulate_dabs
 
 
 def _hints(cloud: pv.PointCloud) -> dict[int, int]:

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QApplication
 
 import pointviewer as pv
 from pointviewer.gui.app import create_application
-from pointviewer.gui.window import MainWindow
+from pointviewer.gui.shell.window import MainWindow
 
 SIZES = {"200k": 200_000, "2M": 2_000_000, "20M": 20_000_000}
 
@@ -163,7 +163,7 @@ def _measure_stalls(window: MainWindow, data: Path, stalls: dict) -> None:
         import torch
 
         torch.optim.AdamW([torch.zeros(1, requires_grad=True)])  # imports as much again
-        import pointviewer.segmentation.training  # noqa: F401
+        import pointviewer.segmentation.parts.training  # noqa: F401
 
     stalls["saving"] = _longest_stall(window, command("save"))
     stalls["the one-time imports (torch, Open3D, SciPy)"] = _longest_stall(

@@ -9,14 +9,14 @@ from pointviewer.errors import PointViewerError
 if TYPE_CHECKING:
     from pointviewer.alignment.pipeline import align
     from pointviewer.formats import read, write
-    from pointviewer.segmentation.model import load_model
+    from pointviewer.segmentation.parts.model import load_model
     from pointviewer.segmentation.spread import spread
 
 __all__ = ["PointCloud", "PointViewerError", "align", "load_model", "read", "spread", "write"]
 
 _LOADED_ON_FIRST_USE = {
     "align": "pointviewer.alignment.pipeline",
-    "load_model": "pointviewer.segmentation.model",
+    "load_model": "pointviewer.segmentation.parts.model",
     "read": "pointviewer.formats",
     "spread": "pointviewer.segmentation.spread",
     "write": "pointviewer.formats",

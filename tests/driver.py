@@ -8,8 +8,8 @@ from PySide6.QtGui import QColor, QImage, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QLineEdit, QMessageBox
 
-from pointviewer.gui.jobs import JobBar
-from pointviewer.gui.window import MainWindow
+from pointviewer.gui.shell.jobs import JobBar
+from pointviewer.gui.shell.window import MainWindow
 
 LEFT = Qt.MouseButton.LeftButton
 NO_MODIFIER = Qt.KeyboardModifier.NoModifier

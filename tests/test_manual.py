@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pointviewer.labeling.classes import load_classes
+from pointviewer.project.classes import load_classes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("resources/models/*.md")]

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import pointviewer as pv
-from pointviewer.gui import preflight
+from pointviewer.gui.shell import preflight
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="about X11 and Wayland")
 
@@ -23,7 +23,7 @@ def python(*arguments, **changes):
     [
         ("pointviewer.cli.parts", {"PySide6", "torch", "open3d", "scipy"}),
         ("pointviewer.cli.alignment", {"PySide6", "torch", "open3d", "scipy"}),
-        ("pointviewer.gui.window", {"torch", "open3d", "sklearn", "scipy.spatial"}),
+        ("pointviewer.gui.shell.window", {"torch", "open3d", "sklearn", "scipy.spatial"}),
     ],
 )
 def test_heavy_libraries_wait_for_their_first_use(module, unwanted):

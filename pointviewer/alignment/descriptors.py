@@ -42,7 +42,7 @@ class Learned:
 
     def __init__(self, model: Path | None, device: str, radius: float | None, num_points: int | None) -> None:
         from pointviewer.alignment import encoder
-        from pointviewer.learning.devices import pick_device
+        from pointviewer.training.devices import pick_device
 
         self.name = f"lcd ({model.name})" if model else "lcd"
         self.radius = radius or encoder.PATCH_RADIUS
@@ -53,7 +53,7 @@ class Learned:
     def describe(self, surface: Surface, use_color: bool, progress: Progress) -> Features:
         import torch
 
-        from pointviewer.learning.devices import memory_guard
+        from pointviewer.training.devices import memory_guard
 
         with torch.inference_mode(), memory_guard(self._device, surface.cloud.name):
             vectors = self._network(surface, use_color, self.radius, self.num_points, progress)
@@ -93,7 +93,7 @@ class Checkpoint:
 
     def __init__(self, folder: Path, device: str, radius: float | None, num_points: int | None) -> None:
         from pointviewer.alignment import lcd
-        from pointviewer.learning.devices import pick_device
+        from pointviewer.training.devices import pick_device
 
         self.name = f"lcd ({folder.resolve().name})"
         self.radius = radius or self.keypoint_spacing * lcd.RADIUS / lcd.VOXEL_SIZE
@@ -103,7 +103,7 @@ class Checkpoint:
 
     def describe(self, surface: Surface, use_color: bool, progress: Progress) -> Features:
         from pointviewer.alignment.lcd import describe_cloud
-        from pointviewer.learning.devices import memory_guard
+        from pointviewer.training.devices import memory_guard
 
         sizes = self.keypoint_spacing * surface.voxel, self.radius * surface.voxel
         with memory_guard(self._device, surface.cloud.name):

@@ -14,8 +14,8 @@ from pointviewer.alignment import patches, voxels
 from pointviewer.alignment.patches import PAIR_FEATURES, Neighborhoods
 from pointviewer.alignment.surface import Surface
 from pointviewer.errors import PointViewerError
-from pointviewer.learning.weights import load_weights
 from pointviewer.progress import Progress, portion, silent
+from pointviewer.training.weights import load_weights
 
 KIND = "patch descriptor"
 STAGE = "Describing patches"

@@ -14,8 +14,8 @@ from pointviewer.alignment import voxels
 from pointviewer.alignment.surface import MOST_VOXELS, search_tree
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.learning.devices import fast_dtype
 from pointviewer.progress import Progress, silent
+from pointviewer.training.devices import fast_dtype
 
 # The original settings, for rooms in meters.
 VOXEL_SIZE = 0.1

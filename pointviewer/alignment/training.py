@@ -17,11 +17,11 @@ from pointviewer.alignment.scenes import Pair, all_pairs
 from pointviewer.alignment.surface import INLIER_DISTANCE
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.learning.devices import memory_guard, pick_device
-from pointviewer.learning.optimizer import Optimizer
-from pointviewer.learning.schedule import Schedule
-from pointviewer.learning.weights import load_weights, save_weights
 from pointviewer.progress import Progress, silent
+from pointviewer.training.devices import memory_guard, pick_device
+from pointviewer.training.optimizer import Optimizer
+from pointviewer.training.schedule import Schedule
+from pointviewer.training.weights import load_weights, save_weights
 
 DEFAULT_EPOCHS = 16
 RATE = 0.004

@@ -70,7 +70,7 @@ def align_command(
     from pointviewer import formats
     from pointviewer.alignment import apply
     from pointviewer.alignment.pipeline import align
-    from pointviewer.labeling.review import record_follows
+    from pointviewer.project.review import record_follows
 
     saves_cloud = out is not None and out.suffix.lower() in set(formats.READ_SUFFIXES) - {".txt"}
     if out is not None:

@@ -11,8 +11,8 @@ from pointviewer.cli.app import ForceOption, JsonOption, app, progress_bar, refu
 from pointviewer.cloud import PointCloud
 from pointviewer.formats.chunks import finite_range
 from pointviewer.formats.registry import format_of
-from pointviewer.labeling.review import record_follows
 from pointviewer.progress import portion
+from pointviewer.project.review import record_follows
 
 ColumnsOption = Annotated[
     str | None,

@@ -23,9 +23,9 @@ from pointviewer.cli.app import (
 from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress
 from pointviewer.segmentation import label_map
-from pointviewer.segmentation.axes import poses_with
 from pointviewer.segmentation.catalog import model_info
-from pointviewer.segmentation.settings import (
+from pointviewer.segmentation.parts.axes import poses_with
+from pointviewer.segmentation.parts.settings import (
     DEFAULT_EPOCHS,
     NETWORK_NAMES,
     EpochRecord,
@@ -175,7 +175,7 @@ def _scorer(
     else:
         values = label_map.completed(label_map.parse_mapping(mapping), classes)
     from pointviewer.segmentation.evaluation import Scorer
-    from pointviewer.segmentation.model import load_model
+    from pointviewer.segmentation.parts.model import load_model
 
     return Scorer(load_model(model, device.value), folder, values, up, forward)
 
@@ -255,7 +255,7 @@ def train_command(
         )
     for path in files.values():
         refuse_overwrite(path, force or (resume and files["checkpoint"].exists()))
-    from pointviewer.segmentation.training import train_parts
+    from pointviewer.segmentation.parts.training import train_parts
 
     try:
         with progress_bar() as progress:

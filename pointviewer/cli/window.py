@@ -57,14 +57,14 @@ def doctor(as_json: JsonOption = False) -> None:
 
 def _opengl() -> str:
     from pointviewer.gui.app import create_application
-    from pointviewer.gui.preflight import describe_opengl
+    from pointviewer.gui.shell.preflight import describe_opengl
 
     application = create_application()
     return f"{describe_opengl()}, through {application.platformName()}"
 
 
 def _devices() -> str:
-    from pointviewer.learning.devices import device_label, pick_device
+    from pointviewer.training.devices import device_label, pick_device
 
     return ", ".join(dict.fromkeys(device_label(pick_device(name)) for name in ("auto", "cpu")))
 

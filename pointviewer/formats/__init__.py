@@ -1,7 +1,7 @@
 """Reading and writing point cloud files. docs/formats.md describes each format."""
 
 from pointviewer.formats.backups import keep_backup
-from pointviewer.formats.folders import list_clouds
+from pointviewer.formats.datasets.folders import list_clouds
 from pointviewer.formats.reading import has_labels, label_candidates, normal_fields, preview_columns, read
 from pointviewer.formats.refusals import MAX_POINTS, FieldsNotHeld
 from pointviewer.formats.registry import FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, Format

@@ -9,12 +9,12 @@ import numpy as np
 from pointviewer.cloud import PointCloud
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import chunks, first_fit, fits, is_scalar
-from pointviewer.formats.companions import KITTI_LABEL
-from pointviewer.formats.dialect import Dialect
+from pointviewer.formats.datasets.companions import KITTI_LABEL
 from pointviewer.formats.export import WRITING, check_labels, layout_of
-from pointviewer.formats.lines import LineReader, Lines
 from pointviewer.formats.refusals import Refusal, excerpt
 from pointviewer.formats.table import READING, could_be_labels
+from pointviewer.formats.text.dialect import Dialect
+from pointviewer.formats.text.lines import LineReader, Lines
 from pointviewer.progress import Progress
 
 KITTI_RANGE = (0, 0xFFFF)
@@ -76,7 +76,7 @@ def _read_seg(path: Path, count: int, progress: Progress) -> tuple[np.ndarray, i
 
 
 def _parse_seg(block: Lines) -> np.ndarray:
-    from pointviewer.formats import rows
+    from pointviewer.formats.text import rows
 
     if (parsed := rows.parse_plain(block, Dialect(), [np.dtype("i8")])) and parsed[0].dtype.kind == "i":
         return parsed[0]
@@ -110,7 +110,7 @@ def write_labels(
             records[_INSTANCE] = cloud.fields[instances][part] if instances else 0
             stream.write(records.tobytes())
     else:
-        from pointviewer.formats import rows
+        from pointviewer.formats.text import rows
 
         for part in chunks(len(labels), progress, WRITING):
             stream.write(rows.format_rows([labels[part]]))

@@ -8,7 +8,7 @@ from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import is_scalar
-from pointviewer.formats.companions import companion_for, existing_companions
+from pointviewer.formats.datasets.companions import companion_for, existing_companions
 from pointviewer.formats.label_files import attach_labels
 from pointviewer.formats.refusals import Refusal, naming
 from pointviewer.formats.registry import Format, format_of

@@ -10,7 +10,7 @@ from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.formats import roles
 from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.chunks import fits, is_scalar
-from pointviewer.formats.companions import companion_for, existing_companions
+from pointviewer.formats.datasets.companions import companion_for, existing_companions
 from pointviewer.formats.export import Export, layout_of
 from pointviewer.formats.label_files import instance_field, is_kitti, read_labels, write_labels
 from pointviewer.formats.reading import has_own_labels

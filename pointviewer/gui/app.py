@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pointviewer.bundled import resource_path
-from pointviewer.gui import preflight
+from pointviewer.gui.shell import preflight
 
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
@@ -48,9 +48,9 @@ def run_window(
     preflight.require_opengl()
     from PySide6.QtCore import QTimer
 
-    from pointviewer.gui.crash_log import CrashLog
-    from pointviewer.gui.dialogs import reporting
-    from pointviewer.gui.window import MainWindow
+    from pointviewer.gui.shell.crash_log import CrashLog
+    from pointviewer.gui.shell.dialogs import reporting
+    from pointviewer.gui.shell.window import MainWindow
 
     CrashLog(application)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the journal has the unsaved work

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from pointviewer.cloud import PointCloud
-from pointviewer.labeling.change import Change
-from pointviewer.labeling.classes import ClassSet
+from pointviewer.geometry.blocks import BLOCK_BITS, build_index, chunks
 from pointviewer.labeling.comparison import Comparison
-from pointviewer.labeling.index import BLOCK_BITS, build_index, chunks
-from pointviewer.labeling.regions import RegionFinder
-from pointviewer.labeling.review import Author, Status, load_review
 from pointviewer.labeling.slots import HIGHLIGHTED, PAINTED, SLOT_COUNT, SLOT_MASK, Slots
 from pointviewer.progress import Progress, silent
+from pointviewer.project.change import Change
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.review import Author, Status, load_review
+from pointviewer.selection.regions import RegionFinder
 
 
 class Document:

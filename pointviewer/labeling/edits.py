@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from pointviewer.errors import PointViewerError
-from pointviewer.labeling.change import Change
-from pointviewer.labeling.classes import ClassSet, LabelClass
+from pointviewer.geometry.blocks import chunks
 from pointviewer.labeling.document import Document
-from pointviewer.labeling.index import chunks
-from pointviewer.labeling.review import Author, Status
+from pointviewer.project.change import Change
+from pointviewer.project.classes import ClassSet, LabelClass
+from pointviewer.project.review import Author, Status
 
 
 def paint(document: Document, ranks: np.ndarray, value: int, only_over: int | None = None) -> Change:

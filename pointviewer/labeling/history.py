@@ -1,8 +1,8 @@
 """Undo and redo for one document. Every step passes through here, and so into the journal."""
 
-from pointviewer.labeling.change import Change, joined
 from pointviewer.labeling.document import Document
-from pointviewer.labeling.journal import Journal
+from pointviewer.project.change import Change, joined
+from pointviewer.project.journal import Journal
 
 
 class History:

@@ -8,7 +8,10 @@ import numpy as np
 
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
-from pointviewer.labeling.classes import (
+from pointviewer.labeling.document import Document
+from pointviewer.labeling.history import History
+from pointviewer.progress import Progress, portion, silent
+from pointviewer.project.classes import (
     AIRPLANE,
     ASPRS,
     ClassSet,
@@ -17,10 +20,7 @@ from pointviewer.labeling.classes import (
     save_classes,
     stated_classes,
 )
-from pointviewer.labeling.document import Document
-from pointviewer.labeling.history import History
-from pointviewer.labeling.review import Review, Status, record_first, record_path, save_review
-from pointviewer.progress import Progress, portion, silent
+from pointviewer.project.review import Review, Status, record_first, record_path, save_review
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pointviewer import formats
 from pointviewer.formats.safe_write import make_folder
-from pointviewer.labeling.classes import AIRPLANE, load_classes, save_classes
+from pointviewer.project.classes import AIRPLANE, load_classes, save_classes
 from pointviewer.samples.airplane import airplane
 from pointviewer.user_folders import user_folder
 

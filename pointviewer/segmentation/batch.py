@@ -11,12 +11,12 @@ import numpy as np
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.safe_write import safe_write
-from pointviewer.labeling.classes import ClassSet
-from pointviewer.labeling.review import Author, Review, Status, record_first
 from pointviewer.progress import Progress, portion, silent
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.review import Author, Review, Status, record_first
 from pointviewer.segmentation.evaluation import FileScore, Scorer, for_file
 from pointviewer.segmentation.label_map import in_data_values, translated
-from pointviewer.segmentation.model import Model
+from pointviewer.segmentation.parts.model import Model
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 

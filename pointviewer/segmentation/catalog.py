@@ -8,10 +8,10 @@ from typing import Any
 from pointviewer.bundled import resource_path
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.safe_write import SIDE_FOLDER
-from pointviewer.labeling.classes import ClassSet
-from pointviewer.learning.weights import SUFFIX, read_record
-from pointviewer.segmentation.axes import POSES
-from pointviewer.segmentation.settings import CHECKPOINT_SUFFIX, MODEL_KIND, NETWORK_NAMES
+from pointviewer.project.classes import ClassSet
+from pointviewer.segmentation.parts.axes import POSES
+from pointviewer.segmentation.parts.settings import CHECKPOINT_SUFFIX, MODEL_KIND, NETWORK_NAMES
+from pointviewer.training.weights import SUFFIX, read_record
 
 # The best comes first, and is the default.
 BUNDLED_NAMES = ("airplane-neighborhood", "airplane-pointnet")

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pointviewer.formats.safe_write import safe_write
-from pointviewer.segmentation.settings import EpochRecord
+from pointviewer.segmentation.parts.settings import EpochRecord
 
 _COLORS = ("#1f6feb", "#d9480f", "#2b8a3e")
 # Pillow draws jagged lines, so charts are drawn this many times too large and then reduced.

@@ -8,10 +8,10 @@ import numpy as np
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.companions import SPLITS
-from pointviewer.labeling.classes import ClassSet, load_classes, stated_classes
-from pointviewer.labeling.review import Review, load_review, trusted_mask
+from pointviewer.formats.datasets.layouts import SPLITS
 from pointviewer.progress import Progress, silent
+from pointviewer.project.classes import ClassSet, load_classes, stated_classes
+from pointviewer.project.review import Review, load_review, trusted_mask
 
 # With fewer files than this, none can be spared for validation.
 _FEWEST_TO_SPLIT = 5

@@ -8,15 +8,14 @@ import numpy as np
 
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.companions import SPLITS
+from pointviewer.formats.datasets.layouts import SPLITS
 from pointviewer.progress import Progress, portion, silent
 from pointviewer.segmentation import scores
-from pointviewer.segmentation.clicks import next_click
 from pointviewer.segmentation.dataset import Truth, find_splits, held_out, read_truth
-from pointviewer.segmentation.hints import GivenHints
 from pointviewer.segmentation.label_map import check_mapping, translated
-from pointviewer.segmentation.model import Model
-from pointviewer.segmentation.prediction import Prediction
+from pointviewer.segmentation.parts.clicks import next_click
+from pointviewer.segmentation.parts.model import Model
+from pointviewer.segmentation.segmenter import GivenHints, Prediction
 
 
 @dataclass

@@ -8,10 +8,9 @@ import numpy as np
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress
+from pointviewer.segmentation.parts.shapes import Frame
 from pointviewer.segmentation.scores import class_indices
-from pointviewer.segmentation.shapes import Frame
-
-GivenHints = Mapping[int, int] | tuple[np.ndarray, np.ndarray]
+from pointviewer.segmentation.segmenter import GivenHints
 
 _MOST_CANDIDATES = 4096
 _CELLS_A_RADIUS = 48

@@ -9,7 +9,7 @@ import numpy as np
 
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.safe_write import SIDE_FOLDER, make_folder, safe_write
-from pointviewer.labeling.classes import ClassSet
+from pointviewer.project.classes import ClassSet
 
 FORMAT_VERSION = 1
 

@@ -11,15 +11,16 @@ from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.backups import keep_copy
-from pointviewer.formats.companions import KITTI_LABEL, SEG, SPLITS
+from pointviewer.formats.datasets.companions import KITTI_LABEL, SEG
+from pointviewer.formats.datasets.layouts import SPLITS
 from pointviewer.formats.label_files import write_labels
 from pointviewer.formats.refusals import naming
 from pointviewer.formats.safe_write import make_folder, safe_write
-from pointviewer.labeling.classes import FILE_NAME, ClassSet, load_classes, save_classes
-from pointviewer.labeling.review import Author, Review, Status, record_first
 from pointviewer.progress import silent
+from pointviewer.project.classes import FILE_NAME, ClassSet, load_classes, save_classes
+from pointviewer.project.review import Author, Review, Status, record_first
 from pointviewer.segmentation.label_map import check_mapping, in_data_values
-from pointviewer.segmentation.prediction import Prediction
+from pointviewer.segmentation.segmenter import Prediction
 
 LABEL_SUFFIXES = (SEG, KITTI_LABEL)
 

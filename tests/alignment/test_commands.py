@@ -9,7 +9,7 @@ import pointviewer as pv
 from pointviewer.alignment.encoder import KIND
 from pointviewer.alignment.training import state_path, train_descriptor
 from pointviewer.errors import Canceled
-from pointviewer.learning.weights import load_weights
+from pointviewer.training.weights import load_weights
 
 SOURCE, TARGET, TRUTH = small_pair()
 

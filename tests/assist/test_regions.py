@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import pointviewer as pv
-from pointviewer.labeling import regions
-from pointviewer.labeling.regions import RegionFinder, Shape
+from pointviewer.selection import regions
+from pointviewer.selection.regions import RegionFinder, Shape
 
 FLOOR, RAMP, WALL, BALL = range(4)
 

@@ -8,9 +8,9 @@ from assist.airborne import BUILDING, GROUND, TREE, airborne_scan
 import pointviewer as pv
 from pointviewer.errors import Canceled
 from pointviewer.segmentation import spread as spreading
-from pointviewer.segmentation.spread_dabs import simulate_dabs
-from pointviewer.segmentation.spread_features import upright
-from pointviewer.segmentation.spread_fields import measured_fields
+from pointviewer.segmentation.spread.dabs import simulate_dabs
+from pointviewer.segmentation.spread.features import upright
+from pointviewer.segmentation.spread.fields import measured_fields
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from formats.cloud_checks import assert_same_cloud, small_cloud
 
 import pointviewer as pv
 from pointviewer import formats
-from pointviewer.formats import lzf_pieces
+from pointviewer.formats.pcd import lzf_pieces
 
 MAP_ORIGIN = np.array([627279.376, 4841945.628, 139.007])
 

@@ -6,7 +6,7 @@ from formats.cloud_checks import assert_same_cloud, small_cloud
 
 import pointviewer as pv
 from pointviewer import formats
-from pointviewer.formats import lines
+from pointviewer.formats.text import lines
 
 POINTS = [[1.5, -2.25, 3], [4, 5.5, 6.125]]
 

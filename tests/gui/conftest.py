@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication
 
 import pointviewer as pv
 from pointviewer.gui.app import create_application
-from pointviewer.labeling.classes import AIRPLANE, save_classes
+from pointviewer.project.classes import AIRPLANE, save_classes
 from pointviewer.samples.airplane import airplane
 
 

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication
 from scipy.spatial import cKDTree
 
 import pointviewer as pv
-from pointviewer.labeling.review import Status, recorded_status
+from pointviewer.project.review import Status, recorded_status
 from pointviewer.samples.room import room_pair
 
 YELLOW, BLUE = "#ffb400", "#00a6ed"

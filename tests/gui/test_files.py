@@ -8,8 +8,8 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QComboBox
 
 import pointviewer as pv
-from pointviewer.gui.crash_log import CrashLog, log_path
-from pointviewer.labeling.review import Status, recorded_status
+from pointviewer.gui.shell.crash_log import CrashLog, log_path
+from pointviewer.project.review import Status, recorded_status
 
 
 def paint_a_box(user, part="3"):

@@ -7,10 +7,10 @@ import pytest
 from PySide6.QtWidgets import QSpinBox
 
 import pointviewer as pv
-from pointviewer.labeling.classes import AIRPLANE, load_classes
-from pointviewer.labeling.review import Author, Status, recorded_status
+from pointviewer.project.classes import AIRPLANE, load_classes
+from pointviewer.project.review import Author, Status, recorded_status
 from pointviewer.segmentation import scores
-from pointviewer.segmentation.model import Model
+from pointviewer.segmentation.parts.model import Model
 
 BLUE, RED, GREEN, PINK = (each.color for each in AIRPLANE.classes)
 

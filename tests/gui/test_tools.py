@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
-from pointviewer.gui.docks import parts
-from pointviewer.labeling.classes import AIRPLANE, load_classes
+from pointviewer.gui.panels import parts
+from pointviewer.project.classes import AIRPLANE, load_classes
 
 BLUE, RED, GREEN, PINK = (each.color for each in AIRPLANE.classes)
 

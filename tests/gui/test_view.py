@@ -7,8 +7,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 import pointviewer as pv
-from pointviewer.gui import theme
-from pointviewer.gui.commands import MENUS, commands_in
+from pointviewer.gui.shell import theme
+from pointviewer.gui.shell.commands import MENUS, commands_in
 from pointviewer.gui.viewport import budget, gpu
 
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 import pointviewer as pv
 from pointviewer import formats
 from pointviewer.labeling import edits, storage
-from pointviewer.labeling.change import Change
-from pointviewer.labeling.classes import AIRPLANE, ClassSet, load_classes, save_classes
 from pointviewer.labeling.history import History
-from pointviewer.labeling.journal import Journal
-from pointviewer.labeling.review import Author, Status, recorded_status, trusted_mask
+from pointviewer.project.change import Change
+from pointviewer.project.classes import AIRPLANE, ClassSet, load_classes, save_classes
+from pointviewer.project.journal import Journal
+from pointviewer.project.review import Author, Status, recorded_status, trusted_mask
 
 COUNT = 300
 
@@ -167,10 +167,11 @@ def test_a_journal_is_not_offered_for_other_points(tmp_path):
 PAINT_FOREVER = """
 import sys, numpy as np
 from pathlib import Path
-from pointviewer.labeling import edits, storage
-from pointviewer.labeling.classes import ClassSet
+from pointviewer.labeling import edits
+from pointviewer.labeling import storage
+from pointviewer.project.classes import ClassSet
 from pointviewer.labeling.history import History
-from pointviewer.labeling.journal import Journal
+from pointviewer.project.journal import Journal
 document = storage.open_document(Path(sys.argv[1]), storage.ReadOptions(), ClassSet())
 history = History(document, Journal(document.cloud))
 for stroke in range(10, 10_000):

@@ -3,12 +3,12 @@ import pytest
 from PIL import Image, ImageDraw
 
 import pointviewer as pv
+from pointviewer.geometry.blocks import BLOCK, build_index
 from pointviewer.gui.viewport.camera import Camera
-from pointviewer.labeling.index import BLOCK, build_index
-from pointviewer.labeling.occlusion import FrontSurface
-from pointviewer.labeling.outlines import Polygon, Sweep
-from pointviewer.labeling.projection import block_footprints
-from pointviewer.labeling.selection import Selector
+from pointviewer.selection.occlusion import FrontSurface
+from pointviewer.selection.outlines import Polygon, Sweep
+from pointviewer.selection.projection import block_footprints
+from pointviewer.selection.screen import Selector
 
 WIDTH, HEIGHT = 800, 600
 

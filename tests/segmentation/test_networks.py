@@ -5,11 +5,12 @@ import pytest
 import torch
 
 import pointviewer as pv
-from pointviewer.learning import devices
-from pointviewer.segmentation import pointnet, scores
-from pointviewer.segmentation.clicks import next_click
-from pointviewer.segmentation.layers import PointLayer
-from pointviewer.segmentation.shapes import Frame, Shape
+from pointviewer.segmentation import scores
+from pointviewer.segmentation.parts import pointnet
+from pointviewer.segmentation.parts.clicks import next_click
+from pointviewer.segmentation.parts.layers import PointLayer
+from pointviewer.segmentation.parts.shapes import Frame, Shape
+from pointviewer.training import devices
 
 
 def test_pointnet_has_the_papers_size_and_starts_with_identities():

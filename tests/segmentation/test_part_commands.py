@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import pointviewer as pv
-from pointviewer.labeling.review import Status, recorded_status
+from pointviewer.project.review import Status, recorded_status
 from pointviewer.segmentation.dataset import find_splits
 from pointviewer.segmentation.evaluation import Scorer
 

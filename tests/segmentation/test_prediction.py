@@ -8,7 +8,7 @@ from safetensors.numpy import save_file
 import pointviewer as pv
 from pointviewer.errors import Canceled
 from pointviewer.samples.airplane import airplane
-from pointviewer.segmentation.axes import POSES, turn_from
+from pointviewer.segmentation.parts.axes import POSES, turn_from
 
 
 def test_every_point_gets_a_label_the_same_on_every_run(model, plane):

@@ -7,9 +7,9 @@ from PIL import Image
 
 import pointviewer as pv
 from pointviewer.errors import Canceled
-from pointviewer.learning.weights import load_weights
-from pointviewer.segmentation.settings import MODEL_KIND, TrainingSettings, can_resume
-from pointviewer.segmentation.training import train_parts
+from pointviewer.segmentation.parts.settings import MODEL_KIND, TrainingSettings, can_resume
+from pointviewer.segmentation.parts.training import train_parts
+from pointviewer.training.weights import load_weights
 
 SMALL = ("--points", 128, "--batch-size", 8, "--device", "cpu")
 

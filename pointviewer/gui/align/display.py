@@ -7,9 +7,9 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from pointviewer.alignment import apply
-from pointviewer.gui.actions import ALIGN
 from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Scan, Timeline
 from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.shell.actions import ALIGN
 from pointviewer.gui.viewport import tints
 from pointviewer.gui.viewport.camera import Camera, usual_up
 from pointviewer.gui.viewport.scene import AttributeCache, Pane, PointItem, position_attribute

@@ -5,8 +5,8 @@ from typing import Any
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
 
 from pointviewer.errors import Canceled
-from pointviewer.gui import dialogs
-from pointviewer.gui.widgets import column, configured, drop_down, row
+from pointviewer.gui.shell import dialogs
+from pointviewer.gui.shell.widgets import column, configured, drop_down, row
 
 _DERIVED = "from the clouds"
 _CHOICES = {"Automatic": "auto", "LCD (learned)": "lcd", "FPFH": "fpfh"}

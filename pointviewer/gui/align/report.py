@@ -7,9 +7,9 @@ from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QWidget
 
 from pointviewer.gui.align.state import State
-from pointviewer.gui.dialogs import plain_label
+from pointviewer.gui.shell.dialogs import plain_label
+from pointviewer.gui.shell.widgets import column, hint
 from pointviewer.gui.viewport.tints import RAMP
-from pointviewer.gui.widgets import column, hint
 
 _VERDICTS = {
     "aligned": ("Aligned", "#35b56a"),

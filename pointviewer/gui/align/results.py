@@ -11,16 +11,16 @@ from pointviewer import formats
 from pointviewer.alignment import apply
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.gui import dialogs
-from pointviewer.gui.actions import ALIGN
 from pointviewer.gui.align.state import SOURCE, TARGET, Scan, Timeline
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.opening import Opening
 from pointviewer.gui.annotate.saving import export_cloud
+from pointviewer.gui.shell import dialogs
+from pointviewer.gui.shell.actions import ALIGN
 from pointviewer.labeling import edits
-from pointviewer.labeling.classes import ClassSet, stated_classes
-from pointviewer.labeling.review import Review, Status, load_review
 from pointviewer.progress import Progress
+from pointviewer.project.classes import ClassSet, stated_classes
+from pointviewer.project.review import Review, Status, load_review
 
 
 class Results:

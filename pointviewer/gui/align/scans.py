@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 
 from pointviewer import formats
-from pointviewer.gui.actions import ALIGN
+from pointviewer.geometry.blocks import build_index
 from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Scan, State, Timeline
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.opening import Opening, choose_cloud
-from pointviewer.labeling.index import build_index
+from pointviewer.gui.shell.actions import ALIGN
 from pointviewer.progress import Progress, portion
 
 

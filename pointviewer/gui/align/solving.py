@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from pointviewer.alignment.result import Alignment
-from pointviewer.gui.actions import ALIGN
 from pointviewer.gui.align.display import AlignDisplay
 from pointviewer.gui.align.options import Options
 from pointviewer.gui.align.state import Timeline
 from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.shell.actions import ALIGN
 from pointviewer.progress import Progress
 
 SOLVE = "align"

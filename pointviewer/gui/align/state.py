@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from pointviewer.alignment.result import Alignment, Pose
 from pointviewer.cloud import PointCloud
-from pointviewer.labeling.index import PointIndex
+from pointviewer.geometry.blocks import PointIndex
 
 SOURCE, TARGET = 0, 1
 SIDES = ("source", "target")

@@ -7,8 +7,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from pointviewer.alignment.result import Alignment
 from pointviewer.cloud import PointCloud
-from pointviewer.gui import theme
-from pointviewer.gui.actions import ALIGN
+from pointviewer.geometry.blocks import build_index
 from pointviewer.gui.align.display import COLORS, MEASURE, AlignDisplay
 from pointviewer.gui.align.options import Options
 from pointviewer.gui.align.report import Report
@@ -18,13 +17,14 @@ from pointviewer.gui.align.solving import SOLVE, Solving
 from pointviewer.gui.align.state import SIDES, Scan, State, Timeline
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.opening import Opening
-from pointviewer.gui.annotate.tools import Click
-from pointviewer.gui.dialogs import plain_label, plain_tooltip
-from pointviewer.gui.jobs import JobBar
+from pointviewer.gui.shell import theme
+from pointviewer.gui.shell.actions import ALIGN
+from pointviewer.gui.shell.dialogs import plain_label, plain_tooltip
+from pointviewer.gui.shell.jobs import JobBar
+from pointviewer.gui.shell.widgets import FileDrops, column, row, scrolling
+from pointviewer.gui.tools.gestures import Click
 from pointviewer.gui.viewport.pointer import Pointer, Tool
 from pointviewer.gui.viewport.view import Hit, Viewport
-from pointviewer.gui.widgets import FileDrops, column, row, scrolling
-from pointviewer.labeling.index import build_index
 
 
 class AlignTab(QWidget):

@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QColorDialog, QFormLayout, QLineEdit, QSpinBox, QW
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.dialogs import FormDialog, plain_label, run_dialog
-from pointviewer.gui.widgets import drop_down
+from pointviewer.gui.shell.dialogs import FormDialog, plain_label, run_dialog
+from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.labeling import edits
-from pointviewer.labeling.change import Change
-from pointviewer.labeling.classes import LabelClass, default_color
+from pointviewer.project.change import Change
+from pointviewer.project.classes import LabelClass, default_color
 
 
 class ClassCommands:

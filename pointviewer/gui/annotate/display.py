@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QColor
 
 from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.gui.viewport import tints
 from pointviewer.gui.viewport.camera import Camera, usual_up
 from pointviewer.gui.viewport.scene import (
@@ -18,7 +19,6 @@ from pointviewer.gui.viewport.scene import (
     position_attribute,
 )
 from pointviewer.gui.viewport.view import Viewport
-from pointviewer.gui.widgets import drop_down
 from pointviewer.labeling.comparison import Comparison
 
 PART, CONFIDENCE, RGB, HEIGHT = "Part", "Confidence", "RGB", "Height"

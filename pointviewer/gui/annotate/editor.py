@@ -5,14 +5,14 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from pointviewer.gui import theme
-from pointviewer.gui.actions import ANNOTATE, Actions, Obstacle
-from pointviewer.gui.dialogs import show_error
-from pointviewer.gui.jobs import Jobs
-from pointviewer.labeling.change import Change
+from pointviewer.gui.shell import theme
+from pointviewer.gui.shell.actions import ANNOTATE, Actions, Obstacle
+from pointviewer.gui.shell.dialogs import show_error
+from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.history import History
 from pointviewer.progress import Progress, silent
+from pointviewer.project.change import Change
 
 Result = TypeVar("Result")
 # Jobs whose results belong to one document, and are dropped when the user moves to another.

@@ -7,9 +7,9 @@ from PySide6.QtCore import QObject, Signal
 
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
-from pointviewer.gui.jobs import Jobs
-from pointviewer.labeling.review import Status, recorded_status
+from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.progress import Progress
+from pointviewer.project.review import Status, recorded_status
 
 if TYPE_CHECKING:
     from pointviewer.segmentation.batch import FileScore

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pointviewer.gui import dialogs
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import SURVEY, Folder
 from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.annotate.opening import Opening
-from pointviewer.labeling.review import Status
+from pointviewer.gui.shell import dialogs
 from pointviewer.progress import Progress
+from pointviewer.project.review import Status
 
 if TYPE_CHECKING:
     from pointviewer.segmentation.batch import FileScore

@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QFormLayout, QSpinBox
 
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.dialogs import FormDialog, plain_label, run_dialog
-from pointviewer.labeling.classes import ClassSet, LabelClass, save_classes
+from pointviewer.gui.shell.dialogs import FormDialog, plain_label, run_dialog
 from pointviewer.labeling.document import Document
+from pointviewer.project.classes import ClassSet, LabelClass, save_classes
 from pointviewer.segmentation import label_map
 from pointviewer.segmentation.catalog import ModelInfo
 

@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QObject, Qt, Signal
 
-from pointviewer.gui import dialogs
-from pointviewer.gui.actions import ANNOTATE
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.mapping import settle_mapping
-from pointviewer.gui.settings import settings
-from pointviewer.gui.widgets import drop_down
+from pointviewer.gui.shell import dialogs
+from pointviewer.gui.shell.actions import ANNOTATE
+from pointviewer.gui.shell.settings import settings
+from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.labeling.document import Document
 from pointviewer.progress import Progress
-from pointviewer.segmentation.axes import AXES
 from pointviewer.segmentation.catalog import ModelInfo, list_models, model_info
 from pointviewer.segmentation.label_map import in_data_values, translated
-from pointviewer.segmentation.prediction import Prediction
+from pointviewer.segmentation.parts.axes import AXES
+from pointviewer.segmentation.segmenter import Prediction
 
 if TYPE_CHECKING:
-    from pointviewer.segmentation.model import Model
+    from pointviewer.segmentation.parts.model import Model
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class ModelRun:
 
 @lru_cache(maxsize=2)
 def _loaded(path: Path, modified: int, device: str) -> "Model":
-    from pointviewer.segmentation.model import load_model
+    from pointviewer.segmentation.parts.model import load_model
 
     return load_model(path, device)
 

@@ -5,20 +5,20 @@ from pathlib import Path
 
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
-from pointviewer.gui import dialogs
-from pointviewer.gui.actions import ANNOTATE
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.read_options import ask_read_options
 from pointviewer.gui.annotate.saving import Saving
-from pointviewer.gui.settings import remember_path
-from pointviewer.labeling.classes import ClassSet, stated_classes
+from pointviewer.gui.shell import dialogs
+from pointviewer.gui.shell.actions import ANNOTATE
+from pointviewer.gui.shell.settings import remember_path
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.history import History
-from pointviewer.labeling.journal import Journal
-from pointviewer.labeling.review import Status
 from pointviewer.labeling.storage import ReadOptions, classes_for, open_document
 from pointviewer.progress import Progress
+from pointviewer.project.classes import ClassSet, stated_classes
+from pointviewer.project.journal import Journal
+from pointviewer.project.review import Status
 
 _READ_AHEAD = "read ahead"
 

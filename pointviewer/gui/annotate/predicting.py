@@ -8,16 +8,16 @@ import numpy as np
 from PySide6.QtCore import QTimer
 
 from pointviewer.errors import PointViewerError
-from pointviewer.gui.actions import ANNOTATE
 from pointviewer.gui.annotate.display import SPREAD, Display
 from pointviewer.gui.annotate.editor import PREDICT, Editor
 from pointviewer.gui.annotate.models import Models
+from pointviewer.gui.shell.actions import ANNOTATE
 from pointviewer.labeling import edits
-from pointviewer.labeling.change import Change
 from pointviewer.labeling.document import Document
-from pointviewer.labeling.review import Author, Status
 from pointviewer.progress import Progress
-from pointviewer.segmentation.prediction import Prediction
+from pointviewer.project.change import Change
+from pointviewer.project.review import Author, Status
+from pointviewer.segmentation.segmenter import Prediction
 
 
 class Predicting:
@@ -144,7 +144,7 @@ class Predicting:
 
 def doubts(document: Document) -> list[tuple[np.ndarray, float]]:
     """Centers and radii of the regions worth a look, worst first."""
-    from pointviewer.labeling.doubt import doubtful_regions
+    from pointviewer.selection.doubt import doubtful_regions
 
     prediction, ranks = document.prediction, document.index.sample_ranks(500_000)
     assert prediction is not None

@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QComboBox, QTableWidget, QTableWidgetItem
 
 from pointviewer import formats
 from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.dialogs import FormDialog, plain_label, run_dialog
-from pointviewer.gui.widgets import column, configured, drop_down, row
+from pointviewer.gui.shell.dialogs import FormDialog, plain_label, run_dialog
+from pointviewer.gui.shell.widgets import column, configured, drop_down, row
 from pointviewer.labeling.storage import ReadOptions
 
 

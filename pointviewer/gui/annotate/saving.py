@@ -6,15 +6,15 @@ from pathlib import Path
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.gui import dialogs
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
-from pointviewer.gui.dialogs import CANCEL
-from pointviewer.gui.jobs import Jobs
+from pointviewer.gui.shell import dialogs
+from pointviewer.gui.shell.dialogs import CANCEL
+from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.labeling import storage
-from pointviewer.labeling.change import Change
-from pointviewer.labeling.classes import ClassSet
-from pointviewer.labeling.review import Review, Status
+from pointviewer.project.change import Change
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.review import Review, Status
 
 _SAVE_AS = "Save As…"
 

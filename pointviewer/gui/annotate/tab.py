@@ -14,7 +14,6 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from pointviewer.gui.actions import Actions
 from pointviewer.gui.annotate.classes import ClassCommands
 from pointviewer.gui.annotate.display import Display
 from pointviewer.gui.annotate.editor import Editor
@@ -22,25 +21,26 @@ from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.folder_work import FolderWork
 from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.annotate.opening import Opening
-from pointviewer.gui.annotate.options_bar import OptionsBar
 from pointviewer.gui.annotate.predicting import Predicting
 from pointviewer.gui.annotate.saving import Saving
-from pointviewer.gui.annotate.shape_tool import ShapeTool
-from pointviewer.gui.annotate.smart_fix import SmartFix
-from pointviewer.gui.annotate.toolbox import Toolbox
 from pointviewer.gui.annotate.welcome import Welcome
-from pointviewer.gui.commands import VIEWPORT_ONLY
-from pointviewer.gui.dialogs import plain_label
-from pointviewer.gui.docks.clipping import ClippingPanel
-from pointviewer.gui.docks.files import FilesPanel
-from pointviewer.gui.docks.parts import PartsPanel
-from pointviewer.gui.docks.segmentation import SegmentationPanel
-from pointviewer.gui.docks.training import TrainingPanel
-from pointviewer.gui.jobs import Jobs
+from pointviewer.gui.panels.clipping import ClippingPanel
+from pointviewer.gui.panels.files import FilesPanel
+from pointviewer.gui.panels.parts import PartsPanel
+from pointviewer.gui.panels.segmentation import SegmentationPanel
+from pointviewer.gui.panels.training import TrainingPanel
+from pointviewer.gui.shell.actions import Actions
+from pointviewer.gui.shell.commands import VIEWPORT_ONLY
+from pointviewer.gui.shell.dialogs import plain_label
+from pointviewer.gui.shell.jobs import Jobs
+from pointviewer.gui.shell.widgets import configured, scrolling
+from pointviewer.gui.tools.options_bar import OptionsBar
+from pointviewer.gui.tools.shape_tool import ShapeTool
+from pointviewer.gui.tools.smart_fix import SmartFix
+from pointviewer.gui.tools.toolbox import Toolbox
 from pointviewer.gui.viewport.pointer import Pointer
 from pointviewer.gui.viewport.view import Hit, Viewport
-from pointviewer.gui.widgets import configured, scrolling
-from pointviewer.labeling.review import Author
+from pointviewer.project.review import Author
 
 _LEFT, _RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 _TOOLBAR = (

@@ -7,10 +7,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QListWidget, QListWidgetItem, QWidget
 
 from pointviewer import formats
-from pointviewer.gui.actions import Actions
-from pointviewer.gui.dialogs import plain_label, plain_tooltip, reporting
-from pointviewer.gui.settings import recent_paths
-from pointviewer.gui.widgets import column, configured, hint, row
+from pointviewer.gui.shell.actions import Actions
+from pointviewer.gui.shell.dialogs import plain_label, plain_tooltip, reporting
+from pointviewer.gui.shell.settings import recent_paths
+from pointviewer.gui.shell.widgets import column, configured, hint, row
 
 
 class Welcome(QWidget):

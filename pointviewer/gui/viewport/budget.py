@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointviewer.labeling.projection import BlockFootprints
+from pointviewer.selection.projection import BlockFootprints
 
 LEAST_MOVING_POINTS = 200_000
 _LEAST_REFINING_POINTS = 20_000

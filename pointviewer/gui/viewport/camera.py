@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pointviewer.labeling.index import PointIndex
-from pointviewer.labeling.outlines import Pixel
-from pointviewer.labeling.projection import Projection
+from pointviewer.geometry.blocks import PointIndex
+from pointviewer.selection.outlines import Pixel
+from pointviewer.selection.projection import Projection
 
 # (turn, elevation) in degrees. "Front" looks at the side that faces +X.
 STANDARD_VIEWS = {

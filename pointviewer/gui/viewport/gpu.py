@@ -8,8 +8,8 @@ from OpenGL import GL
 from OpenGL.GL.shaders import compileShader
 
 from pointviewer.bundled import resource_path
+from pointviewer.geometry.blocks import BLOCK
 from pointviewer.gui.viewport.scene import Attribute
-from pointviewer.labeling.index import BLOCK
 
 _BLOCKS_AN_UPLOAD = 32
 # A driver may clear a new buffer, and one for a whole large cloud would stall the window.

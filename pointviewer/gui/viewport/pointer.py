@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QObject, QPointF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit
 
-from pointviewer.gui.dialogs import reporting
+from pointviewer.gui.shell.dialogs import reporting
 from pointviewer.gui.viewport.scene import Pane
 from pointviewer.gui.viewport.view import Viewport
 

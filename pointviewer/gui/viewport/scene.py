@@ -6,10 +6,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from pointviewer.geometry.blocks import PointIndex
 from pointviewer.gui.viewport.camera import Camera
-from pointviewer.labeling.index import PointIndex
-from pointviewer.labeling.projection import BlockFootprints, block_footprints
-from pointviewer.labeling.selection import Selector
+from pointviewer.selection.projection import BlockFootprints, block_footprints
+from pointviewer.selection.screen import Selector
 
 
 class Coloring(IntEnum):

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pointviewer.geometry.blocks import PointIndex
 from pointviewer.gui.viewport.scene import Attribute
-from pointviewer.labeling.index import PointIndex
 
 # Lightness rises steadily, so the scale reads with any color vision, and starts clear of the background.
 RAMP_STOPS = np.array([(84, 60, 190), (44, 132, 214), (38, 186, 170), (150, 218, 84), (255, 236, 80)])

@@ -14,7 +14,7 @@ from pointviewer.gui.viewport.camera import Camera, distance_showing
 from pointviewer.gui.viewport.overlay import Overlay
 from pointviewer.gui.viewport.renderer import Appearance, Renderer
 from pointviewer.gui.viewport.scene import Pane, PointItem
-from pointviewer.labeling.outlines import Pixel
+from pointviewer.selection.outlines import Pixel
 
 _REST_MILLISECONDS = 60  # the camera counts as resting after this long
 _SECONDS_BETWEEN_PREVIEWS = 0.4

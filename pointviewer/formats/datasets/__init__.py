@@ -1,0 +1,1 @@
+"""The layouts in which data sets keep their clouds and labels."""

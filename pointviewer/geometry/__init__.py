@@ -1,0 +1,1 @@
+"""Plain array functions on points: voxels, neighbors, normals, rigid motions and blocks."""

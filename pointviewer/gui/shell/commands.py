@@ -1,0 +1,360 @@
+"""The one table of commands. Menus, toolbars, tooltips and Help > Keys are all made from it."""
+
+from dataclasses import dataclass
+
+from pointviewer.gui.viewport.camera import STANDARD_VIEWS
+from pointviewer.segmentation.parts.axes import AXES
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    text: str
+    tip: str
+    keys: str = ""  # several are separated by spaces
+    icon: str = ""  # a Material Design icon
+    # A switch has its default here. A name of the form "group:value" is one choice of a group.
+    checked: bool | None = None
+
+
+C = Command
+SEPARATOR = None
+Menu = list["Command | tuple[str, Menu] | None"]
+
+_FILE: Menu = [
+    C("open", "Open…", "Open a point cloud", "Ctrl+O", "file-outline"),
+    C(
+        "open_folder",
+        "Open Folder…",
+        "Work through the clouds of a folder",
+        "Ctrl+Shift+O",
+        "folder-open-outline",
+    ),
+    ("Open Recent", []),
+    C(
+        "open_with_options",
+        "Open with Options…",
+        "Open a cloud, and say what its columns are or which field holds the labels",
+    ),
+    C("reassign", "Columns and Label Field…", "See how the open file was read, and read it differently"),
+    SEPARATOR,
+    C("save", "Save", "Write the labels where they came from", "Ctrl+S", "content-save-outline"),
+    C("save_as", "Save As…", "Write the cloud and its labels to another file, in any format", "Ctrl+Shift+S"),
+    C(
+        "finish",
+        "Save as Reviewed and Go On",
+        "Mark this file reviewed, save it, and open the next",
+        "Ctrl+Return Ctrl+Enter",
+        "check-all",
+    ),
+    C("previous", "Previous File", "Open the previous file of the folder", "Left", "chevron-left"),
+    C("next", "Next File", "Open the next file of the folder", "Right", "chevron-right"),
+    SEPARATOR,
+    C("screenshot", "Save Screenshot…", "Save the view as a picture", "F12", "camera-outline"),
+    C(
+        "export_scores",
+        "Export Scores…",
+        "Write the model's scores per file and part as CSV",
+        "",
+        "table-arrow-right",
+    ),
+    SEPARATOR,
+    C("quit", "Quit", "Close PointViewer", "Ctrl+Q"),
+]
+_PARTS: Menu = [
+    C("add_class", "Add Class", "Add a class", "Ctrl+N", "plus"),
+    C("rename_class", "Rename Class", "Rename the chosen class", "F2", "pencil-outline"),
+    C("recolor_class", "Recolor Class…", "Change the chosen class's color", "", "palette-outline"),
+    C(
+        "merge_class",
+        "Merge Class…",
+        "Give the chosen class's points to another, and remove it",
+        "",
+        "call-merge",
+    ),
+    C("search_classes", "Search Classes", "Find a class by name or value", "Ctrl+F", "magnify"),
+    SEPARATOR,
+    C(
+        "hide_class",
+        "Hide or Show Class",
+        "Hidden points are not drawn and never changed",
+        "H",
+        "eye-off-outline",
+    ),
+    C(
+        "isolate_class",
+        "Isolate Class",
+        "Show the chosen class alone, or all again",
+        "Shift+H",
+        "image-filter-center-focus",
+    ),
+    C("lock_class", "Lock or Unlock Class", "Locked points are never changed", "L", "lock-outline"),
+    SEPARATOR,
+    *(
+        C(f"part_{place}", f"Choose Part {place}", f"Paint with class {place} of the list", str(place))
+        for place in range(1, 10)
+    ),
+]
+_EDIT: Menu = [
+    C("undo", "Undo", "Take back the last step", "Ctrl+Z", "undo"),
+    C("redo", "Redo", "Do the undone step again", "Ctrl+Shift+Z Ctrl+Y", "redo"),
+    SEPARATOR,
+    ("Parts", _PARTS),
+    SEPARATOR,
+    C(
+        "confirm",
+        "Finish Selection",
+        "Close the polygon, or label the previewed shape",
+        "Return Enter",
+        "check",
+    ),
+    C("step_back", "Drop Last Point", "Remove the polygon's last corner", "Backspace"),
+    C("cancel", "Cancel Selection", "Drop the stroke or selection under way", "Esc"),
+]
+_TOOLS: Menu = [
+    C("tool:orbit", "Orbit", "Drag to turn the cloud", "O", "rotate-orbit", True),
+    C("tool:brush", "Brush", "Drag to paint the chosen part", "B", "brush", False),
+    C(
+        "tool:lasso",
+        "Lasso or Polygon",
+        "Drag around points, or click corners and press Enter",
+        "G",
+        "lasso",
+        False,
+    ),
+    C("tool:box", "Box", "Drag a rectangle over points", "M", "select", False),
+    C(
+        "tool:shape",
+        "Select by Shape",
+        "Click a piece, surface or plane, set the tolerance, and press Enter",
+        "W",
+        "shape-outline",
+        False,
+    ),
+    C(
+        "tool:fix",
+        "Smart Fix",
+        "Choose the right part, then click a wrong region: the model repairs all of it",
+        "F",
+        "auto-fix",
+        False,
+    ),
+    C("tool:pick", "Eyedropper", "Click a point to choose its part", "I", "eyedropper-variant", False),
+    SEPARATOR,
+    C("erase", "Erase", "Make the tools remove labels; holding E does the same", "X", "eraser", False),
+    C(
+        "paint_prediction",
+        "Accept by Selection",
+        "Make the tools copy the prediction into the labels",
+        "A",
+        "content-duplicate",
+        False,
+    ),
+    C(
+        "through",
+        "Paint Through",
+        "Reach the points behind the front surface too",
+        "T",
+        "layers-triple-outline",
+        False,
+    ),
+    C("smaller_brush", "Smaller Brush", "Shrink the brush", "["),
+    C("larger_brush", "Larger Brush", "Grow the brush", "]"),
+]
+_CAMERA: Menu = [
+    C(f"look_{side}", side.capitalize(), f"Look at the {side}", f"Ctrl+{place}")
+    for place, side in enumerate(STANDARD_VIEWS, 1)
+]
+_UP: Menu = [
+    C(
+        "up:auto",
+        "Automatic",
+        "+Y for ShapeNet's shapes, -Y for a depth camera's scans, else +Z",
+        checked=True,
+    ),
+    *(
+        C(f"up:{axis}", axis.upper(), f"Orbit with {axis.upper()} pointing up", checked=False)
+        for axis in AXES
+    ),
+]
+_VIEW: Menu = [
+    C("view:labels", "Labels", "Show the labels, which you edit and save", "Alt+1", checked=True),
+    C("view:prediction", "Prediction", "Show what the model predicts", "Alt+2", checked=False),
+    C("view:both", "Side by Side", "Show labels and prediction under one camera", "Alt+3", checked=False),
+    C("view:differences", "Differences", "Show where prediction and labels disagree", "Alt+4", checked=False),
+    C("next_coloring", "Next Coloring", "Color by part, confidence, RGB, height or a field", "C"),
+    SEPARATOR,
+    C("fit", "Fit", "Frame all that is visible", "Home", "fit-to-screen-outline"),
+    ("Look At", _CAMERA),
+    ("Up Axis", _UP),
+    C("orthographic", "Orthographic", "Draw without perspective", "P", "cube-outline", False),
+    C("lighting", "Eye-Dome Lighting", "Shade points by their depth against their neighbors", checked=True),
+    C("larger_points", "Larger Points", "Draw the points larger", "+ ="),
+    C("smaller_points", "Smaller Points", "Draw the points smaller", "-"),
+    SEPARATOR,
+    C(
+        "slice",
+        "Height Slice",
+        "Show only a thin layer at the pivot's height",
+        "Z",
+        "arrow-collapse-vertical",
+    ),
+    C("raise_slice", "Raise Slice", "Move the clipping box up", "PgUp", "chevron-up"),
+    C("lower_slice", "Lower Slice", "Move the clipping box down", "PgDown", "chevron-down"),
+    C("clear_clip", "Clear Clipping", "Show the whole cloud again", "Shift+Z", "close"),
+    SEPARATOR,
+    ("Panels", []),
+    C("reset_layout", "Reset Layout", "Put the panels back where they were at first"),
+    C("light", "Light Theme", "Use dark text on a light background", checked=False),
+    C(
+        "safe_colors",
+        "Color-Blind Safe Colors",
+        "Show classes in colors that stay apart; their saved colors do not change",
+        checked=False,
+    ),
+]
+_MODEL: Menu = [
+    C("segment", "Segment", "Let the model predict each point's part", "F5", "creation"),
+    C("segment_each", "Segment Each File", "Segment every cloud as soon as it is opened", checked=False),
+    C("spread", "Spread", "Predict the rest from a few dabs of each class, without a model", "F6", "blur"),
+    C(
+        "accept",
+        "Accept",
+        "Copy the prediction into the labels, except where you have painted",
+        "F7",
+        "check",
+    ),
+    C(
+        "next_doubt",
+        "Next Doubtful Region",
+        "Fly to where the model is unsure or disagrees with the labels",
+        "N",
+        "crosshairs-question",
+    ),
+    SEPARATOR,
+    C("choose_model", "Load Model…", "Use a model file from anywhere", "", "folder-open-outline"),
+    C("map_labels", "Map Labels…", "Say which of this folder's values each of the model's parts is"),
+    C(
+        "prelabel",
+        "Pre-label Folder",
+        "Let the model fill the unlabeled points of the folder; existing labels stay",
+        "",
+        "folder-star-outline",
+    ),
+    SEPARATOR,
+    C("train", "Train", "Learn from the labels that people made in this folder", "", "play"),
+    C("stop_training", "Stop", "Stop training, and keep the best model so far", "", "stop"),
+    C("resume_training", "Resume", "Go on from where training stopped", "", "play-pause"),
+]
+_ALIGN: Menu = [
+    C("open_source", "Open Source…", "Choose the scan that is moved", "", "file-outline"),
+    C("open_target", "Open Target…", "Choose the scan that stays", "", "file-outline"),
+    C("take_source", "Annotated Cloud as Source", "Use the Annotate tab's cloud as the source", "", "import"),
+    C("take_target", "Annotated Cloud as Target", "Use the Annotate tab's cloud as the target", "", "import"),
+    C("swap", "Swap", "Swap source and target", "", "swap-vertical"),
+    SEPARATOR,
+    C("align", "Align", "Find the motion that lays the source on the target", "F5", "vector-combine"),
+    C("refine", "Refine", "Improve the pose that is shown", "F6", "target"),
+    C("next_pose", "Next Pose", "Step through the plausible poses", "N", "rotate-3d-variant"),
+    C(
+        "pick_pairs",
+        "Pick Pairs",
+        "Click three or more points on the source, each with its twin on the target",
+        "K",
+        "vector-line",
+        False,
+    ),
+    C("align_pairs", "Align from Pairs", "Lay the picked points on each other, then refine", "", "check"),
+    SEPARATOR,
+    C("stage:before", "Before", "Show the scans as they are in their files", "Alt+1", checked=True),
+    C("stage:coarse", "RANSAC", "Show the pose before refinement", "Alt+2", checked=False),
+    C("stage:refined", "Refined", "Show the result", "Alt+3", checked=False),
+    C(
+        "scan_colors:plain",
+        "Yellow and Blue",
+        "Show the source in yellow and the target in blue",
+        checked=True,
+    ),
+    C(
+        "scan_colors:distance",
+        "Remaining Distance",
+        "Color the source by its distance from the target",
+        checked=False,
+    ),
+    C("scan_colors:own", "Own Colors", "Show the colors in the files", checked=False),
+    C(
+        "matches",
+        "Show Matches",
+        "Draw RANSAC's inlier matches as lines between the scans",
+        "",
+        "ray-start-end",
+        False,
+    ),
+    SEPARATOR,
+    C(
+        "copy_matrix",
+        "Copy Matrix",
+        "Copy the 4x4 that maps the source into the target",
+        "Ctrl+Shift+C",
+        "content-copy",
+    ),
+    C("save_matrix", "Save Matrix…", "Save the 4x4 as text for CloudCompare or numpy", "", "matrix"),
+    C(
+        "save_moved",
+        "Save Moved Source…",
+        "Save the source in the target's coordinates",
+        "",
+        "content-save-move-outline",
+    ),
+    C("save_merged", "Save Merged Cloud…", "Save both scans as one cloud", "", "content-save-all-outline"),
+    C(
+        "carry_to_target",
+        "Carry Labels to Target",
+        "Label the target from the source, where the two lie close",
+        "",
+        "tag-arrow-right-outline",
+    ),
+    C(
+        "carry_to_source",
+        "Carry Labels to Source",
+        "Label the source from the target, where the two lie close",
+        "",
+        "tag-arrow-left-outline",
+    ),
+]
+_SAMPLES: Menu = [
+    C("sample_airplane", "Airplane", "Open a generated airplane with its true labels", "", "airplane"),
+    C("sample_room", "Two Scans of a Room", "Open a generated pair in the Align tab", "", "sofa-outline"),
+]
+_HELP: Menu = [
+    ("Samples", _SAMPLES),
+    C("keys", "Keys", "List the keys and mouse gestures", "F1", "keyboard-outline"),
+    C("about", "About", "Show the version, and where the log is"),
+]
+MENUS: dict[str, Menu] = {
+    "&File": _FILE,
+    "&Edit": _EDIT,
+    "&Tools": _TOOLS,
+    "&View": _VIEW,
+    "&Model": _MODEL,
+    "&Align": _ALIGN,
+    "&Help": _HELP,
+}
+
+GESTURES = {
+    "Left drag": "Orbit, or use the tool",
+    "Right or middle drag, Shift+drag": "Pan",
+    "Wheel": "Zoom to the cursor",
+    "Double click": "Set the pivot",
+    "Hold Space": "Navigate while a tool is active",
+    "Hold E": "Erase",
+}
+# Switches that start as they were left. The others would surprise: nobody expects to start out erasing.
+REMEMBERED = ("up", "orthographic", "lighting", "light", "safe_colors", "through")
+# These keys mean something else in a text field, so they work only over the cloud.
+VIEWPORT_ONLY = ("confirm", "step_back", "cancel")
+
+
+def commands_in(menu: Menu) -> list[Command]:
+    nested = (commands_in(entry[1]) if isinstance(entry, tuple) else [entry] for entry in menu if entry)
+    return [command for group in nested for command in group]

@@ -1,0 +1,205 @@
+"""Plain functions run on worker threads, with progress and Cancel."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QEventLoop, QObject, Qt, QThread, QTimer, Signal
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QProgressBar, QPushButton, QVBoxLayout, QWidget
+
+from pointviewer.errors import Canceled, PointViewerError
+from pointviewer.gui.shell.dialogs import plain_label, reporting
+from pointviewer.gui.shell.widgets import configured
+from pointviewer.progress import Progress
+
+Result = TypeVar("Result")
+_PATIENCE_MILLISECONDS = 300  # shorter waits show no dialog
+
+
+class Job(QThread):
+    progressed = Signal()
+
+    def __init__(self, title: str, work: Callable[[Progress], Any]) -> None:
+        super().__init__()
+        self.title = self.stage = title
+        self.share = 0.0
+        self.canceled = False
+        self._work: Callable[[Progress], Any] | None = work
+        self._result: Any = None
+        self._error: Exception | None = None
+        self._reported_at = 0.0
+        self.setStackSize(16 << 20)  # macOS gives threads 512 kB, too little for LAPACK
+
+    def cancel(self) -> None:
+        self.canceled = True
+
+    def take_result(self) -> Any:
+        """What the work returned, or what it raised. The job lets go of it, since it may be a whole cloud."""
+        self.wait()
+        result, error, self._result, self._error, self._work = self._result, self._error, None, None, None
+        if error:
+            raise error
+        return result
+
+    def run(self) -> None:
+        assert self._work is not None
+        try:
+            self._result = self._work(self._report)
+        except MemoryError:
+            self._error = PointViewerError(f"{self.title}: there is not enough memory")
+        except Exception as error:
+            self._error = error
+
+    def _report(self, stage: str, share: float) -> None:
+        if self.canceled:
+            raise Canceled
+        if stage != self.stage or time.monotonic() - self._reported_at > 0.1:
+            self.stage, self.share, self._reported_at = stage, share, time.monotonic()
+            self.progressed.emit()
+
+
+class Jobs(QObject):
+    changed = Signal()  # one has started or ended
+    progressed = Signal()
+
+    def __init__(self, window: QWidget) -> None:
+        super().__init__(window)
+        self._window = window
+        self._running: dict[Job, tuple[str, Callable[[Any], object]]] = {}
+        self._waiting = 0
+
+    def start(
+        self, kind: str, title: str, work: Callable[[Progress], Result], done: Callable[[Result], object]
+    ) -> None:
+        """Run `work` while the user goes on. It cancels any job of its kind, and drops that one's result."""
+        self.cancel(kind)
+        job = Job(title, work)
+        self._running[job] = (kind, done)
+        job.progressed.connect(self.progressed)
+        job.finished.connect(self._note_finished)
+        job.start()
+        self.changed.emit()
+
+    def active(self, *kinds: str) -> Job | None:
+        """The latest job of one of these kinds whose result is still wanted."""
+        jobs = [job for job, (kind, _) in self._running.items() if kind in kinds and not job.canceled]
+        return jobs[-1] if jobs else None
+
+    def running(self, kind: str) -> bool:
+        """Whether a thread of this kind is still at work, even if only to wind down."""
+        return any(each == kind for each, _ in self._running.values())
+
+    @property
+    def idle(self) -> bool:
+        return not self._running and not self._waiting
+
+    def cancel(self, *kinds: str) -> None:
+        while job := self.active(*kinds):
+            job.cancel()
+            self.changed.emit()
+
+    def wait(self, title: str, work: Callable[[Progress], Result], cancelable: bool = True) -> Result:
+        """Run `work` and return its result. Meanwhile the window draws, but input and other results wait."""
+        job = Job(title, work)
+        loop = QEventLoop()
+        job.finished.connect(loop.quit, Qt.ConnectionType.QueuedConnection)
+        self._waiting += 1
+        job.start()
+        try:
+            QTimer.singleShot(_PATIENCE_MILLISECONDS, loop, loop.quit)
+            loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+            if not job.wait(5):
+                dialog = _WaitDialog(self._window, job, cancelable)
+                dialog.show()
+                while not job.wait(5):
+                    loop.exec()
+                dialog.hide()
+                dialog.deleteLater()
+        finally:
+            self._waiting -= 1
+            QTimer.singleShot(0, self, self._deliver)
+        return job.take_result()
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def shut_down(self) -> None:
+        jobs = list(self._running)
+        self._running.clear()
+        for job in jobs:
+            job.cancel()
+        if jobs:
+            self.wait("Stopping", lambda _: [job.wait() for job in jobs], cancelable=False)
+
+    def _note_finished(self) -> None:
+        # The signal comes a moment before the thread counts as finished.
+        if isinstance(job := self.sender(), Job):
+            job.wait()
+        self._deliver()
+
+    def _deliver(self) -> None:
+        while not self._waiting and (
+            job := next((each for each in self._running if each.isFinished()), None)
+        ):
+            _, done = self._running.pop(job)
+            self.changed.emit()
+            if not job.canceled:
+                with reporting():
+                    done(job.take_result())
+
+
+class JobBar(QWidget):
+    """A job's stage and progress, with Cancel. It shows only while it has a job."""
+
+    def __init__(self, cancelable: bool = True) -> None:
+        super().__init__()
+        self._job: Job | None = None
+        self._stage = plain_label(wrap=False)
+        self._bar = configured(QProgressBar(textVisible=False), maximumHeight=10, minimumWidth=80)
+        self.cancel_button = configured(
+            QPushButton("Cancel", autoDefault=False), focusPolicy=Qt.FocusPolicy.NoFocus
+        )
+        self.cancel_button.clicked.connect(lambda: self._job and self._job.cancel())
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._stage)
+        layout.addWidget(self._bar, 1)
+        layout.addWidget(self.cancel_button)
+        self.cancel_button.setVisible(cancelable)
+
+    def follow(self, jobs: Jobs, *kinds: str) -> "JobBar":
+        for signal in (jobs.changed, jobs.progressed):
+            signal.connect(lambda: self.show_job(jobs.active(*kinds)))
+        self.cancel_button.clicked.connect(jobs.changed)
+        self.hide()
+        return self
+
+    def show_job(self, job: Job | None) -> None:
+        self._job = job
+        self.setVisible(job is not None)
+        if job:
+            self._stage.setText(self.fontMetrics().elidedText(job.stage, Qt.TextElideMode.ElideRight, 170))
+            self._bar.setValue(round(job.share * 100))
+
+
+class _WaitDialog(QDialog):
+    """Stays up, and keeps input from the window, until the work has really ended."""
+
+    def __init__(self, window: QWidget, job: Job, cancelable: bool) -> None:
+        super().__init__(window, modal=True)
+        self.setWindowTitle("PointViewer")
+        self.setMinimumWidth(400)
+        self._job, self._bar = job, JobBar(cancelable)
+        layout = QVBoxLayout(self)
+        layout.addWidget(plain_label(job.title))
+        layout.addWidget(self._bar)
+        job.progressed.connect(self._show_progress)
+        self._show_progress()
+
+    def reject(self) -> None:
+        if self._bar.cancel_button.isVisible():
+            self._job.cancel()
+
+    def _show_progress(self) -> None:
+        self._bar.show_job(self._job)

@@ -1,0 +1,1 @@
+"""The tools that act on the points under the cursor."""

@@ -1,1 +1,0 @@
-"""What the part networks and the descriptor share: devices, weight files, schedules."""

@@ -1,0 +1,1 @@
+"""Networks that label the parts of one object, and their training."""

@@ -1,0 +1,60 @@
+"""The three networks in a model file: parts, axes and Smart fix."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from pointviewer.errors import PointViewerError
+from pointviewer.segmentation.catalog import Design
+from pointviewer.segmentation.parts.corrector import Corrector
+from pointviewer.segmentation.parts.finder import AxesFinder
+from pointviewer.segmentation.parts.layers import PartNetwork
+from pointviewer.segmentation.parts.neighborhood import NeighborhoodNet
+from pointviewer.segmentation.parts.pointnet import PointNet
+from pointviewer.segmentation.parts.settings import MODEL_KIND
+from pointviewer.training.weights import load_weights
+
+NETWORKS: dict[str, type[NeighborhoodNet | PointNet]] = {
+    "neighborhood": NeighborhoodNet,
+    "pointnet": PointNet,
+}
+# A checkpoint holds the optimizer's tensors too, under this prefix.
+OPTIMIZER_PREFIX = "optimizer."
+
+
+class Modules(nn.Module):
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        class_count = len(design.classes.classes)
+        self.network: PartNetwork = NETWORKS[design.network](class_count)
+        self.finder = AxesFinder()
+        self.corrector = Corrector(self.network.feature_width, class_count, design.mirrors)
+
+    def adopt(self, trained: "Modules") -> None:
+        """Takes over the weights that fit. Those that depend on the number of classes may not."""
+        own = self.state_dict()
+        self.load_state_dict(
+            {
+                name: tensor
+                for name, tensor in trained.state_dict().items()
+                if tensor.shape == own[name].shape
+            },
+            strict=False,
+        )
+
+
+def load_modules(path: Path, design: Design) -> tuple[Modules, dict[str, Tensor], dict[str, Any]]:
+    """The networks in the file, the optimizer's tensors if it is a checkpoint, and its training record."""
+    tensors, record = load_weights(path, MODEL_KIND)
+    optimizer = {
+        name.removeprefix(OPTIMIZER_PREFIX): tensors.pop(name)
+        for name in list(tensors)
+        if name.startswith(OPTIMIZER_PREFIX)
+    }
+    modules = Modules(design)
+    try:
+        modules.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise PointViewerError(f"{path}: its weights do not fit a {design.network} network") from error
+    return modules, optimizer, record["training"]

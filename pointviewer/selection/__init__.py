@@ -1,0 +1,1 @@
+"""Choosing points: on the screen, by surface, by object and by field."""

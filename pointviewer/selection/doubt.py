@@ -1,0 +1,43 @@
+"""Where a reviewer should look next: the places at which doubtful points gather."""
+
+import numpy as np
+
+from pointviewer.geometry.sites import cell_keys, neighbor_tree, robust_extent, sample_rows, typical_spacing
+
+MOST_SAMPLED = 100_000
+# A region is this share of the cloud's extent in radius, unless that would hold too few points.
+_RADIUS = 0.03
+
+
+def doubtful_regions(
+    points: np.ndarray, doubt: np.ndarray, limit: int = 30
+) -> list[tuple[np.ndarray, float]]:
+    """Up to `limit` balls (center, radius) that do not overlap, the worst first.
+
+    points (N, 3); doubt (N,) from 0 to 1. Centers are in the coordinates of `points`.
+    """
+    # Sampled apart from the rest, so that ten wrong points among millions are still found.
+    least = np.fmax.reduce(doubt, initial=0) / 4
+    doubtful = sample_rows(points, MOST_SAMPLED, among=doubt > least)
+    if not len(doubtful):
+        return []
+    everything = points[sample_rows(points, MOST_SAMPLED // 5)].astype(np.float64)
+    spacing = typical_spacing(neighbor_tree(np.unique(everything, axis=0)))
+    radius = max(_RADIUS * robust_extent(everything), 3 * spacing)
+
+    # Squared, so that a few very doubtful points outweigh many mildly doubtful ones.
+    weights = doubt[doubtful].astype(np.float64) ** 2
+    places = points[doubtful].astype(np.float64)
+    cell = np.unique(cell_keys(places, radius / 2), return_inverse=True)[1]
+    masses = np.bincount(cell, weights)
+    centers = np.column_stack([np.bincount(cell, weights * axis) / masses for axis in places.T])
+    tree = neighbor_tree(centers)
+    distances, around = tree.query(centers, 32, distance_upper_bound=radius)
+    gathered = (np.append(masses, 0)[around] * (1 - distances / (2 * radius)).clip(0)).sum(axis=1)
+
+    regions: list[tuple[np.ndarray, float]] = []
+    while len(regions) < limit and gathered.any():
+        center = centers[gathered.argmax()]
+        regions.append((center, radius))
+        gathered[tree.query_ball_point(center, 2 * radius)] = 0
+    return regions

@@ -1,0 +1,107 @@
+"""Select by shape: the piece, smooth surface or plane around a clicked point, at every tolerance at once."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from pointviewer.errors import PointViewerError
+from pointviewer.geometry.sites import POINTS_A_CHUNK, choose_sites
+from pointviewer.progress import Progress, in_chunks, portion, silent
+from pointviewer.selection.growth import NEVER, STEPS, Growth
+from pointviewer.selection.surfaces import find_surfaces
+
+MOST_SITES = 400_000
+
+
+class Shape(StrEnum):
+    PIECE = "piece"
+    SURFACE = "surface"
+    PLANE = "plane"
+
+
+_WORDING = {
+    Shape.PIECE: "gaps up to {}",
+    Shape.SURFACE: "bends up to {}°",
+    Shape.PLANE: "within {} of the plane",
+}
+
+
+@dataclass
+class Region:
+    shape: Shape
+    limits: np.ndarray  # (STEPS + 1,) the gap, angle or distance that each step allows
+    indices: np.ndarray  # the points, in the order in which they join
+    counts: np.ndarray  # (STEPS + 1,) how many have joined at each step
+
+    def at(self, tolerance: float) -> np.ndarray:
+        """Indices of the points selected at a tolerance from 0 to 1: a read-only view, not sorted."""
+        return self.indices[: self.counts[_step(tolerance)]]
+
+    def describe(self, tolerance: float) -> str:
+        limit = np.format_float_positional(self.limits[_step(tolerance)], 2, fractional=False, trim="-")
+        return _WORDING[self.shape].format(limit)
+
+
+class RegionFinder:
+    """Built once for (N, 3) points, which it keeps and which must not change."""
+
+    def __init__(self, points: np.ndarray, progress: Progress = silent) -> None:
+        self._points = points
+        self._sites = choose_sites(points, MOST_SITES, portion(progress, 0, 0.3))
+        if not len(self._sites):
+            raise PointViewerError("nothing to select: no point has finite coordinates")
+        self._surfaces = find_surfaces(self._sites.points, portion(progress, 0.3, 1))
+
+    def grow(
+        self, seed: int, shape: Shape, usable: np.ndarray | None = None, progress: Progress = silent
+    ) -> Region:
+        """The region around point `seed`. It neither holds nor crosses points that are not `usable`."""
+        shape = Shape(shape)
+        owner = self._sites.owner
+        if not 0 <= seed < len(owner) or owner[seed] < 0:
+            raise PointViewerError(f"cannot select from point {seed}: there is no such point with a position")
+        # One more entry than there are sites: owner -1, a row that is not finite, reads it.
+        is_open = np.full(len(self._sites) + 1, usable is None)
+        if usable is not None:
+            for chunk in in_chunks(len(owner), POINTS_A_CHUNK):
+                is_open[owner[chunk][usable[chunk]]] = True
+        is_open[-1] = False
+
+        growth = Growth(self._sites.points, self._surfaces, owner[seed], is_open, portion(progress, 0, 0.7))
+        grow = {Shape.PIECE: growth.piece, Shape.SURFACE: growth.surface, Shape.PLANE: growth.plane}[shape]
+        grown = grow()
+
+        members, member_steps = [], []
+        for chunk in in_chunks(len(owner), POINTS_A_CHUNK):
+            progress("Selecting", 0.7 + 0.3 * chunk.start / len(owner))
+            steps = grown.steps[owner[chunk]]
+            if grown.plane is not None:
+                # Measured for each point, so that a plane's edge is sharper than the voxels of a large cloud.
+                near = np.flatnonzero(steps < NEVER)
+                distances = grown.plane.distances(self._points[chunk][near] - self._sites.center)
+                steps[near] = np.maximum(steps[near], np.searchsorted(grown.limits, distances))
+            if chunk.start <= seed < chunk.stop:
+                steps[seed - chunk.start] = 0
+            joining = np.flatnonzero((steps < NEVER) & (True if usable is None else usable[chunk]))
+            members.append((joining + chunk.start).astype(np.int32))
+            member_steps.append(steps[joining])
+        return _ordered_region(shape, grown.limits, members, member_steps)
+
+
+def _step(tolerance: float) -> int:
+    return round(min(max(tolerance, 0), 1) * STEPS)
+
+
+def _ordered_region(
+    shape: Shape, limits: np.ndarray, members: list[np.ndarray], steps: list[np.ndarray]
+) -> Region:
+    """Sorts chunks of points by their steps, without the 64-bit index a point that one sort would take."""
+    counts = np.array([np.bincount(each, minlength=NEVER) for each in steps])
+    pieces = [
+        np.split(points[np.argsort(each, kind="stable")], ends)
+        for points, each, ends in zip(members, steps, counts.cumsum(axis=1), strict=True)
+    ]
+    indices = np.concatenate([piece[step] for step in range(NEVER) for piece in pieces])
+    indices.flags.writeable = False
+    return Region(shape, limits, indices, counts.sum(axis=0).cumsum())

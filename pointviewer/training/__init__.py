@@ -1,0 +1,1 @@
+"""What all networks share: devices, schedules, weight files and the training loop."""
