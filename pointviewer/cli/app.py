@@ -35,6 +35,10 @@ class Device(StrEnum):
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where torch runs.")]
+DatasetArgument = Annotated[Path, typer.Argument(help="A folder of labeled clouds, or a ShapeNet layout.")]
+CategoryOption = Annotated[str | None, typer.Option(help="Which category, where there are several.")]
+UpOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The clouds' up axis: +x, -x, ... -z.")]
+ForwardOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The clouds' forward axis.")]
 
 
 def refuse_overwrite(path: Path, force: bool) -> None:
