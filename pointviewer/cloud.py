@@ -1,5 +1,6 @@
 """The point cloud that every other part of the program passes around."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from pointviewer.errors import PointViewerError
+
+INSTANCE = "instance"
 
 
 @dataclass
@@ -22,9 +25,13 @@ class Source:
     columns: list[tuple[str, str]] = field(default_factory=list)
     # The format module's own record of headers, types and other elements.
     details: Any = None
+    instance_field: str | None = None
+    # What that field holds for a point of no object, and what is added to its other values to give the ids.
+    no_instance: int = 0
+    instance_offset: int = 0
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, init=False)
 class PointCloud:
     """Points in file coordinates and file order. Rows that are not finite keep their place.
 
@@ -37,10 +44,23 @@ class PointCloud:
     fields: dict[str, np.ndarray] = field(default_factory=dict)
     source: Source | None = None
 
-    def __post_init__(self) -> None:
-        self.points = np.asarray(self.points, dtype=np.float64)
+    def __init__(
+        self,
+        points: np.ndarray,
+        colors: np.ndarray | None = None,
+        labels: np.ndarray | None = None,
+        fields: dict[str, np.ndarray] | None = None,
+        source: Source | None = None,
+        *,
+        instances: np.ndarray | None = None,
+    ) -> None:
+        self.points = np.asarray(points, dtype=np.float64)
+        self.colors, self.labels, self.source = colors, labels, source
+        self.fields = {} if fields is None else fields
         if self.points.ndim != 2 or self.points.shape[1] != 3:
             raise PointViewerError(f"{self.name}: points must have shape (N, 3), not {self.points.shape}")
+        if instances is not None:
+            self.instances = instances
 
     def __len__(self) -> int:
         return len(self.points)
@@ -50,15 +70,74 @@ class PointCloud:
         """What messages call this cloud."""
         return self.source.path.name if self.source else "the cloud"
 
+    @property
+    def instance_field(self) -> str | None:
+        """The key in `fields` of the object ids, which stand there in their file's own convention."""
+        if self.source and self.source.instance_field in self.fields:
+            return self.source.instance_field
+        named = (name for name in self.fields if re.fullmatch(rf"{INSTANCE}(_\d+)?", str(name)))
+        return next((name for name in named if _are_ids(np.asarray(self.fields[name]))), None)
+
+    @property
+    def instances(self) -> np.ndarray | None:
+        """(N,) object ids, 0 for none. This is a copy: assign to `instances` to change them."""
+        if (name := self.instance_field) is None:
+            return None
+        stored, offset = np.asarray(self.fields[name]), self._instance_coding(name)[1]
+        is_object = stored > -offset
+        wide = np.max(stored, where=is_object, initial=0) >= np.iinfo(np.int32).max
+        ids = np.where(is_object, stored, 0).astype(np.int64 if wide else np.int32, copy=False)
+        return ids + is_object if offset else ids
+
+    @instances.setter
+    def instances(self, ids: np.ndarray | None) -> None:
+        name, old = self.instance_field, self.instances
+        if ids is None:
+            self.fields = {key: values for key, values in self.fields.items() if key != name}
+            return
+        ids = np.asarray(ids)
+        if ids.shape != (len(self),) or not _are_ids(ids) or not np.all(ids >= 0):
+            raise PointViewerError(f"{self.name}: object ids must be {len(self)} whole numbers, 0 for none")
+        if name is None:
+            numbered = (f"{INSTANCE}_{number}" for number in range(2, len(self.fields) + 3))
+            names = (self.source and self.source.instance_field, INSTANCE, *numbered)
+            name = next(name for name in names if name and name not in self.fields)
+        blank, offset = self._instance_coding(name)
+        stored = np.where(ids > 0, ids.astype(np.int64) - offset, blank)
+        before = np.asarray(self.fields.get(name, np.empty(0, np.int32)))
+        if old is not None and len(old) == len(ids):
+            # A file may have several ways to say "no object", such as NaN; untouched points keep theirs.
+            stored = np.where(old == ids, before, stored)
+        with np.errstate(invalid="ignore", over="ignore"):
+            narrowed = (stored.astype(dtype) for dtype in (before.dtype, np.int32))
+            stored = next((cast for cast in narrowed if np.array_equal(cast, stored, True)), stored)
+        # A new dictionary, since copies of a cloud share theirs.
+        self.fields = self.fields | {name: stored}
+
+    def _instance_coding(self, name: str) -> tuple[int, int]:
+        source = self.source
+        return (
+            (source.no_instance, source.instance_offset)
+            if source and source.instance_field == name
+            else (0, 0)
+        )
+
     def finite_mask(self) -> np.ndarray:
         """(N,) bool: the rows that are drawn and used in computing."""
         x, y, z = self.points.T
         return np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
 
 
+def _are_ids(values: np.ndarray) -> bool:
+    if values.ndim != 1 or values.dtype.kind not in "iuf":
+        return False
+    with np.errstate(invalid="ignore"):
+        return values.dtype.kind != "f" or bool(np.all(np.isnan(values) | (values % 1 == 0)))
+
+
 def require_clouds(*given: object) -> None:
     """For the Python API, where a path or a bare array is an easy mistake."""
-    for each in given:
-        if not isinstance(each, PointCloud):
-            kind = type(each).__name__
+    for argument in given:
+        if not isinstance(argument, PointCloud):
+            kind = type(argument).__name__
             raise PointViewerError(f"a {kind} is no cloud; pass pv.read(path) or pv.PointCloud(points)")

@@ -12,7 +12,7 @@ from pointviewer.formats.chunks import chunks, first_fit, fits, is_scalar
 from pointviewer.formats.datasets.companions import KITTI_LABEL
 from pointviewer.formats.export import WRITING, check_labels, layout_of
 from pointviewer.formats.refusals import Refusal, excerpt
-from pointviewer.formats.table import READING, could_be_labels
+from pointviewer.formats.table import READING, adopt_instances, could_be_labels
 from pointviewer.formats.text.dialect import Dialect
 from pointviewer.formats.text.lines import LineReader, Lines
 from pointviewer.progress import Progress
@@ -60,6 +60,8 @@ def attach_labels(cloud: PointCloud, path: Path, progress: Progress) -> None:
     if instances is not None and (layout := layout_of(cloud)):
         layout.instance_field = roles.unused_name(_INSTANCE, layout.types)
         cloud.fields[layout.instance_field] = instances
+        assert cloud.source
+        adopt_instances(cloud.source, layout.instance_field, instances)
 
 
 def _read_seg(path: Path, count: int, progress: Progress) -> tuple[np.ndarray, int]:

@@ -13,7 +13,7 @@ Triple = tuple[str, str, str]
 AXES: Triple = ("x", "y", "z")
 CHANNELS: Triple = ("red", "green", "blue")
 NORMAL: Triple = ("nx", "ny", "nz")
-COLUMN_ROLES = (*AXES, *CHANNELS, *NORMAL, "intensity", "label", "field")
+COLUMN_ROLES = (*AXES, *CHANNELS, *NORMAL, "intensity", "label", "instance", "field")
 
 # Spellings as `plain_name` leaves them, the surest first.
 _AXIS_NAMES = (
@@ -33,7 +33,13 @@ _COLOR_NAMES = (
 _NORMAL_NAMES = ("nx ny nz", "normalx normaly normalz", "nornormalx nornormaly nornormalz")
 _LABEL_NAMES = (
     "scalarlabel label labels scalarlabels class scalarclass classification scalarclassification "
-    "classid labelid semantic semanticlabel semanticclass semclass seg part category"
+    "classid labelid semantic semanticlabel semanticclass semclass seg part category "
+    "objtag objecttag semantictag semantics semanticid semanticgt semanticseg semlabel sem segment "
+    "scalarsemclass scalarsemantic scalarobjtag"
+)
+_INSTANCE_NAMES = (
+    "instance instances instanceid instancelabel instancegt instanceidx instanceindex insclass inslabel "
+    "instlabel instid inst ins objidx objid objectidx objectid objectindex object treeid"
 )
 
 
@@ -71,7 +77,15 @@ def normal_names(names: Iterable[str]) -> Triple | None:
 def label_names(names: Iterable[str]) -> list[str]:
     """Those of `names` that announce labels, the likeliest first."""
     known = _by_plain_name(names)
-    return [known[each] for each in _LABEL_NAMES.split() if each in known]
+    return [known[spelling] for spelling in _LABEL_NAMES.split() if spelling in known]
+
+
+def instance_names(names: Iterable[str]) -> list[str]:
+    """Those of `names` that announce object ids, the likeliest first."""
+    known = _by_plain_name(names)
+    # CloudCompare puts "scalar_" before the name of each field.
+    spellings = (prefix + spelling for spelling in _INSTANCE_NAMES.split() for prefix in ("", "scalar"))
+    return [known[spelling] for spelling in spellings if spelling in known]
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:

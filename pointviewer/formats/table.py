@@ -112,6 +112,8 @@ class Table:
         if label_name:
             labels, layout.nan_label = _as_labels(fields.pop(label_name))
         source = Source(path, format_name, None, label_name, self._roles(fields, label_name), layout)
+        if named := [name for name in roles.instance_names(fields) if could_be_labels(fields[name])]:
+            adopt_instances(source, named[0], fields[named[0]])
         return PointCloud(self.points, self.colors, labels, fields, source)
 
     def _label_name(self, fields: dict[str, np.ndarray], wanted: str | None) -> str | None:
@@ -144,6 +146,13 @@ class Table:
         role[label_name or ""] = "label"
         names = zip(self.file_names or layout.types, layout.types, strict=True)
         return [(in_file, role.get(name, "field")) for in_file, name in names]
+
+
+def adopt_instances(source: Source, name: str, values: np.ndarray, no_instance: int = 0) -> None:
+    """Take a field as the object ids. Where a negative value means "no object", 0 is an object too."""
+    source.instance_field = name
+    source.no_instance = int(min(no_instance, finite_range(values)[0]))
+    source.instance_offset = int(source.no_instance < 0 and (values == 0).any())
 
 
 def could_be_labels(values: np.ndarray) -> bool:
