@@ -29,6 +29,8 @@ class Source:
     # What that field holds for a point of no object, and what is added to its other values to give the ids.
     no_instance: int = 0
     instance_offset: int = 0
+    # PointViewer's own lines in the file's header.
+    remarks: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False, init=False)

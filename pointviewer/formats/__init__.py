@@ -2,7 +2,15 @@
 
 from pointviewer.formats.backups import keep_backup
 from pointviewer.formats.datasets.folders import list_clouds
-from pointviewer.formats.reading import has_labels, label_candidates, normal_fields, preview_columns, read
+from pointviewer.formats.reading import (
+    has_labels,
+    holds_remarks,
+    label_candidates,
+    normal_fields,
+    preview_columns,
+    read,
+    read_remarks,
+)
 from pointviewer.formats.refusals import MAX_POINTS, FieldsNotHeld
 from pointviewer.formats.registry import FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, Format
 from pointviewer.formats.roles import COLUMN_ROLES
@@ -20,6 +28,7 @@ __all__ = [
     "changed_on_disk",
     "files_replaced",
     "has_labels",
+    "holds_remarks",
     "keep_backup",
     "label_candidates",
     "label_range",
@@ -27,6 +36,7 @@ __all__ = [
     "normal_fields",
     "preview_columns",
     "read",
+    "read_remarks",
     "save_labels",
     "write",
 ]

@@ -45,6 +45,11 @@ class Export:
     original: Path | None = None  # when saving labels: the source file, if it is still as it was read
     label_name: str | None = None  # the column that the labels went to
     notes: list[str] = field(default_factory=list)
+    remarks: Sequence[str] = ()
+    saved_fields: Sequence[
+        str
+    ] = ()  # when saving labels: the fields of whole numbers that are saved with them
+    edited: list[Column] = field(default_factory=list)  # those and the labels, as they went into the file
 
     def chunks(self) -> Iterator[slice]:
         return chunks(len(self.cloud), self.progress, WRITING)
@@ -108,14 +113,24 @@ class Export:
         return [Column(name, labels, dtype, encode)]
 
     def fields(self) -> list[Column]:
-        layout = layout_of(self.cloud)
-        # Instance ids came from the .label file, and saving labels leaves them there.
-        apart = layout.instance_field if layout and self.in_place else None
-        return [
-            Column(name, values, values.dtype, shape=values.shape[1:])
-            for name, values in self.cloud.fields.items()
-            if name != apart
-        ]
+        """The cloud's fields; when saving labels, only those that the file has or is to get."""
+        in_file = self.own.types if self.own else {}
+        columns = []
+        for name, values in self.cloud.fields.items():
+            if name in self.saved_fields:
+                # The widths that every format has, unless the file's own is enough.
+                usual = [values.dtype] if values.dtype.kind in "iu" and values.itemsize <= 4 else []
+                own_type = [in_file[name]] if name in in_file else []
+                dtype = first_fit(values, *own_type, *usual, "i4", "u4", "i8") or np.dtype("f8")
+                columns.append(Column(name, values, dtype))
+            elif name in in_file or not self.in_place:
+                columns.append(Column(name, values, values.dtype, shape=values.shape[1:]))
+        return columns
+
+    def edits(self, columns: Sequence[Column]) -> list[Column]:
+        """Those of `columns` that saving labels changes in the file."""
+        self.edited = [column for column in columns if column.name in (self.label_name, *self.saved_fields)]
+        return self.edited
 
     def number_fields(self, format_title: str, lists: bool = False) -> list[Column]:
         """The fields that are numbers (or, with `lists`, lists of them); the others are refused."""
@@ -151,7 +166,7 @@ class Export:
         columns = list(fixed)
         for each in fields:
             name = each.name
-            if name not in known or name in [column.name for column in fixed]:
+            if name not in (*known, *self.saved_fields) or name in [column.name for column in fixed]:
                 name = re.sub(unfit, "_", name) or "field"
                 name = roles.unused_name(f"original_{name}" if self._passes_for_labels(name) else name, taken)
                 taken.append(name)
@@ -160,7 +175,11 @@ class Export:
             columns.append(replace(each, name=name))
         last = len(known) + 1
         rank = {self.label_name or "": last} | {name: index for index, name in enumerate(known)}
-        return sorted(columns, key=lambda each: rank.get(each.name, last - 1))
+        columns.sort(key=lambda column: rank.get(column.name, last - 1))
+        for column in self.edits(columns):
+            if column.name not in known and re.search(unfit, column.name):
+                raise Refusal(f"has no place for a field named {column.name!r}; choose a name without spaces")
+        return columns
 
     def _passes_for_labels(self, name: str) -> bool:
         rivals = roles.label_names([name, self.label_name or ""])

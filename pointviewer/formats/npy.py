@@ -108,7 +108,11 @@ def write(stream: BinaryIO, export: Export) -> None:
     for each in columns:
         each.dtype = each.dtype if plain is None else plain
     if export.in_place and source:
-        for each, (name_in_file, _) in zip(columns, source.columns, strict=True):
+        if plain is not None and len(columns) > len(source.columns):
+            raise Refusal(
+                f"is a plain array, so it has no place for a field {export.label_name}; save it as .ply"
+            )
+        for each, (name_in_file, _) in zip(columns, source.columns, strict=False):
             each.name = name_in_file
     dtype, shape = (
         (record_type(columns), (count,))

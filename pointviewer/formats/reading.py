@@ -11,7 +11,7 @@ from pointviewer.formats.chunks import is_scalar
 from pointviewer.formats.datasets.companions import companion_for, existing_companions
 from pointviewer.formats.label_files import attach_labels
 from pointviewer.formats.refusals import Refusal, naming
-from pointviewer.formats.registry import Format, format_of
+from pointviewer.formats.registry import FORMATS, Format, format_of
 from pointviewer.formats.table import could_be_labels
 from pointviewer.progress import Progress, portion, silent
 
@@ -40,11 +40,13 @@ def read(
     columns: str | Sequence[str] | None = None,
     label_field: str | None = None,
     *,
+    may_be_new: bool = False,
     progress: Progress = silent,
 ) -> PointCloud:
     """Read a cloud with its labels, from a field of its own or else from a .seg or .label file.
 
     `columns` gives each column of a text file or an array its role; `label_field` names the labels' field.
+    With `may_be_new`, a file that lacks that field has no labels, and saving them creates it.
     """
     path = Path(path)
     stated = (
@@ -61,13 +63,13 @@ def read(
         # Stamped first, so that a change in the middle of reading counts as a change.
         stamps = {path: stamp(path)}
         table = file_format.module.read(path, stated, portion(progress, 0, 0.9))
-        cloud = table.to_cloud(path, file_format.name, label_field)
-        companions = existing_companions(path) if cloud.labels is None else []
+        cloud = table.to_cloud(path, file_format.name, label_field, may_be_new)
+        companions = existing_companions(path) if cloud.labels is None and not label_field else []
     source = cloud.source
     assert source is not None
     if companions:
         source.label_path = companions[0]
-    elif cloud.labels is None and not file_format.labels_inside:
+    elif source.label_field is None and not file_format.labels_inside:
         source.label_path = companion_for(path)
     elif not table.layout.frozen:
         source.label_path = path
@@ -92,6 +94,18 @@ def has_own_labels(path: Path) -> bool:
 def has_labels(path: Path) -> bool:
     """Whether the file has a companion or a label field, without reading its points."""
     return bool(existing_companions(path)) or has_own_labels(path)
+
+
+def holds_remarks(path: str | Path) -> bool:
+    """Whether files of this extension have room for remarks."""
+    return any(known.holds_remarks and Path(path).suffix.lower() in known.suffixes for known in FORMATS)
+
+
+def read_remarks(path: str | Path) -> list[str]:
+    """PointViewer's own lines in a file, from its header alone."""
+    path = Path(path)
+    with naming(path):
+        return _readable_format(path).module.read_remarks(path) if holds_remarks(path) else []
 
 
 def preview_columns(path: str | Path, rows: int = 20) -> tuple[list[str], list[list[str]]] | None:

@@ -20,6 +20,7 @@ class Format:
     writable: bool = True
     free_columns: bool = False  # whether the user may say what each column is
     labels_inside: bool = True  # whether new labels go into the file itself, rather than into a companion
+    holds_remarks: bool = False  # if so, its module has `read_remarks`
 
     @property
     def module(self) -> ModuleType:
@@ -27,10 +28,10 @@ class Format:
 
 
 FORMATS = (
-    Format("ply", "PLY", (".ply",)),
+    Format("ply", "PLY", (".ply",), holds_remarks=True),
     Format("text", "Text", (".pts", ".xyz", ".txt", ".csv", ".asc"), free_columns=True, labels_inside=False),
-    Format("pcd", "PCD", (".pcd",)),
-    Format("las", "LAS and LAZ", (".las", ".laz")),
+    Format("pcd", "PCD", (".pcd",), holds_remarks=True),
+    Format("las", "LAS and LAZ", (".las", ".laz"), holds_remarks=True),
     Format("kitti", "KITTI scan", (".bin",), free_columns=True, labels_inside=False),
     Format("npy", "NumPy array", (".npy",), free_columns=True, labels_inside=False),
     Format("e57", "E57", (".e57",), writable=False),

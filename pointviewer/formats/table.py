@@ -70,6 +70,7 @@ class Table:
         self.file_names: list[str] | None = None  # set where the file's names differ from the columns'
         self.stated = False  # whether the user gave the roles, so that no name is to be interpreted
         self.label_name: str | None = None  # set by formats that have a fixed place for labels
+        self.remarks: list[str] = []
 
     def read_records(self, stream: BinaryIO, record: np.dtype, progress: Progress) -> None:
         """Fill the table from fixed-size binary records."""
@@ -99,7 +100,9 @@ class Table:
         rest = [guess or name for guess, name in zip(guessed, names[first + 3 :], strict=True)]
         self.rename([*names[:first], *roles.AXES, *rest])
 
-    def to_cloud(self, path: Path, format_name: str, label_field: str | None = None) -> PointCloud:
+    def to_cloud(
+        self, path: Path, format_name: str, label_field: str | None = None, may_be_new: bool = False
+    ) -> PointCloud:
         layout = self.layout
         layout.count, layout.landmarks = len(self.points), _landmarks(self.points)
         fields = {name: values for name, values in self.columns.items() if name not in layout.axes}
@@ -108,10 +111,13 @@ class Table:
         if self.colors is None and channels:
             layout.color = channels
             self.colors, layout.color_coding = decode_colors([fields.pop(name) for name in channels])
-        label_name, labels = self._label_name(fields, label_field), None
+        in_file = {name.lower() for name in (*layout.types, *(self.file_names or ()))}
+        new_name = label_field if may_be_new and label_field and label_field.lower() not in in_file else None
+        label_name, labels = None if new_name else self._label_name(fields, label_field), None
         if label_name:
             labels, layout.nan_label = _as_labels(fields.pop(label_name))
         source = Source(path, format_name, None, label_name, self._roles(fields, label_name), layout)
+        source.label_field, source.remarks = new_name or label_name, self.remarks
         if named := [name for name in roles.instance_names(fields) if could_be_labels(fields[name])]:
             adopt_instances(source, named[0], fields[named[0]])
         return PointCloud(self.points, self.colors, labels, fields, source)

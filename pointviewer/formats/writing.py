@@ -1,5 +1,6 @@
 """Writing a cloud to a new file, and settling which label file goes with it."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from pointviewer.formats.label_files import instance_field, is_kitti, read_label
 from pointviewer.formats.reading import has_own_labels
 from pointviewer.formats.refusals import Refusal, naming
 from pointviewer.formats.registry import READ_SUFFIXES, Format, format_of
+from pointviewer.formats.remarks import check_remarks
 from pointviewer.formats.safe_write import safe_write, sync
 from pointviewer.progress import Progress, portion, silent
 
@@ -117,22 +119,36 @@ def files_replaced(path: str | Path, cloud: PointCloud) -> list[Path]:
 
 
 def write(
-    path: str | Path, cloud: PointCloud, *, drop_fields: bool = False, progress: Progress = silent
+    path: str | Path,
+    cloud: PointCloud,
+    *,
+    drop_fields: bool = False,
+    remarks: Sequence[str] = (),
+    progress: Progress = silent,
 ) -> list[str]:
     """Write a cloud in the format of its extension. Returns notes on whatever was not carried over as it was.
 
     Labels and fields that the format cannot hold are refused; `drop_fields` leaves such fields out instead.
+    `remarks` take the place of the source's, in a format that holds them.
     """
     require_clouds(cloud)
     path = Path(path)
     file_format = format_of(path, writing=True)
     with naming(path), ExitStack() as drafts:
         cloud = checked(cloud)
+        check_remarks(remarks)
         plan = _plan_labels(path, cloud, file_format)
         layout = layout_of(cloud)
         own = layout if cloud.source and cloud.source.format == file_format.name else None
         export = Export(
-            path, cloud, own, portion(progress, 0.1, 1), drop_fields, plan.inside, notes=plan.notes
+            path,
+            cloud,
+            own,
+            portion(progress, 0.1, 1),
+            drop_fields,
+            plan.inside,
+            notes=plan.notes,
+            remarks=remarks,
         )
         if layout and layout.extras and not own:
             export.notes.append(

@@ -14,6 +14,7 @@ from pointviewer.formats.chunks import chunks, finite_range, float32_error
 from pointviewer.formats.export import WRITING, Column, Export, record_type
 from pointviewer.formats.pcd import lzf_pieces
 from pointviewer.formats.refusals import Refusal, check_count, excerpt
+from pointviewer.formats.remarks import remarks_among, with_remarks
 from pointviewer.formats.table import READING, Table
 from pointviewer.formats.text.lines import LineReader
 from pointviewer.progress import Progress
@@ -22,7 +23,7 @@ _NEW_HEADER = (
     "# .PCD v0.7 - Point Cloud Data file format", "VERSION 0.7", "FIELDS", "SIZE", "TYPE", "COUNT",
     "WIDTH", "HEIGHT", "VIEWPOINT 0 0 0 1 0 0 0", "POINTS", "DATA binary",
 )  # fmt: skip
-_MAX_HEADER_BYTES = 1 << 16
+_MAX_HEADER_BYTES = 1 << 17
 _PADDING = "_"
 _KINDS = {"F": "f", "I": "i", "U": "u"}
 
@@ -81,6 +82,11 @@ def has_label_field(path: Path) -> bool:
         return bool(roles.label_names(_read_header(stream).file_names))
 
 
+def read_remarks(path: Path) -> list[str]:
+    with path.open("rb") as stream:
+        return remarks_among(_read_header(stream).lines, "#")
+
+
 def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table:
     with path.open("rb") as stream:
         header = _read_header(stream)
@@ -108,7 +114,7 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
         name: table.columns.pop(name) for name, word in header.file_names.items() if word == _PADDING
     }
     _unpack_color(table, header)
-    table.layout.header = header
+    table.layout.header, table.remarks = header, remarks_among(header.lines, "#")
     return table
 
 
@@ -175,7 +181,7 @@ def _coordinates(export: Export) -> list[Column]:
     return exact
 
 
-def _header_bytes(header: Header, columns: list[Column], count: int) -> bytes:
+def _header_bytes(header: Header, columns: list[Column], count: int, remarks: Sequence[str]) -> bytes:
     new: dict[str, list] = {
         "FIELDS": [header.file_names.get(each.name, each.name) for each in columns],
         "SIZE": [each.dtype.itemsize for each in columns],
@@ -194,6 +200,7 @@ def _header_bytes(header: Header, columns: list[Column], count: int) -> bytes:
             lines.append(line)
         elif key in ("WIDTH", "HEIGHT", "POINTS"):
             lines.append(f"{key} {new[key][0]}")
+    lines = with_remarks(lines, "#", remarks, "fields")
     return "".join(line + header.newline for line in lines).encode(errors="surrogateescape")
 
 
@@ -209,15 +216,19 @@ def write(stream: BinaryIO, export: Export) -> None:
     ]
     fixed = [*coordinates, *_color_columns(export, header), *labels, *padding]
     columns = export.arrange(fixed, export.number_fields("PCD"))
-    stream.write(_header_bytes(header, columns, len(cloud)))
+    if header.encoding == "ascii" and export.original:
+        return _relabel_text(stream, export, export.original)
+    stream.write(_header_bytes(header, columns, len(cloud), export.remarks))
     if header.encoding == "binary":
         export.write_records(stream, columns)
     elif header.encoding == "binary_compressed":
         _write_compressed(stream, export, columns)
     else:
+        from pointviewer.formats.text import rows
+
         for each in coordinates:
             each.dtype = np.dtype(np.float64)  # text keeps every digit, whatever type the header declares
-        _write_text(stream, export, header, columns)
+        rows.write_rows(stream, export, columns, header.newline)
 
 
 def _as_declared(export: Export, header: Header) -> list[Column]:
@@ -226,17 +237,25 @@ def _as_declared(export: Export, header: Header) -> list[Column]:
     ]
 
 
-def _write_text(stream: BinaryIO, export: Export, header: Header, columns: list[Column]) -> None:
+def _relabel_text(stream: BinaryIO, export: Export, original: Path) -> None:
+    """Copy the rows, so that every number keeps its spelling."""
     from pointviewer.formats.text import rows
 
-    if not export.original:
-        return rows.write_rows(stream, export, columns, header.newline)
-    at = [each.name for each in columns].index(export.label_name or "")
-    position = sum(int(np.prod(each.shape)) for each in columns[:at])
-    with export.original.open("rb") as old:
-        has_column = export.label_name in _read_header(old).file_names
+    with original.open("rb") as old:
+        header = _read_header(old)
+        columns, positions, position = {}, {}, 0
+        for name in header.file_names:
+            dtype = header.record[name]
+            columns[name], positions[name] = (
+                Column(name, np.empty(0), dtype.base, shape=dtype.shape),
+                position,
+            )
+            position += int(np.prod(dtype.shape))
+        columns |= {column.name: column for column in export.edited}
+        stream.write(_header_bytes(header, list(columns.values()), header.count, export.remarks))
         blocks = ((block, block.filled()) for block in LineReader(old, 0, export.progress, WRITING).blocks())
-        rows.relabel_rows(stream, blocks, columns[at], position if has_column else None)
+        edits = [(column, positions.get(column.name)) for column in export.edited]
+        stream.writelines(rows.relabeled_rows(blocks, edits))
 
 
 def _write_compressed(stream: BinaryIO, export: Export, columns: list[Column]) -> None:

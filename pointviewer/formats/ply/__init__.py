@@ -28,6 +28,11 @@ def has_label_field(path: Path) -> bool:
         return bool(roles.label_names(each.name for each in read_header(stream).vertices.properties))
 
 
+def read_remarks(path: Path) -> list[str]:
+    with path.open("rb") as stream:
+        return read_header(stream).remarks
+
+
 def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table:
     with path.open("rb") as stream:
         header = read_header(stream)
@@ -45,7 +50,7 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
         table = Table(vertices.count, types)
         (_read_text if header.is_text else _read_binary)(stream, header, table, progress)
     ply_lists.stack_even_lists(table)
-    table.layout.header = header
+    table.layout.header, table.remarks = header, header.remarks
     table.layout.extras = [f"{each.count} {each.name} rows" for each in header.others if each.count]
     return table
 
@@ -110,7 +115,8 @@ def _standard_fields(export: Export) -> list[Column]:
     """PLY has no 64-bit integers, so those go into a type that holds them, if there is one."""
     held, too_long = [], []
     for each in export.number_fields("PLY", lists=True):
-        as_read = export.own is not None and each.name in export.own.types
+        is_saved = each.name in export.saved_fields
+        as_read = export.own is not None and each.name in export.own.types and not is_saved
         if each.dtype not in STANDARD_TYPES and each.dtype != object and not as_read:
             if (dtype := first_fit(each.values, "i4", "u4", "f8")) is None:
                 too_long.append(each.name)
@@ -141,6 +147,8 @@ def write(stream: BinaryIO, export: Export) -> None:
     # Text keeps every digit that was read, whatever type the header declares.
     coordinates = export.coordinates(np.float64 if header.is_text else None)
     columns = export.arrange([*coordinates, *export.colors(), *labels], _standard_fields(export))
+    if header.is_text and export.original and not header.vertices.has_lists:
+        return _relabel_text(stream, export, export.original, export.edited)
     declared = {each.name: each for each in header.vertices.properties}
     unmoved = own.axes if own and header.is_text and own.describes(cloud) else ()
     properties = [
@@ -149,10 +157,8 @@ def write(stream: BinaryIO, export: Export) -> None:
     keep_others = len(cloud) == header.vertices.count
     if own and own.extras and not keep_others:
         export.notes.append(f"Left out, since the number of points changed: {', '.join(own.extras)}.")
-    stream.write(header.rewritten(len(cloud), properties, keep_others))
+    stream.write(header.rewritten(len(cloud), properties, keep_others, export.remarks))
     stream.write(header.before if keep_others else b"")
-    if header.is_text and export.original and not header.vertices.has_lists:
-        return _relabel_text(stream, export, export.original, labels[0])
     if any(each.length_type is not None for each in properties):
         for part in export.chunks():
             parts = [each.part(part) for each in columns]
@@ -170,15 +176,20 @@ def write(stream: BinaryIO, export: Export) -> None:
     stream.write(header.after if keep_others else b"")
 
 
-def _relabel_text(stream: BinaryIO, export: Export, original: Path, labels: Column) -> None:
+def _relabel_text(stream: BinaryIO, export: Export, original: Path, edits: list[Column]) -> None:
     """Copy the vertices and all that follows them, so that every number keeps its spelling."""
     from pointviewer.formats.text import rows
 
     with original.open("rb") as old:
         header = read_header(old)
+        properties = {declared.name: declared for declared in header.vertices.properties}
+        positions = {name: index for index, name in enumerate(properties)}
+        properties |= {column.name: Property(column.name, column.dtype) for column in edits}
+        stream.write(header.rewritten(header.vertices.count, list(properties.values()), True, export.remarks))
         reader = LineReader(old, len(header.lines), export.progress, WRITING)
-        _text_of(reader, _split_at_vertices(header)[0])
-        names = [each.name for each in header.vertices.properties]
+        stream.write(_text_of(reader, _split_at_vertices(header)[0]))
         blocks = ((block, block.filled()) for block in reader.blocks(header.vertices.count))
-        rows.relabel_rows(stream, blocks, labels, names.index(labels.name) if labels.name in names else None)
+        stream.writelines(
+            rows.relabeled_rows(blocks, [(column, positions.get(column.name)) for column in edits])
+        )
         shutil.copyfileobj(old, stream)

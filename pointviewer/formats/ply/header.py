@@ -1,6 +1,7 @@
 """The header of a PLY file: read, and written again with only the vertex element changed."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from pointviewer.formats import roles
 from pointviewer.formats.refusals import Refusal, excerpt
+from pointviewer.formats.remarks import remarks_among, with_remarks
 from pointviewer.formats.table import ByteOrder
 
 _MAX_HEADER_BYTES = 1 << 20
@@ -78,10 +80,16 @@ class Header:
         raise Refusal("has no vertex element")
 
     @property
+    def remarks(self) -> list[str]:
+        return remarks_among(self.lines, "comment")
+
+    @property
     def others(self) -> list[Element]:
         return [element for element in self.elements if element is not self.vertices]
 
-    def rewritten(self, count: int, properties: list[Property], keep_others: bool) -> bytes:
+    def rewritten(
+        self, count: int, properties: list[Property], keep_others: bool, remarks: Sequence[str]
+    ) -> bytes:
         """This header for other vertices. Comments, and every line that is still true, stay as they are."""
         vertices = self.vertices
         lines = [[line] for line in self.lines]
@@ -99,7 +107,8 @@ class Header:
             lines[at].append(
                 self.lines[old[each.name].line] if old.get(each.name) == each else each.declaration()
             )
-        text = "".join(line + self.newline for group in lines for line in group)
+        remarked = with_remarks((line for group in lines for line in group), "comment", remarks, "element")
+        text = "".join(line + self.newline for line in remarked)
         return text.encode(errors="surrogateescape")
 
 

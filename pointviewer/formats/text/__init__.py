@@ -169,14 +169,28 @@ def preview(path: Path, count: int) -> tuple[list[str], list[list[str]]]:
     ], cells
 
 
-def _relabel(stream: BinaryIO, export: Export, original: Path, labels: Column, position: int) -> None:
+def _relabel(stream: BinaryIO, export: Export, original: Path, names: list[str]) -> None:
+    (labels,) = export.edits(export.labels("label", np.int64))
     with original.open("rb") as old:
         head = read_head(old)
         stream.write(head.bom)
+        is_new = labels.name not in names
+        position = (head.width if head.trailing else None) if is_new else names.index(labels.name)
         blocks = LineReader(old, 0, export.progress, WRITING).blocks()
-        rows.relabel_rows(
-            stream, ((block, _row_mask(block, head)[0]) for block in blocks), labels, position, head.dialect
+        pieces = rows.relabeled_rows(
+            ((block, _row_mask(block, head)[0]) for block in blocks), [(labels, position)], head.dialect
         )
+        if is_new:
+            # A new column is found again by its name, so the file needs a header that has it.
+            header = head.dialect.delimiter.join(
+                rows.quoted(name, head.dialect) for name in (*names, labels.name)
+            )
+            header = header if export.path.suffix.lower() == ".csv" else f"# {header}"
+            if old_header := (head.header_line or b"").strip():
+                pieces = (piece.replace(old_header, header.encode()) for piece in pieces)
+            else:
+                stream.write(f"{header}{head.newline}".encode())
+        stream.writelines(pieces)
 
 
 def _columns(export: Export) -> list[Column]:
@@ -208,7 +222,7 @@ def _style(export: Export, columns: list[Column]) -> tuple[Dialect, str, bool, l
     if own and source and source.path.suffix.lower() == suffix:
         head = own.header.head
         dialect, newline, counted = head.dialect, head.newline, head.counted
-        if export.in_place or (
+        if (export.in_place and len(names) == head.width) or (
             names == list(own.types)
             and not own.header.stated
             and (head.names or _needs_no_header(columns, counted))
@@ -226,8 +240,7 @@ def write(stream: BinaryIO, export: Export) -> None:
     if cloud.labels is not None and export.labels_inside:
         check_labels(cloud.labels, (-LARGEST_EXACT, LARGEST_EXACT), "a text column")
     if export.original and own:
-        (labels,) = export.labels("label", np.int64)
-        return _relabel(stream, export, export.original, labels, list(own.types).index(labels.name))
+        return _relabel(stream, export, export.original, list(own.types))
     columns = _columns(export)
     dialect, newline, counted, above = _style(export, columns)
     stream.write(b"".join(above))

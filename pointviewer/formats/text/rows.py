@@ -1,7 +1,7 @@
 """Rows of numbers as text, for every format that has them. Arrow does the work, without holding the GIL."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 import numpy as np
@@ -174,24 +174,24 @@ def write_rows(stream: BinaryIO, export: Export, columns: Sequence[Column], newl
         stream.write(format_rows((each.part(rows) for each in columns), newline=newline))
 
 
-def relabel_rows(
-    stream: BinaryIO,
+def relabeled_rows(
     blocks: Iterable[tuple[Lines, np.ndarray]],
-    labels: Column,
-    position: int | None,
+    edits: Sequence[tuple[Column, int | None]],
     dialect: Dialect = _SPACED,
-) -> None:
-    """Copy blocks, each with its mask of rows, changing only the cell at `position`; None appends a cell."""
+) -> Iterator[bytes]:
+    """Blocks, each with its mask of rows, changed only at each edit's position; None appends a cell."""
     start = 0
     for block, is_row in blocks:
         lines, mask = line_array(block), pa.array(is_row)
         rows = lines.filter(mask)
         if len(rows):
-            new = labels.part(slice(start, start + len(rows)))
-            if len(new) < len(rows):
-                raise Refusal("changed while it was being saved")
-            lines = pc.replace_with_mask(lines, mask, _with_labels(rows, new, position, dialect))
-        stream.write(_joined(lines))
+            for column, position in edits:
+                new = column.part(slice(start, start + len(rows)))
+                if len(new) < len(rows):
+                    raise Refusal("changed while it was being saved")
+                rows = _with_labels(rows, new, position, dialect)
+            lines = pc.replace_with_mask(lines, mask, rows)
+        yield _joined(lines)
         start += len(rows)
 
 
@@ -202,7 +202,7 @@ def _with_labels(rows: pa.Array, labels: np.ndarray, position: int | None, diale
     cells = cells.cast(pa.binary())
     if position is None:
         before, after = pc.extract_regex(rows, r"(?s)^(?P<before>.*\S)(?P<after>\s*)$").flatten()
-        return pc.binary_join_element_wise(before, b" ", cells, after, b"")
+        return pc.binary_join_element_wise(before, dialect.delimiter.encode(), cells, after, b"")
     if dialect.delimiter == " ":
         lead, cell = rf'[ \t]*(?:(?:(?:"[^"]*")+|\S+)[ \t]+){{{position}}}', r'[^\s"]+'
     else:
