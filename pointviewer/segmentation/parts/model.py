@@ -67,6 +67,17 @@ class Model:
     def device_label(self) -> str:
         return device_label(self.device)
 
+    def misfit(self, cloud: PointCloud) -> str | None:
+        """Why the cloud is unlike the shapes that this was trained on, as a clause; None if it fits."""
+        require_clouds(cloud)
+        if self.modules.domain is None:
+            return None
+        frame = Frame.around(cloud)
+        sample = frame.normalize(cloud.points[sample_rows(cloud.points, frame, SHAPE_POINTS)])
+        if len(sample) and self.modules.domain.holds(sample):
+            return None
+        return f"it is unlike the shapes that {self.name} was trained on"
+
     @torch.inference_mode()
     def predict(
         self,

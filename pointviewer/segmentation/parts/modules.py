@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from pointviewer.errors import PointViewerError
 from pointviewer.segmentation.catalog import Design
 from pointviewer.segmentation.parts.corrector import Corrector
+from pointviewer.segmentation.parts.domain import Domain
 from pointviewer.segmentation.parts.finder import AxesFinder
 from pointviewer.segmentation.parts.layers import PartNetwork
 from pointviewer.segmentation.parts.neighborhood import NeighborhoodNet
@@ -30,6 +32,13 @@ class Modules(nn.Module):
         self.network: PartNetwork = NETWORKS[design.network](class_count)
         self.finder = AxesFinder()
         self.corrector = Corrector(self.network.feature_width, class_count, design.mirrors)
+        # Absent from the files of version 0.1, and where there were too few shapes to tell.
+        self.domain: Domain | None = None
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that a model file holds."""
+        arrays = vars(self.domain) if self.domain else {}
+        return self.state_dict() | {f"domain.{name}": torch.tensor(array) for name, array in arrays.items()}
 
     def adopt(self, trained: "Modules") -> None:
         """Takes over the weights that fit. Those that depend on the number of classes may not."""
@@ -54,7 +63,11 @@ def load_modules(path: Path, design: Design) -> tuple[Modules, dict[str, Tensor]
     }
     modules = Modules(design)
     try:
+        if "domain.exemplars" in tensors:
+            modules.domain = Domain(
+                *(tensors.pop(f"domain.{name}").numpy() for name in ("exemplars", "thresholds"))
+            )
         modules.load_state_dict(tensors)
-    except RuntimeError as error:
+    except (KeyError, RuntimeError) as error:
         raise PointViewerError(f"{path}: its weights do not fit a {design.network} network") from error
     return modules, optimizer, record["training"]

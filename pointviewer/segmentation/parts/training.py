@@ -150,7 +150,7 @@ class _Run:
         if self._keeps_last or self._kept is None:
             self._save_model(self._history[-1] if self._history else None)
         state = {OPTIMIZER_PREFIX + name: each for name, each in self.trainer.optimizer.state().items()}
-        tensors = self.trainer.modules.state_dict() | state
+        tensors = self.trainer.modules.tensors() | state
         save_weights(checkpoint_path(self.out), MODEL_KIND, tensors, self._record(done))
         if self._history:
             draw_training_curves(curves_path(self.out), self._history, bool(self.start.validation))
@@ -158,7 +158,7 @@ class _Run:
 
     def _save_model(self, scores: EpochRecord | None) -> None:
         self._kept = scores
-        tensors = self.trainer.modules.state_dict()
+        tensors = self.trainer.modules.tensors()
         save_weights(self.out, MODEL_KIND, tensors, self._record(self._schedule.done), half=True)
 
     def _record(self, done: float) -> dict[str, Any]:

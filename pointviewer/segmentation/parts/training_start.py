@@ -12,6 +12,7 @@ from pointviewer.progress import Progress
 from pointviewer.segmentation.catalog import Design, model_info
 from pointviewer.segmentation.parts.axes import DEFAULT_AXES, nearest_pose, turn_from
 from pointviewer.segmentation.parts.batches import mirror_axes
+from pointviewer.segmentation.parts.domain import Domain
 from pointviewer.segmentation.parts.modules import NETWORKS, Modules, load_modules
 from pointviewer.segmentation.parts.settings import NETWORK_NAMES, TrainingSettings
 from pointviewer.segmentation.parts.shapes import Shape
@@ -49,11 +50,14 @@ def fresh_start(dataset: Path, settings: TrainingSettings, progress: Progress) -
         design = replace(design, finds_axes=base.design.finds_axes)
     torch.manual_seed(settings.seed)
     modules = Modules(design)
+    inherited = None
     if base:
         trained = load_modules(base.path, base.design)[0]
         if settings.freeze and (design.classes.values != base.classes.values):
             raise PointViewerError(f"{dataset}: its classes are not those of the frozen model {base.name}")
         modules.adopt(trained)
+        inherited = trained.domain if design.classes == base.classes else None
+    modules.domain = Domain.of((shape.points for shape in train), inherited)
     return Start(settings, design, modules, train, validation, data)
 
 

@@ -1,7 +1,7 @@
 """Spread: labels for a whole cloud from a few painted points, without a model."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,6 +10,7 @@ from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.sites import POINTS_A_CHUNK, SITES_A_CHUNK, choose_sites
 from pointviewer.progress import Progress, in_chunks, portion, silent
+from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
 from pointviewer.segmentation.spread.features import Features, describe
@@ -28,6 +29,24 @@ class _Described:
 
 
 _described: WeakKeyDictionary[PointCloud, _Described] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Spread:
+    """`spread` as a Segmenter. It learns from the hints alone, so every cloud fits."""
+
+    classes: ClassSet = field(default_factory=ClassSet)
+    name: str = "Spread"
+
+    def misfit(self, cloud: PointCloud) -> None:
+        return None
+
+    def predict(
+        self, cloud: PointCloud, hints: GivenHints | None = None, *, progress: Progress = silent
+    ) -> Prediction:
+        prediction = spread(cloud, hints or {}, progress=progress)
+        prediction.labels[prediction.confidence == 0] = self.classes.unlabeled[0]
+        return prediction
 
 
 def spread(cloud: PointCloud, hints: GivenHints, *, progress: Progress = silent) -> Prediction:
