@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pointviewer.crs import Crs
 from pointviewer.errors import PointViewerError
 
 INSTANCE = "instance"
@@ -31,6 +32,7 @@ class Source:
     instance_offset: int = 0
     # PointViewer's own lines in the file's header.
     remarks: list[str] = field(default_factory=list)
+    crs: Crs | None = None
 
 
 @dataclass(eq=False, init=False)

@@ -8,10 +8,13 @@ import numpy as np
 
 from pointviewer import formats
 from pointviewer.alignment.rigid import move
+from pointviewer.alignment.units import lengths_per_unit, rescaled
 from pointviewer.alignment.voxels import chunks
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.formats.moving import Merger, moved_source
 from pointviewer.formats.safe_write import safe_write
+from pointviewer.geometry.meters import meters_per_unit, scaled
 from pointviewer.progress import Progress, silent
 
 # What a cloud without color looks like once merged with one that has it.
@@ -27,7 +30,7 @@ def distances(
 ) -> np.ndarray:
     """(N,) float32 from each moved source point to the nearest target point; nan where a row is not finite.
 
-    Exact up to a hundredth of the target's size, and at most 5% too long beyond.
+    They are in the target's `length_unit`: exact up to a hundredth of its size, at most 5% too long beyond.
     """
     found = np.full(len(source), np.nan, np.float32)
     for rows, gaps, _ in _nearest(source, target, transform, np.inf, "Measuring distances", progress):
@@ -45,7 +48,8 @@ def carry_labels(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Indices into `taker`, and their labels. `transform` maps the giver into the taker.
 
-    A point gets the label of its nearest giver point, if that one is within `max_distance` and labeled.
+    A point gets the label of its nearest giver point, if that one is labeled and within `max_distance`,
+    which is in the giver's `length_unit`.
     """
     if giver.labels is None:
         raise PointViewerError(f"{giver.name}: has no labels to carry over")
@@ -59,47 +63,78 @@ def carry_labels(
     return np.concatenate(indices), np.concatenate(labels)
 
 
-def moved(source: PointCloud, transform: np.ndarray) -> PointCloud:
-    """The source in the target's coordinates. Normals turn; labels, colors and other fields are shared."""
+def moved(source: PointCloud, transform: np.ndarray, target: PointCloud | None = None) -> PointCloud:
+    """The source in the coordinates and CRS of the target, or else in its own.
+
+    Normals turn; labels, colors and other fields are shared.
+    """
+    target = source if target is None else target
     points = np.empty_like(source.points)
     for block in chunks(len(source)):
         with np.errstate(invalid="ignore"):
             points[block] = move(source.points[block], transform)
+    rotation, stretch = _rotation_and_stretch(source, target, transform)
     fields = dict(source.fields)
     if names := formats.normal_fields(source):
         fields |= {name: np.empty(len(source), np.result_type(fields[name], np.float32)) for name in names}
         for block in chunks(len(source)):
-            turned = transform[:3, :3] @ [source.fields[name][block] for name in names]
+            turned = rotation @ [source.fields[name][block] for name in names]
             for name, values in zip(names, turned, strict=True):
                 fields[name][block] = values
-    return replace(source, points=points, fields=fields)
+    return replace(
+        source, points=points, fields=fields, source=moved_source(source, target, transform, stretch)
+    )
+
+
+def _rotation_and_stretch(
+    source: PointCloud, target: PointCloud, transform: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The turn in a transform between files, and (3,) the source's unit along each axis in the target's."""
+    source_factors, target_factors = meters_per_unit(source), meters_per_unit(target)
+    linear = transform[:3, :3]
+    if np.allclose(linear @ linear.T, np.eye(3)):
+        return linear, np.ones(3)
+    left, sizes, right = np.linalg.svd(rescaled(transform, source_factors, target_factors)[:3, :3])
+    return left @ right, np.median(sizes) * source_factors / target_factors
 
 
 def merged(source: PointCloud, target: PointCloud, transform: np.ndarray) -> PointCloud:
-    """The target's points, then the moved source's. What only one has is 0 in the other, and color gray."""
-    source = moved(source, transform)
-    fields = dict(source.fields)
+    """The target's points, then the moved source's, whose objects are numbered on from the target's.
+
+    What only one has is 0 in the other, or the value that its file gives for no data; color is gray.
+    """
+    source = moved(source, transform, target)
+    merger = Merger(target, source)
+    fields = {merger.renamed.get(name, name): values for name, values in source.fields.items()}
     if (own := formats.normal_fields(source)) and (theirs := formats.normal_fields(target)):
         normals = [fields.pop(name) for name in own]
         fields |= dict(zip(theirs, normals, strict=True))
+    fields.pop(source.instance_field or "", None)
 
     def joined(name: str, first: np.ndarray | None, second: np.ndarray | None, blank: int = 0) -> np.ndarray:
-        present = [each for each in (first, second) if each is not None]
+        present = [values for values in (first, second) if values is not None]
         if present[0].shape[1:] != present[-1].shape[1:]:
             raise PointViewerError(f"{source.name}: its field {name} has another shape than in {target.name}")
         both = np.empty((len(target) + len(source), *present[0].shape[1:]), np.result_type(*present))
-        both[: len(target)] = blank if first is None else first
-        both[len(target) :] = blank if second is None else second
+        both[: len(target)] = merger.blanks.get(name, blank) if first is None else first
+        both[len(target) :] = merger.blanks.get(name, blank) if second is None else second
         return both
 
     colorless = target.colors is None and source.colors is None
     labelless = target.labels is None and source.labels is None
-    return PointCloud(
+    both = PointCloud(
         joined("points", target.points, source.points),
         None if colorless else joined("color", target.colors, source.colors, _GRAY),
         None if labelless else joined("label", target.labels, source.labels),
         {name: joined(name, target.fields.get(name), fields.get(name)) for name in target.fields | fields},
+        merger.source(_GRAY),
     )
+    first, second = target.instances, source.instances
+    if first is not None and second is not None:
+        second = np.where(second > 0, second + np.int64(first.max(initial=0)), 0)
+    if first is not None or second is not None:
+        both.instances = joined("objects", first, second)
+    return both
 
 
 def matrix_text(transform: np.ndarray) -> str:
@@ -127,6 +162,8 @@ def _nearest(
     from pointviewer.alignment.surface import search_tree
 
     progress(stage, 0)
+    factors = lengths_per_unit(searched)
+    searched, transform = scaled(searched, factors), rescaled(transform, np.ones(3), factors)
     usable = np.flatnonzero(searched.finite_mask())
     if not len(usable):
         raise PointViewerError(f"{searched.name}: has no finite points")

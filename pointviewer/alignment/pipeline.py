@@ -13,13 +13,15 @@ from pointviewer.alignment.result import Alignment, Pose, Settings, Verdict
 from pointviewer.alignment.rigid import fit_rigid, gaps
 from pointviewer.alignment.search import Candidate, find_candidates, judge_among, settle_guess
 from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
+from pointviewer.alignment.units import in_common_unit
 from pointviewer.alignment.verdict import is_plausible, judge, judge_as_lcd
-from pointviewer.cloud import PointCloud, require_clouds
+from pointviewer.cloud import PointCloud
 from pointviewer.progress import Progress, portion, silent
 
 MOST_ALTERNATIVES = 3
 
 
+@in_common_unit
 def align(
     source: PointCloud,
     target: PointCloud,
@@ -36,9 +38,9 @@ def align(
     """The transform of source into target, whatever pose they start in, with a verdict on it.
 
     `descriptor` is "auto", "lcd" or "fpfh". `logdir` is a checkpoint folder in the LCD authors' layout, and
-    `model` a file from `train descriptor`. Lengths are in the files' units, and derived where not given.
+    `model` a file from `train descriptor`. Lengths are in the target's unit, or in meters if that is
+    degrees, and derived where not given.
     """
-    require_clouds(source, target)
     started = time.perf_counter()
     options = Options(descriptor, logdir, voxel_size, radius, num_points, model, device)
     surfaces = options.prepare(source, target, portion(progress, 0, 0.15))
@@ -75,6 +77,7 @@ def align(
     )
 
 
+@in_common_unit
 def refine(
     source: PointCloud,
     target: PointCloud,
@@ -89,6 +92,7 @@ def refine(
     )
 
 
+@in_common_unit
 def align_pairs(
     source: PointCloud,
     target: PointCloud,

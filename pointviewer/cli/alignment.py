@@ -85,7 +85,7 @@ def align_command(
     if out is not None and result.verdict == "failed":
         tell(f"{out} was not written.")
     elif out is not None and saves_cloud:
-        moved = apply.moved(clouds[0], result.transform)
+        moved = apply.moved(clouds[0], result.transform, clouds[1])
         for replaced in formats.files_replaced(out, moved):
             refuse_overwrite(replaced, force)
         with record_follows(clouds[0], out):

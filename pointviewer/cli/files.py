@@ -9,8 +9,10 @@ import typer
 from pointviewer import formats
 from pointviewer.cli.app import ForceOption, JsonOption, app, progress_bar, refuse_overwrite, report, tell
 from pointviewer.cloud import PointCloud
+from pointviewer.crs import Units
 from pointviewer.formats.chunks import finite_range
 from pointviewer.formats.registry import format_of
+from pointviewer.geometry.meters import units_of
 from pointviewer.progress import portion
 from pointviewer.project.review import record_follows
 
@@ -44,6 +46,9 @@ def _facts(cloud: PointCloud) -> dict[str, Any]:
         "finite_points": int(finite.sum()),
         "bbox_min": [low for low, _ in ranges] if finite.any() else None,
         "bbox_max": [high for _, high in ranges] if finite.any() else None,
+        "crs": source.crs.name if source.crs else None,
+        "unit": units.horizontal if (units := units_of(cloud)) else None,
+        "vertical_unit": units.vertical if units else None,
         "has_color": cloud.colors is not None,
         "columns": [{"name": name, "role": role} for name, role in source.columns],
         "fields": list(cloud.fields),
@@ -62,6 +67,10 @@ def _describe(facts: dict[str, Any]) -> str:
     }
     for axis, low, high in zip("xyz", facts["bbox_min"] or (), facts["bbox_max"] or (), strict=False):
         lines[axis] = f"{low:.11g} to {high:.11g}"
+    if facts["crs"]:
+        lines["crs"] = facts["crs"]
+    if facts["unit"]:
+        lines["unit"] = str(Units(facts["unit"], facts["vertical_unit"]))
     lines["color"] = "yes" if facts["has_color"] else "no"
     lines["columns"] = ", ".join(
         each["name"]

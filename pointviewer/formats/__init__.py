@@ -3,6 +3,7 @@
 from pointviewer.formats.backups import keep_backup
 from pointviewer.formats.datasets.folders import list_clouds
 from pointviewer.formats.reading import (
+    class_names,
     has_labels,
     holds_remarks,
     label_candidates,
@@ -26,6 +27,7 @@ __all__ = [
     "FieldsNotHeld",
     "Format",
     "changed_on_disk",
+    "class_names",
     "files_replaced",
     "has_labels",
     "holds_remarks",

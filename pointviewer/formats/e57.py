@@ -7,6 +7,7 @@ import numpy as np
 import pye57
 from pye57 import libe57
 
+from pointviewer.crs import Crs
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import CHUNK_ROWS, first_fit
 from pointviewer.formats.refusals import Refusal, check_count
@@ -17,6 +18,7 @@ _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _COLOR = ("colorRed", "colorGreen", "colorBlue")
 _NORMAL = ("nor:normalX", "nor:normalY", "nor:normalZ")
+_SCAN = "scan"
 _CARTESIAN_STATE, _SPHERICAL_STATE = "cartesianInvalidState", "sphericalInvalidState"
 
 
@@ -26,7 +28,7 @@ def has_label_field(path: Path) -> bool:
 
 class _Scan:
     def __init__(self, file: pye57.E57, index: int) -> None:
-        self.file, self.header = file, file.get_header(index)
+        self.file, self.index, self.header = file, index, file.get_header(index)
         prototype = libe57.StructureNode(self.header.points.prototype())
         nodes = {name: prototype[name] for name in self.header.point_fields}
         numeric = (libe57.IntegerNode, libe57.ScaledIntegerNode, libe57.FloatNode)
@@ -131,6 +133,8 @@ def _read_scans(file: pye57.E57, size: int, progress: Progress) -> Table:
             name: np.promote_types(dtype, types.get(name, dtype))
             for name, dtype in scan.field_types().items()
         }
+    if len(scans) > 1:
+        types[_SCAN] = np.min_scalar_type(scans[-1].index)
     table, start = Table(count, types, roles.AXES), 0
     for scan in scans:
         for chunk in scan.chunks():
@@ -138,6 +142,8 @@ def _read_scans(file: pye57.E57, size: int, progress: Progress) -> Table:
             end = start + len(chunk["x"])
             for name, values in chunk.items():
                 table.columns[name][start:end] = values
+            if len(scans) > 1:
+                table.columns[_SCAN][start:end] = scan.index
             start = end
     if start < count:
         raise Refusal(f"is cut off: it announces {count} points, but has {start}")
@@ -148,6 +154,10 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     try:
         with pye57.E57(str(path)) as file:
             table = _read_scans(file, path.stat().st_size, progress)
+            stated = (
+                file.root["coordinateMetadata"].value() if file.root.isDefined("coordinateMetadata") else ""
+            )
+            table.crs = Crs(stated.strip()) if str(stated).strip() else None
     except libe57.E57Exception as error:
         raise Refusal(f"is cut off, damaged or no E57 file: {str(error).strip().splitlines()[0]}") from error
     table.layout.frozen = True

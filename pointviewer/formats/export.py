@@ -10,9 +10,10 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import chunks, finite_range, first_fit, fits, is_numeric
+from pointviewer.formats.chunks import chunks, finite_range, first_fit, fits, float32_error, is_numeric
 from pointviewer.formats.refusals import FieldsNotHeld, Refusal
 from pointviewer.formats.table import ByteOrder, Layout
+from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.progress import Progress, silent
 
 WRITING = "Writing"
@@ -72,6 +73,10 @@ class Export:
         if dtype or not all(map(fits, points.T, types)):
             types = [np.dtype(dtype or np.float64)] * 3
         return list(map(Column, names, points.T, types))
+
+    def float32_error(self) -> float:
+        """The most that rounding to float32 moves a coordinate; in meters for degrees and feet."""
+        return float(max(list(map(float32_error, self.cloud.points.T)) * meters_per_unit(self.cloud)))
 
     def colors(self) -> list[Column]:
         """Red, green and blue as the source stored them if this is its format, and else in 8 bits."""

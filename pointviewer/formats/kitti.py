@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import float32_error, is_scalar
+from pointviewer.formats.chunks import is_scalar
 from pointviewer.formats.export import Column, Export
 from pointviewer.formats.label_files import instance_field
 from pointviewer.formats.refusals import Refusal, check_count
@@ -50,7 +50,7 @@ def write(stream: BinaryIO, export: Export) -> None:
     cloud = export.cloud
     if not len(cloud):
         raise Refusal("a KITTI scan without points would be an empty file; write .ply instead")
-    if (error := float32_error(cloud.points)) > _MOST_ROUNDING:
+    if (error := export.float32_error()) > _MOST_ROUNDING:
         raise Refusal(f"KITTI's float32 would move points by up to {error:.2g}; write .ply or .las instead")
     if error:
         export.notes.append(f"Coordinates were rounded to float32, by at most {error:.1g}.")

@@ -116,6 +116,16 @@ def preview_columns(path: str | Path, rows: int = 20) -> tuple[list[str], list[l
         return preview(path, rows) if preview else None
 
 
+def class_names(cloud: PointCloud) -> dict[int, str]:
+    """The names that the cloud's file gives its labels: a LAS classification lookup."""
+    source = cloud.source
+    if source is None or source.format != "las" or source.label_field != "classification":
+        return {}
+    from pointviewer.formats.las.records import class_names_in
+
+    return class_names_in(source.details.header)
+
+
 def label_candidates(cloud: PointCloud) -> list[str]:
     """The fields that could hold the labels, that which does now first."""
     present = [cloud.source.label_field] if cloud.source and cloud.source.label_field else []

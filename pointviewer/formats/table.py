@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Literal
 import numpy as np
 
 from pointviewer.cloud import PointCloud, Source
+from pointviewer.crs import Crs
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import LARGEST_EXACT, chunks, finite_range, fits, is_scalar
 from pointviewer.formats.colors import ColorCoding, decode_colors
@@ -71,6 +72,7 @@ class Table:
         self.stated = False  # whether the user gave the roles, so that no name is to be interpreted
         self.label_name: str | None = None  # set by formats that have a fixed place for labels
         self.remarks: list[str] = []
+        self.crs: Crs | None = None
 
     def read_records(self, stream: BinaryIO, record: np.dtype, progress: Progress) -> None:
         """Fill the table from fixed-size binary records."""
@@ -117,7 +119,7 @@ class Table:
         if label_name:
             labels, layout.nan_label = _as_labels(fields.pop(label_name))
         source = Source(path, format_name, None, label_name, self._roles(fields, label_name), layout)
-        source.label_field, source.remarks = new_name or label_name, self.remarks
+        source.label_field, source.remarks, source.crs = new_name or label_name, self.remarks, self.crs
         if named := [name for name in roles.instance_names(fields) if could_be_labels(fields[name])]:
             adopt_instances(source, named[0], fields[named[0]])
         return PointCloud(self.points, self.colors, labels, fields, source)

@@ -150,10 +150,11 @@ def write(
             notes=plan.notes,
             remarks=remarks,
         )
-        if layout and layout.extras and not own:
-            export.notes.append(
-                f"Left out, since {path.suffix} has no place for it: {', '.join(layout.extras)}."
-            )
+        left_out = list(layout.extras if layout and not own else ())
+        if cloud.source and cloud.source.crs and file_format.name != "las":
+            left_out.append("the coordinate reference system")
+        if left_out:
+            export.notes.append(f"Left out, since {path.suffix} has no place for it: {', '.join(left_out)}.")
         # Both drafts are complete before either replaces a file, so a refusal or a full disk changes nothing.
         if plan.companion and cloud.labels is not None:
             label_stream = drafts.enter_context(safe_write(plan.companion))

@@ -6,11 +6,12 @@ budget draws the first few points of each. A point's place in this order is its 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pointviewer.cloud import PointCloud
+from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.progress import Progress, in_chunks, silent
 
 BLOCK_BITS = 12
@@ -32,6 +33,8 @@ class PointIndex:
     low: np.ndarray  # (blocks, 3) float32 corners of each block's box
     high: np.ndarray
     spacing: np.ndarray  # (blocks,) float32: the usual distance between neighbors
+    # (3,) the factors that took the file's coordinates to meters, in which all of the above are.
+    scale: np.ndarray = field(default_factory=lambda: np.ones(3))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -40,6 +43,12 @@ class PointIndex:
     def sizes(self) -> np.ndarray:
         """(blocks,) points in each block."""
         return np.minimum(BLOCK, len(self) - BLOCK * np.arange(len(self.low)))
+
+    def from_file(self, points: np.ndarray) -> np.ndarray:
+        return points * self.scale - self.origin
+
+    def to_file(self, positions: np.ndarray) -> np.ndarray:
+        return (positions + self.origin) / self.scale
 
     def bounds(self) -> np.ndarray:
         """(2, 3) lowest and highest corner."""
@@ -63,8 +72,9 @@ def build_index(cloud: PointCloud, progress: Progress = silent) -> PointIndex:
     finite = np.flatnonzero(cloud.finite_mask()).astype(np.int32)
     sample = cloud.points[finite[:: max(1, len(finite) // 20_000)]] if len(finite) else np.zeros((1, 3))
     # The median, since one stray row at zero would pull a mean or a midpoint far from map coordinates.
-    origin = np.median(sample, axis=0)
-    rows = _along_curve(cloud.points, finite, sample, progress)
+    scale = meters_per_unit(cloud)
+    origin = np.median(sample, axis=0) * scale
+    rows = _along_curve(cloud.points, finite, sample, scale, progress)
     positions = np.empty((len(rows), 3), np.float32)
     low, high = np.empty((2, -(-len(rows) // BLOCK), 3), np.float32)
     spacing = np.empty(len(low), np.float32)
@@ -73,24 +83,26 @@ def build_index(cloud: PointCloud, progress: Progress = silent) -> PointIndex:
         if block % 64 == 0:
             progress(_STAGE, 0.5 + 0.5 * block / len(low))
         span = slice(block * BLOCK, (block + 1) * BLOCK)
-        local = (cloud.points.take(rows[span], axis=0) - origin).clip(-1e18, 1e18).astype(np.float32)
+        local = (cloud.points.take(rows[span], axis=0) * scale - origin).clip(-1e18, 1e18).astype(np.float32)
         by_axis = np.ascontiguousarray(local.T)
         low[block], high[block], spacing[block] = by_axis.min(1), by_axis.max(1), _spacing(local)
         shuffle = even_order[even_order < len(local)]
         positions[span], rows[span] = local.take(shuffle, axis=0), rows[span][shuffle]
     if len(low) > 1 and len(rows) % BLOCK in range(1, 64):
         spacing[-1] = spacing[-2]  # too few points to tell
-    return PointIndex(origin, positions, rows, low, high, spacing)
+    return PointIndex(origin, positions, rows, low, high, spacing, scale)
 
 
-def _along_curve(points: np.ndarray, rows: np.ndarray, sample: np.ndarray, progress: Progress) -> np.ndarray:
+def _along_curve(
+    points: np.ndarray, rows: np.ndarray, sample: np.ndarray, meters: np.ndarray, progress: Progress
+) -> np.ndarray:
     """`rows`, sorted in place. Each key carries its row in its low bits: a plain sort beats argsort."""
     row_bits = max(len(points), 2).bit_length()
     bits = min(16, (64 - row_bits) // 3)
     cells = np.arange(1 << bits, dtype=np.uint64)
     interleaved = np.bitwise_or.reduce([((cells >> bit) & 1) << 3 * bit for bit in range(bits)])
     low, high = np.quantile(sample, [0.0005, 0.9995], axis=0)
-    scale = cells[-1] / (np.max(high - low) or 1.0)
+    scale = meters * cells[-1] / (np.max((high - low) * meters) or 1.0)
     keys = rows.astype(np.uint64)
     for part in chunks(len(rows)):
         progress(_STAGE, 0.4 * part.start / len(rows))

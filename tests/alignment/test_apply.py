@@ -64,3 +64,16 @@ def test_a_saved_matrix_reads_back_exactly(tmp_path):
     transform = motion(0, 5e6)
     apply.save_matrix(tmp_path / "pose.txt", transform)
     assert np.array_equal(np.loadtxt(tmp_path / "pose.txt"), transform)
+
+
+def test_the_viewpoint_of_a_pcd_moves_with_its_points(tmp_path):
+    header = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nVIEWPOINT 1 0 0 0 1 0 0\nPOINTS 1\nDATA ascii\n"
+    (tmp_path / "a.pcd").write_text(header + "1 2 3\n")
+    pv.write(tmp_path / "b.pcd", apply.moved(pv.read(tmp_path / "a.pcd"), TURN))
+    (line,) = (line for line in (tmp_path / "b.pcd").read_text().splitlines() if "VIEWPOINT" in line)
+    assert list(map(float, line.split()[1:])) == pytest.approx([10, 1, 0, 0, 0.5**0.5, 0.5**0.5, 0])
+
+
+def test_merging_keeps_objects_apart():
+    source, target = (pv.PointCloud(np.eye(3), instances=np.array([0, 1, 2])) for _ in range(2))
+    assert apply.merged(source, target, TURN).instances.tolist() == [0, 1, 2, 0, 3, 4]

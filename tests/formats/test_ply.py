@@ -148,3 +148,28 @@ def test_text_keeps_digits_beyond_its_declared_type(path):
         formats.save_labels(cloud)
         ending = f"{XYZ}property int scalar_Label\nend_header\n627279.376 4841945.6280 1 {label}\n"
         assert path.read_text().endswith(ending)
+
+
+def text_ply(path, element, names, rows):
+    properties = "".join(f"property float {name}\n" for name in names.split())
+    path.write_text(f"ply\nformat ascii 1.0\nelement {element} 2\n{properties}end_header\n{rows}")
+    return path
+
+
+def test_the_points_need_not_be_called_vertices(tmp_path):
+    path = text_ply(tmp_path / "a.ply", "testing", "x y z sem_class", "1 2 3 4\n5 6 7 8\n")
+    original, cloud = path.read_text(), pv.read(path)
+    cloud.labels[1] = 9
+    formats.save_labels(cloud)
+    assert path.read_text() == original.replace("7 8", "7 9")
+
+
+def test_a_splat_has_color_and_gains_no_columns_for_it(tmp_path):
+    names = "x y z f_dc_0 f_dc_1 f_dc_2"
+    cloud = pv.read(text_ply(tmp_path / "a.ply", "vertex", names, "0 0 0 0 1 -1\n1 1 1 9 -9 0.5\n"))
+    assert cloud.colors.tolist() == [[128, 199, 56], [255, 0, 163]]
+    pv.write(tmp_path / "b.ply", cloud)
+    assert (tmp_path / "b.ply").read_text() == (tmp_path / "a.ply").read_text()
+    cloud.colors[0] = 7
+    pv.write(tmp_path / "b.ply", cloud)
+    assert pv.read(tmp_path / "b.ply").colors[0].tolist() == [7, 7, 7]

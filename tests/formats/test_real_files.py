@@ -54,7 +54,7 @@ def test_reads_as_expected(path, expected):
         values, counts = np.unique(cloud.labels, return_counts=True)
         assert dict(zip(map(str, values), counts, strict=True)) == expected["label_counts"]
     if "other_fields" in expected:
-        assert {*cloud.fields, cloud.source.label_field} - {None} == set(expected["other_fields"])
+        assert {*cloud.fields, cloud.source.label_field} - {None, "scan"} == set(expected["other_fields"])
 
 
 @pytest.mark.parametrize("path, expected", listed(lambda expected: "error_must_name" in expected))

@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+from formats.las_files import stored
 from PySide6.QtWidgets import QApplication
 from scipy.spatial import cKDTree
 
@@ -129,3 +130,21 @@ def test_the_sample_pair_and_the_annotated_cloud_fill_the_slots(user):
     user.menu("sample_room")
     user.menu("take_target")
     assert [name.text() for name in user.window.align.names] == ["Source: room_a.ply", "Target: airplane.ply"]
+
+
+def test_a_scan_in_degrees_is_drawn_on_one_in_feet_and_saved_in_its_crs(user, tmp_path):
+    user.window.tabs.setCurrentIndex(1)
+    clouds = []
+    for scan, kind in zip(room_pair(), ("degrees", "feet"), strict=True):
+        clouds.append(stored(scan.points[::3] * 10, kind, tmp_path / f"{kind}.las"))
+        user.open(clouds[-1].source.path)
+    assert user.pixels_in(YELLOW).sum() > 1000 and user.pixels_in(BLUE).sum() > 1000
+    user.key("F5")
+    now = user.window.align.timeline.now
+    assert now.pose.verdict == "aligned"
+    source, target = user.viewport.panes[0].items
+    gaps, _ = cKDTree(target.index.positions).query(move(source.index.positions, source.placement))
+    assert np.mean(gaps < 0.3) > 0.3
+    user.answers += [tmp_path / "moved.laz", "OK"]
+    user.menu("save_moved")
+    assert pv.read(tmp_path / "moved.laz").source.crs == clouds[1].source.crs

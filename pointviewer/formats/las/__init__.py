@@ -10,23 +10,21 @@ from pointviewer.formats import roles
 from pointviewer.formats.chunks import chunks
 from pointviewer.formats.las.container import Container, point_blocks, read_container, read_front
 from pointviewer.formats.las.dimensions import CLASSIFICATION, RAW_AXES, PointFormat
-from pointviewer.formats.las.writing import REMARKS, write
+from pointviewer.formats.las.moving import moved_header
+from pointviewer.formats.las.records import crs_in, remarks_in
+from pointviewer.formats.las.writing import write
 from pointviewer.formats.table import READING, Layout, Table, could_be_labels
-from pointviewer.progress import Progress
+from pointviewer.progress import Progress, in_chunks
 
-__all__ = ["has_label_field", "label_range", "read", "read_remarks", "write"]
+__all__ = ["has_label_field", "label_range", "moved_header", "read", "read_blocks", "read_remarks", "write"]
 
 _PEEKED_POINTS = 10_000
 _COPC = b"copc"
 
 
-def _remarks(container: Container) -> list[str]:
-    return (container.find(REMARKS) or b"").decode("ascii", "replace").splitlines()
-
-
 def read_remarks(path: Path) -> list[str]:
     with path.open("rb") as stream:
-        return _remarks(read_front(stream))
+        return remarks_in(read_front(stream))
 
 
 def _records(stream: BinaryIO, container: Container, blocks: Iterator[slice]) -> Iterator[np.ndarray]:
@@ -74,13 +72,18 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
                 # Most flags are zero throughout, and zeros that are never written take no memory.
                 if (values := dimensions[name].read(records)).any():
                     table.columns[name][rows] = values
-    table.label_name, table.remarks = _label_name(table, point_format), _remarks(container)
-    table.layout.header = container
+    table.label_name, table.remarks = _label_name(table, point_format), remarks_in(container)
+    table.layout.header, table.crs = container, crs_in(container)
     table.layout.frozen = container.find((_COPC, 1)) is not None
     container.remove(_COPC)
-    if any(record.key[0] == b"LASF_Projection" for record in (*container.records, *container.extended)):
-        table.layout.extras = ["the coordinate reference system"]
     return table
+
+
+def read_blocks(path: Path, columns: Sequence[str] | None, rows_per_block: int) -> Iterator[np.ndarray]:
+    with path.open("rb") as stream:
+        container = read_container(stream)
+        for records in _records(stream, container, in_chunks(container.count, rows_per_block)):
+            yield _fill_points(np.empty((len(records), 3)), records, container)
 
 
 def label_range(layout: Layout, name: str) -> tuple[int, int]:

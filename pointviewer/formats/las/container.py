@@ -67,6 +67,7 @@ class Container:
     tail: bytes = b""
     waveforms_in_tail: int | None = None
     extended: list[Record] = field(default_factory=list)
+    keeps_scale: bool = False  # whether the points have left their grid, and are to be rounded to it again
 
     @property
     def count(self) -> int:

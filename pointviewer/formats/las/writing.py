@@ -14,18 +14,18 @@ from pointviewer.formats.export import Column, Export, check_labels, layout_of
 from pointviewer.formats.las.container import (
     INTERNAL_WAVEFORMS,
     Container,
-    Key,
     new_container,
     point_blocks,
     read_container,
     write_container,
 )
 from pointviewer.formats.las.dimensions import CLASSIFICATION, NAME_BYTES, RAW_AXES, PointFormat
+from pointviewer.formats.las.records import put_crs, put_remarks
 from pointviewer.formats.refusals import Refusal
 
-REMARKS: Key = (b"PointViewer", 1)
 _LARGEST_RAW = 2**31 - 2
 _WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
+_WITH_256_CLASSES = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
 _RETURNS = ("return_number", "number_of_returns")
 
 
@@ -36,13 +36,7 @@ def write(stream: BinaryIO, export: Export) -> None:
         _write_cloud(stream, export)
 
 
-def _put_remarks(container: Container, export: Export) -> None:
-    container.remove(*REMARKS)
-    if export.remarks:
-        container.put(REMARKS, "".join(f"{remark}\n" for remark in export.remarks).encode(), b"Remarks")
-
-
-def _label_columns(export: Export, point_format: PointFormat) -> list[Column]:
+def _label_columns(export: Export) -> list[Column]:
     source = export.cloud.source
     name = (source.label_field if source and export.own else None) or CLASSIFICATION
     return [replace(column, name=name) for column in export.labels(name, "i4", "i8")]
@@ -66,12 +60,12 @@ def _write_edits(stream: BinaryIO, export: Export, original: Path) -> None:
         container = replace(source, header=source.header.copy(), records=copy.deepcopy(source.records))
         point_format = PointFormat(source)
         old_record = point_format.record
-        columns = export.edits([*export.fields(), *_label_columns(export, point_format)])
+        columns = export.edits([*export.fields(), *_label_columns(export)])
         for column in columns:
             _place(column, point_format)
         if any(point_format.dimensions[column.name].descriptor is not None for column in columns):
             point_format.describe_in(container)
-        _put_remarks(container, export)
+        put_remarks(container, export.remarks)
         record = point_format.record
 
         def edited() -> Iterator[np.ndarray]:
@@ -101,30 +95,30 @@ def _grid_error(values: np.ndarray, scale: float, offset: float) -> float:
     return worst
 
 
-def _fit_grid(export: Export, header: np.ndarray) -> None:
+def _fit_grid(export: Export, container: Container) -> None:
     """Keep the source's scale and offset if the points still lie on them, or else the coarsest exact one."""
-    scales, offsets, worst = header["scales"], header["offsets"], 0.0
+    scales, offsets, errors = container.header["scales"], container.header["offsets"], np.zeros(3)
     for axis, values in enumerate(export.cloud.points.T):
         low, high = finite_range(values)
         noise = 8 * np.spacing(max(abs(low), abs(high), 1.0))
-        if export.own and _grid_error(values, scales[axis], offsets[axis]) <= noise:
-            continue
-        offsets[axis] = round(low / 2 + high / 2)
-        reach = max(high - offsets[axis], offsets[axis] - low)
-        error = np.inf
-        for scale in (
-            scale
-            for scale in (float(f"1e-{digits}") for digits in range(2, 10))
-            if reach / scale < _LARGEST_RAW
-        ):
-            scales[axis], error = scale, _grid_error(values, scale, offsets[axis])
-            if error <= noise:
+        middle = round(low / 2 + high / 2)
+        own_offsets = (offsets[axis], middle)[: 1 + container.keeps_scale] if export.own else ()
+        for offset in own_offsets:
+            offsets[axis], error = offset, _grid_error(values, scales[axis], offset)
+            if error <= noise or (container.keeps_scale and np.isfinite(error)):
                 break
-        worst = max(worst, error if error > noise else 0)
-    if worst > 0.001:
-        raise Refusal("the cloud is too wide for LAS to keep its coordinates to 0.001; write .ply instead")
-    if worst:
-        export.notes.append(f"Coordinates were rounded to the LAS grid, by at most {worst:.1g}.")
+        else:
+            offsets[axis], error = middle, np.inf
+            for scale in (float(f"1e-{digits}") for digits in range(2, 10)):
+                if max(high - middle, middle - low) / scale < _LARGEST_RAW and error > noise:
+                    scales[axis], error = scale, _grid_error(values, scale, middle)
+            if error > 0.001:
+                raise Refusal(
+                    "the cloud is too wide for LAS to keep its coordinates to 0.001; write .ply instead"
+                )
+        errors[axis] = error if error > noise else 0
+    if errors.any():
+        export.notes.append(f"Coordinates were rounded to the LAS grid, by at most {errors.max():.1g}.")
 
 
 def _container_for(export: Export) -> Container:
@@ -206,8 +200,13 @@ def _write_cloud(stream: BinaryIO, export: Export) -> None:
     compress = container.is_compressed if export.in_place else export.path.suffix.lower() == ".laz"
     if cloud.colors is not None and format_id in _WITH_COLOR:
         format_id, header["minor"] = _WITH_COLOR[format_id], max(int(header["minor"]), 2)
+    columns = _label_columns(export)
+    classes = [column.values for column in columns if column.name == CLASSIFICATION]
+    if format_id < 6 and classes and finite_range(classes[0])[1] > 31 and not export.in_place:
+        format_id, header["minor"] = _WITH_256_CLASSES[format_id], max(int(header["minor"]), 4)
+        export.notes.append(f"The point format is {format_id}, since older ones hold only labels up to 31.")
     point_format = PointFormat(container, format_id)
-    columns = _label_columns(export, point_format)
+    put_crs(container, cloud.source.crs if cloud.source else None, format_id)
     for column in columns:
         _place(column, point_format)
     columns += _color_columns(export)
@@ -216,8 +215,8 @@ def _write_cloud(stream: BinaryIO, export: Export) -> None:
     ones, given = np.broadcast_to(np.uint8(1), len(cloud)), [column.name for column in columns]
     columns += [Column(name, ones, ones.dtype) for name in _RETURNS if name not in given]
     point_format.describe_in(container)
-    _put_remarks(container, export)
-    _fit_grid(export, header)
+    put_remarks(container, export.remarks)
+    _fit_grid(export, container)
     _count_in(header, export, columns, format_id)
 
     def blocks() -> Iterator[np.ndarray]:

@@ -3,14 +3,15 @@
 import os
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import chunks, finite_range, float32_error
+from pointviewer.formats.chunks import chunks, finite_range
 from pointviewer.formats.export import WRITING, Column, Export, record_type
 from pointviewer.formats.pcd import lzf_pieces
 from pointviewer.formats.refusals import Refusal, check_count, excerpt
@@ -146,6 +147,22 @@ def _unpack_color(table: Table, header: Header) -> None:
             return
 
 
+def moved_header(header: Header, transform: np.ndarray, stretch: np.ndarray) -> Header:
+    """The viewpoint, which is the sensor's place and then its quaternion w x y z, goes with the points."""
+    from scipy.spatial.transform import Rotation
+
+    lines = list(header.lines)
+    for index, line in enumerate(lines):
+        if line.upper().startswith("VIEWPOINT"):
+            with suppress(ValueError):
+                x, y, z, *quaternion = map(float, line.split()[1:])
+                turn = Rotation.from_matrix(transform[:3, :3] / stretch[:, None])
+                turn *= Rotation.from_quat(quaternion, scalar_first=True)
+                pose = [*(transform @ [x, y, z, 1])[:3], *turn.as_quat(canonical=True, scalar_first=True)]
+                lines[index] = " ".join(["VIEWPOINT", *(f"{value + 0.0:.15g}" for value in pose)])
+    return replace(header, lines=lines)
+
+
 def _color_columns(export: Export, header: Header) -> list[Column]:
     colors, own = export.cloud.colors, export.own
     separate = export.colors()
@@ -169,7 +186,7 @@ def _coordinates(export: Export) -> list[Column]:
     if exact[0].dtype != np.float64 or (own and own.types[own.axes[0]] == np.float64):
         return exact
     extent = max(high - low for low, high in map(finite_range, points.T))
-    if (error := float32_error(points)) <= min(1e-6 * extent, 1e-5):
+    if (error := export.float32_error()) <= min(1e-6 * extent, 1e-5):
         if not (own and own.describes(export.cloud)):
             export.notes.append(
                 f"Coordinates were rounded to float32, as PCL expects, by at most {error:.1g}."

@@ -10,7 +10,8 @@ from typing import BinaryIO
 import numpy as np
 
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import first_fit
+from pointviewer.formats.chunks import first_fit, is_scalar
+from pointviewer.formats.colors import ColorCoding
 from pointviewer.formats.export import WRITING, Column, Export
 from pointviewer.formats.ply import lists as ply_lists
 from pointviewer.formats.ply.header import STANDARD_TYPES, Element, Header, Property, new_header, read_header
@@ -21,6 +22,9 @@ from pointviewer.progress import Progress
 
 # CloudCompare loads a field of this name without being asked.
 _NEW_LABEL_FIELD = "scalar_Label"
+# A Gaussian splat's color is the first term of a series of spherical harmonics, about a middle gray.
+_SPLAT_COLOR = ("f_dc_0", "f_dc_1", "f_dc_2")
+_FIRST_HARMONIC = 0.5 / np.sqrt(np.pi)
 
 
 def has_label_field(path: Path) -> bool:
@@ -50,9 +54,26 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
         table = Table(vertices.count, types)
         (_read_text if header.is_text else _read_binary)(stream, header, table, progress)
     ply_lists.stack_even_lists(table)
+    if not roles.color_names(types) and (colors := _splat_colors(table.columns)) is not None:
+        table.colors, table.layout.color = colors, _SPLAT_COLOR
     table.layout.header, table.remarks = header, header.remarks
     table.layout.extras = [f"{each.count} {each.name} rows" for each in header.others if each.count]
     return table
+
+
+def _splat_colors(columns: dict[str, np.ndarray]) -> np.ndarray | None:
+    """The terms stay among the fields, since they reach beyond black and white."""
+    if not all(name in columns and is_scalar(columns[name]) for name in _SPLAT_COLOR):
+        return None
+    coding = ColorCoding([], 1, 1)
+    return np.column_stack([coding.to_bytes(0.5 + _FIRST_HARMONIC * columns[name]) for name in _SPLAT_COLOR])
+
+
+def _color_columns(export: Export) -> list[Column]:
+    cloud, is_splat = export.cloud, export.own and export.own.color == _SPLAT_COLOR
+    if is_splat and (export.in_place or np.array_equal(_splat_colors(cloud.fields), cloud.colors)):  # type: ignore[arg-type]
+        return []
+    return export.colors()
 
 
 def _split_at_vertices(header: Header) -> tuple[list[Element], list[Element]]:
@@ -146,7 +167,7 @@ def write(stream: BinaryIO, export: Export) -> None:
     labels = export.labels(_NEW_LABEL_FIELD, "i4", "f8")
     # Text keeps every digit that was read, whatever type the header declares.
     coordinates = export.coordinates(np.float64 if header.is_text else None)
-    columns = export.arrange([*coordinates, *export.colors(), *labels], _standard_fields(export))
+    columns = export.arrange([*coordinates, *_color_columns(export), *labels], _standard_fields(export))
     if header.is_text and export.original and not header.vertices.has_lists:
         return _relabel_text(stream, export, export.original, export.edited)
     declared = {each.name: each for each in header.vertices.properties}

@@ -77,7 +77,11 @@ class Header:
         for element in self.elements:
             if element.name.lower() in ("vertex", "vertices"):
                 return element
-        raise Refusal("has no vertex element")
+        # DALES, for one, calls its points "testing".
+        for element in self.elements:
+            if roles.axis_names(declared.name for declared in element.properties):
+                return element
+        raise Refusal("has no vertex element, nor another with x, y and z")
 
     @property
     def remarks(self) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from pointviewer.alignment import apply
+from pointviewer.alignment.units import as_they_lie, rescaled
 from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Scan, Timeline
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.actions import ALIGN
@@ -48,7 +49,7 @@ class AlignDisplay(QObject):
     def shown_transform(self) -> np.ndarray:
         now, stage = self._timeline.now, self._actions.choice("stage")
         if now.result is None or stage == "before":
-            return np.eye(4)
+            return as_they_lie(*(scan.cloud for scan in now.pair)) if all(now.scans) else np.eye(4)
         return now.pose.transform if stage == "refined" else now.pose.coarse_transform
 
     def rebuild(self) -> None:
@@ -104,7 +105,7 @@ class AlignDisplay(QObject):
             [self._item(side, scan)],
             f"{SIDES[side].capitalize()}: click point {len(picks[side]) + 1}",
         )
-        pane.markers = np.reshape(picks[side], (-1, 3)) - scan.index.origin
+        pane.markers = scan.index.from_file(np.reshape(picks[side], (-1, 3)))
         return pane
 
     def _joint_panes(self) -> list[Pane]:
@@ -113,7 +114,7 @@ class AlignDisplay(QObject):
         if len(pane.items) < 2:
             return [pane] if pane.items else []
         source, target = pane.items
-        transform = self.shown_transform()
+        transform = rescaled(self.shown_transform(), source.index.scale, target.index.scale)
         # In float64 and about the two origins, so that map coordinates keep their precision on the GPU.
         source.placement = transform.copy()
         source.placement[:3, 3] += transform[:3, :3] @ source.index.origin - target.index.origin
@@ -128,10 +129,10 @@ class AlignDisplay(QObject):
             )
         if self._actions["matches"].isChecked():
             matches = now.pose.matches[:: 1 + len(now.pose.matches) // _MOST_LINES]
-            starts = (matches[:, 0] - source.index.origin) @ source.placement[:3, :3].T + source.placement[
-                :3, 3
-            ]
-            pane.lines = np.stack([starts, matches[:, 1] - target.index.origin], axis=1)
+            starts = (
+                source.index.from_file(matches[:, 0]) @ source.placement[:3, :3].T + source.placement[:3, 3]
+            )
+            pane.lines = np.stack([starts, target.index.from_file(matches[:, 1])], axis=1)
         if (distances := self._distances) is not None and self._actions.choice("scan_colors") == "distance":
             scale: Callable = partial(tints.scale, source.index, distances.__getitem__, 0, self._far())
             source.tint, target.color = self._attributes.get(self._measured_for, scale), (0.36, 0.39, 0.43)

@@ -9,6 +9,7 @@ from PySide6.QtGui import QGuiApplication
 
 from pointviewer import formats
 from pointviewer.alignment import apply
+from pointviewer.alignment.units import source_lengths_per_target_length
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.align.state import SOURCE, TARGET, Scan, Timeline
@@ -54,7 +55,9 @@ class Results:
         now = self._timeline.now
         cloud, review, classes = self._as_labeled_now(now.pair[SOURCE])
         moved = self._jobs.wait(
-            "Moving the source", lambda _: apply.moved(cloud, now.pose.transform), cancelable=False
+            "Moving the source",
+            lambda _: apply.moved(cloud, now.pose.transform, now.pair[TARGET].cloud),
+            cancelable=False,
         )
         suffix = _path(now.pair[SOURCE]).suffix.lower()
         self._export(
@@ -125,6 +128,8 @@ class Results:
         giver, _, classes = self._as_labeled_now(now.pair[giving_side])
         transform = now.pose.transform if giving_side == SOURCE else np.linalg.inv(now.pose.transform)
         reach = now.result.settings.inlier_distance
+        if giving_side == SOURCE:
+            reach *= source_lengths_per_target_length(giver, taker.cloud, transform)
 
         def find(progress: Progress) -> tuple[np.ndarray, np.ndarray]:
             return apply.carry_labels(giver, taker.cloud, transform, reach, classes.unlabeled, progress)

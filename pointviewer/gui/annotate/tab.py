@@ -175,7 +175,9 @@ class AnnotateTab(QMainWindow):
         author = {Author.MODEL: " (by the model)", Author.USER: " (painted)"}.get(
             document.review.authors[row], ""
         )
-        words = ["{:.3f}  {:.3f}  {:.3f}".format(*document.cloud.points[row])]
+        # To a millimeter, which takes eight decimals of a degree.
+        decimals = [8 if meters > 1 else 3 for meters in document.index.scale]
+        words = ["  ".join(map("{:.{}f}".format, document.cloud.points[row], decimals))]
         words.append(document.classes.get(int(document.labels[row])).name + author)
         if prediction := document.prediction:
             predicted = document.classes.get(int(prediction.labels[row])).name

@@ -83,7 +83,9 @@ class ClippingPanel(QWidget):
     def _drag(self, axis: int, band: pg.LinearRegionItem) -> None:
         if self._editor.is_open:
             box = self._box()
-            box[:, axis] = np.subtract(band.getRegion(), self._editor.document.index.origin[axis])
+            box[:, axis] = self._editor.document.index.from_file(np.reshape(band.getRegion(), (2, 1)))[
+                :, axis
+            ]
             self._clip(box)
 
     def _draw_histograms(self) -> None:
@@ -94,7 +96,7 @@ class ClippingPanel(QWidget):
             counts, edges = np.histogram(sample[:, axis].astype(float), 60)
             plot.clear()
             plot.plot(
-                edges + index.origin[axis],
+                index.to_file(edges[:, None])[:, axis],
                 np.sqrt(counts),
                 stepMode="center",
                 fillLevel=0,
@@ -102,13 +104,11 @@ class ClippingPanel(QWidget):
                 pen=None,
             )
             plot.addItem(band, ignoreBounds=True)
-            plot.setXRange(*(index.bounds()[:, axis] + index.origin[axis]), padding=0.05)
+            plot.setXRange(*index.to_file(index.bounds())[:, axis], padding=0.05)
         self._mirror_box()
 
     def _mirror_box(self) -> None:
-        for band, ends in zip(
-            self.ranges, (self._box() + self._editor.document.index.origin).T, strict=False
-        ):
+        for band, ends in zip(self.ranges, self._editor.document.index.to_file(self._box()).T, strict=False):
             if not band.moving and not any(line.moving for line in band.lines):
                 band.blockSignals(True)
                 band.setRegion(ends)

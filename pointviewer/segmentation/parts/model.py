@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 from torch import Tensor
 
 from pointviewer.cloud import PointCloud, require_clouds
+from pointviewer.geometry.meters import in_meters
 from pointviewer.progress import Progress, portion, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation.catalog import ModelInfo, model_info
@@ -96,6 +97,7 @@ class Model:
         """
         require_clouds(cloud)
         poses_with(up, forward)
+        cloud = in_meters(cloud)
         given = Hints.checked(hints, cloud)
         prediction = Prediction(
             np.full(len(cloud), self.classes.unlabeled[0], np.int32), np.zeros(len(cloud), np.float32)

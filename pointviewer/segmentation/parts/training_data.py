@@ -7,6 +7,7 @@ import numpy as np
 
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.meters import in_meters
 from pointviewer.progress import Progress, portion
 from pointviewer.project.classes import AIRPLANE, ClassSet, in_airplane_folder
 from pointviewer.segmentation.catalog import MOST_CLASSES
@@ -58,10 +59,11 @@ def read_training_data(
         )
         if truth.cloud.labels is None or not truth.trusted.any():
             continue
-        frame = Frame.around(truth.cloud)
-        rows = sample_rows(truth.cloud.points, frame, SHAPE_POINTS)
+        cloud = in_meters(truth.cloud)
+        frame = Frame.around(cloud)
+        rows = sample_rows(cloud.points, frame, SHAPE_POINTS)
         if truth.trusted[rows].any():
-            points = frame.normalize(truth.cloud.points[rows])
+            points = frame.normalize(cloud.points[rows])
             samples.append(Sample(path, points, truth.cloud.labels[rows], truth.trusted[rows]))
             stated = stated or truth.stated
             ignores_zero |= 0 in truth.values and 0 in truth.unlabeled

@@ -8,6 +8,7 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.meters import in_meters
 from pointviewer.geometry.sites import POINTS_A_CHUNK, SITES_A_CHUNK, choose_sites
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.classes import ClassSet
@@ -91,7 +92,7 @@ def _describe(cloud: PointCloud, progress: Progress) -> _Described:
             checksum = zlib.crc32(np.ascontiguousarray(array[chunk]).data, checksum)
     known = _described.get(cloud)
     if known is None or known.checksum != checksum:
-        sites = choose_sites(cloud.points, MOST_SITES, portion(progress, 0, 0.2))
+        sites = choose_sites(in_meters(cloud).points, MOST_SITES, portion(progress, 0, 0.2))
         if not len(sites):
             raise PointViewerError(f"{cloud.name}: no point has finite coordinates")
         measured = measurements(cloud.colors, fields, sites.rows)

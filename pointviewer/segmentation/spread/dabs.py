@@ -6,6 +6,7 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.meters import in_meters
 from pointviewer.geometry.sites import nearest, neighbor_tree
 from pointviewer.segmentation.spread import spread
 
@@ -24,7 +25,8 @@ def simulate_dabs(
     if truth is None or not len(scored := finite[~np.isin(truth[finite], unlabeled)]):
         raise PointViewerError(f"{cloud.name}: simulated dabs need a cloud with labels")
     random = np.random.default_rng(seed)
-    tree = neighbor_tree(cloud.points[finite])
+    points = in_meters(cloud).points
+    tree = neighbor_tree(points[finite])
     members = {int(value): truth[scored] == value for value in np.unique(truth[scored])}
     given = {value: np.zeros(len(scored), dtype=bool) for value in members}
     ious = dict.fromkeys(members, 0.0)
@@ -35,7 +37,7 @@ def simulate_dabs(
         wrong = missed if missed.any() else given[worst] & ~members[worst]
         if wrong.any():
             center = random.choice(scored[wrong])
-            around = finite[nearest(tree, cloud.points[[center]], POINTS_A_DAB)[1][0]]
+            around = finite[nearest(tree, points[[center]], POINTS_A_DAB)[1][0]]
             hints |= dict.fromkeys(around[truth[around] == truth[center]].tolist(), int(truth[center]))
             predicted = spread(cloud, hints).labels[scored]
             given = {value: predicted == value for value in members}
