@@ -21,9 +21,10 @@ import torch
 from measure import Row, median_seconds, peak_megabytes
 
 import pointviewer as pv
-from pointviewer.alignment import evaluation, lcd
-from pointviewer.alignment.rigid import compose, move, random_motion
+from pointviewer.alignment.descriptors import lcd
+from pointviewer.alignment.pairs import evaluation
 from pointviewer.alignment.scenes import LOG, LOW_OVERLAP_LOG, scored_pairs
+from pointviewer.geometry.rigid import compose, move, random_motion
 
 # The plain LCD that the tests check ours against is also the one to time it against.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

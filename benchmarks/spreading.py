@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from dabs import simulate_dabs
 from measure import Row, median_seconds, peak_megabytes, tiled_scan
 
 import pointviewer as pv
-from pointviewer.segmentation.spread.dabs import simulate_dabs
 
 
 def _hints(cloud: pv.PointCloud) -> dict[int, int]:

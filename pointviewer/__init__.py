@@ -7,7 +7,7 @@ from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 
 if TYPE_CHECKING:
-    from pointviewer.alignment.pipeline import align
+    from pointviewer.alignment.pairs.pipeline import align
     from pointviewer.formats import read, write
     from pointviewer.segmentation.parts.model import load_model
     from pointviewer.segmentation.spread import spread
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["PointCloud", "PointViewerError", "align", "load_model", "read", "spread", "write"]
 
 _LOADED_ON_FIRST_USE = {
-    "align": "pointviewer.alignment.pipeline",
+    "align": "pointviewer.alignment.pairs.pipeline",
     "load_model": "pointviewer.segmentation.parts.model",
     "read": "pointviewer.formats",
     "spread": "pointviewer.segmentation.spread",

@@ -16,8 +16,13 @@ def portion(progress: Progress, start: float, end: float) -> Progress:
     return lambda stage, done: progress(stage, start + (end - start) * done)
 
 
-def in_chunks(count: int, size: int, progress: Progress = silent, stage: str = "") -> Iterator[slice]:
-    """Slices of at most `size` that cover `count` rows, with progress reported before each."""
+def in_chunks(
+    count: int, size: int = 250_000, progress: Progress = silent, stage: str = ""
+) -> Iterator[slice]:
+    """Slices of at most `size` that cover `count` rows, with progress reported before each.
+
+    The usual size is small enough that no array operation costs much memory or keeps the window waiting.
+    """
     for start in range(0, count, size):
         progress(stage, start / count)
         yield slice(start, min(start + size, count))

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from pointviewer import formats
-from pointviewer.alignment.rigid import move
 from pointviewer.alignment.units import lengths_per_unit, rescaled
-from pointviewer.alignment.voxels import chunks
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.moving import Merger, moved_source
 from pointviewer.formats.safe_write import safe_write
 from pointviewer.geometry.meters import meters_per_unit, scaled
-from pointviewer.progress import Progress, silent
+from pointviewer.geometry.neighbors import kd_tree
+from pointviewer.geometry.rigid import move
+from pointviewer.progress import Progress, in_chunks, silent
 
 # What a cloud without color looks like once merged with one that has it.
 _GRAY = 160
@@ -70,14 +70,14 @@ def moved(source: PointCloud, transform: np.ndarray, target: PointCloud | None =
     """
     target = source if target is None else target
     points = np.empty_like(source.points)
-    for block in chunks(len(source)):
+    for block in in_chunks(len(source)):
         with np.errstate(invalid="ignore"):
             points[block] = move(source.points[block], transform)
     rotation, stretch = _rotation_and_stretch(source, target, transform)
     fields = dict(source.fields)
     if names := formats.normal_fields(source):
         fields |= {name: np.empty(len(source), np.result_type(fields[name], np.float32)) for name in names}
-        for block in chunks(len(source)):
+        for block in in_chunks(len(source)):
             turned = rotation @ [source.fields[name][block] for name in names]
             for name, values in zip(names, turned, strict=True):
                 fields[name][block] = values
@@ -159,18 +159,16 @@ def _nearest(
     progress: Progress,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """In blocks: the asker's rows with a partner within `reach`, the distances, and the partners' rows."""
-    from pointviewer.alignment.surface import search_tree
-
     progress(stage, 0)
     factors = lengths_per_unit(searched)
     searched, transform = scaled(searched, factors), rescaled(transform, np.ones(3), factors)
     usable = np.flatnonzero(searched.finite_mask())
     if not len(usable):
         raise PointViewerError(f"{searched.name}: has no finite points")
-    tree = search_tree(searched.points if len(usable) == len(searched) else searched.points[usable])
+    tree = kd_tree(searched.points if len(usable) == len(searched) else searched.points[usable])
     # An exact search from far away visits a large part of a dense cloud.
     near = reach if np.isfinite(reach) else _NEAR_SHARE * float(np.linalg.norm(tree.maxes - tree.mins))
-    for block in chunks(len(asker), stage, progress, _QUERIES):
+    for block in in_chunks(len(asker), _QUERIES, progress, stage):
         rows = block.start + np.flatnonzero(np.isfinite(asker.points[block]).all(axis=1))
         # A repeated point, such as a scanner's missing returns, is slow to search and is asked for once.
         offsets = asker.points[rows] - asker.points[rows[:1]]

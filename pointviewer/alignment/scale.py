@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointviewer.alignment.voxels import cell_keys, chunks
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.sampling import sample_rows
+from pointviewer.geometry.voxels import cell_keys
 
 # A cloud is described at the size at which it fills about this many voxels: 5 cm for a part of a room.
 WANTED_VOXELS = 4000
@@ -29,7 +30,7 @@ class Extent:
 
 def measure_extent(cloud: PointCloud) -> Extent:
     """Refuses a cloud with too few distinct points to have a shape."""
-    sample = _finite_sample(cloud)
+    sample = cloud.points[sample_rows(cloud.points, SAMPLE_SIZE)]
     if len(sample) < FEWEST_POINTS:
         raise PointViewerError(
             f"{cloud.name}: too few points to align: {len(sample)}, and at least {FEWEST_POINTS} are needed"
@@ -58,28 +59,12 @@ def shared_voxel(first: Extent, second: Extent) -> float:
     return float(max(min(np.sqrt(small * large), 1.5 * small), large / 4, first.finest, second.finest))
 
 
-def _finite_sample(cloud: PointCloud) -> np.ndarray:
-    random = np.random.default_rng(0)
-    blocks = list(chunks(len(cloud)))
-    counts = [len(_finite(cloud.points[block])) for block in blocks]
-    share = min(1.0, SAMPLE_SIZE / max(sum(counts), 1))
-    parts = [
-        _finite(cloud.points[block])[random.random(count) < share]
-        for block, count in zip(blocks, counts, strict=True)
-    ]
-    return np.concatenate([np.empty((0, 3)), *parts])
-
-
-def _finite(points: np.ndarray) -> np.ndarray:
-    return points if np.isfinite(points).all() else points[np.isfinite(points).all(axis=1)]
-
-
 def _ladder(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ever finer sizes, and how many voxels hold two points or more at each: single strays do not count."""
     sizes = float(np.median(np.abs(points).max(axis=1))) / STEP ** np.arange(MOST_STEPS)
     filled: list[int] = []
     for size in sizes:
-        counts = np.unique(cell_keys(points / size), return_counts=True)[1]
+        counts = np.unique(cell_keys(points, size), return_counts=True)[1]
         filled.append(max(1, int(np.count_nonzero(counts > 1))))
         if filled[-1] < 0.5 * max(filled) or filled[-1] > 1.5 * WANTED_VOXELS > len(counts) / 2:
             break

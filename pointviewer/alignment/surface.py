@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from pointviewer.alignment import voxels
-from pointviewer.alignment.rigid import compose
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.neighbors import kd_tree, principal_axes
+from pointviewer.geometry.rigid import compose
+from pointviewer.geometry.sampling import finite_chunks
+from pointviewer.geometry.voxels import cell_keys, cell_means, cell_numbers, central_rows
 from pointviewer.progress import Progress, silent
 
 # Lengths here and in the later steps are in voxels.
@@ -27,6 +29,8 @@ MOST_VOXELS = 200_000
 # that drops little but repeats; a larger cloud gets the second, coarser grid.
 DETAIL_STEPS = (64, 8)
 MOST_DETAIL = 400_000
+# Points more cells than this from the middle are damage.
+_REACH = 2**20 - 1
 
 
 @dataclass(eq=False)
@@ -47,16 +51,16 @@ class Surface:
 
     @cached_property
     def tree(self) -> KDTree:
-        return search_tree(self.points)
+        return kd_tree(self.points)
 
     @cached_property
     def detail_tree(self) -> KDTree:
-        return search_tree(self.detail)
+        return kd_tree(self.detail)
 
     @cached_property
     def keypoints(self) -> np.ndarray:
         """The rows of `points` that get a descriptor."""
-        return voxels.central_rows(self.points / KEYPOINT_SPACING)
+        return central_rows(self.points / KEYPOINT_SPACING)
 
     @cached_property
     def scattered(self) -> bool:
@@ -72,18 +76,13 @@ class Surface:
         return compose(np.eye(3) / self.voxel, -self.center / self.voxel)
 
 
-def search_tree(points: np.ndarray) -> KDTree:
-    """Midpoint splits build in half the time, and search scans as fast."""
-    return KDTree(points, leafsize=16, balanced_tree=False, compact_nodes=False)
-
-
 def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progress = silent) -> Surface:
     rows = _detail_rows(cloud, center, voxel, progress)
     detail = (cloud.points[rows] - center) / voxel
-    cells = voxels.cell_numbers(detail)
-    points = voxels.cell_means(detail, cells) if len(detail) else detail
+    cells = cell_numbers(detail)
+    points = cell_means(detail, cells) if len(detail) else detail
     if len(points) > MOST_VOXELS:
-        raise _too_fine(cloud)
+        raise too_fine(cloud)
     normals, spreads, isolated = _fit_planes(points, cloud)
     # In a dense scan, a lone point among others that lie on no plane is an outlier.
     counts = np.bincount(cells)
@@ -91,7 +90,7 @@ def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progr
     kept = ~(isolated | (lone & (spreads[:, 0] > SCATTERED)))
     if kept.mean() < 0.95:
         normals[kept], spreads[kept], _ = _fit_planes(points[kept], cloud)
-    colors = None if cloud.colors is None else voxels.cell_means(cloud.colors[rows], cells)[kept] / 255
+    colors = None if cloud.colors is None else cell_means(cloud.colors[rows], cells)[kept] / 255
     return Surface(cloud, center, voxel, points[kept], normals[kept], spreads[kept], colors, detail)
 
 
@@ -99,42 +98,30 @@ def _detail_rows(cloud: PointCloud, center: np.ndarray, voxel: float, progress: 
     """The rows that are finite and within the grid's reach, one for each fine cell."""
     rows, keys = np.empty(0, np.intp), np.empty(0, np.int64)
     steps = DETAIL_STEPS[len(cloud) > MOST_DETAIL]
-    for block in voxels.chunks(len(cloud), "Thinning the clouds", progress):
-        fine = (cloud.points[block] - center) * (steps / voxel)
-        x, y, z = (np.abs(fine) < voxels.REACH).T
+    for finite, points in finite_chunks(cloud.points, progress, "Thinning the clouds"):
+        fine = (points - center) * (steps / voxel)
+        x, y, z = (np.abs(fine) < _REACH).T
         usable = np.flatnonzero(x & y & z)
-        found, first = np.unique(voxels.cell_keys(fine[usable]), return_index=True)
+        found, first = np.unique(cell_keys(fine[usable]), return_index=True)
         places = np.searchsorted(keys, found)
-        new = np.append(keys, -1)[places] != found
+        new = np.append(keys, np.iinfo(np.int64).max)[places] != found
         keys = np.insert(keys, places[new], found[new])
-        rows = np.insert(rows, places[new], usable[first[new]] + block.start)
+        rows = np.insert(rows, places[new], finite[usable[first[new]]])
         if len(rows) > MOST_VOXELS * 30:
-            raise _too_fine(cloud)
+            raise too_fine(cloud)
     return rows
 
 
 def _fit_planes(points: np.ndarray, cloud: PointCloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each point's normal and spreads, from neighbors that weigh more the nearer they are; and the strays."""
     if len(points) < FEWEST_VOXELS:
-        raise _no_surface(cloud)
-    distances, neighbors = search_tree(points).query(points, NORMAL_NEIGHBORS)
-    weights = np.exp(-((distances / distances[:, -1:]) ** 2))[:, None, :]
-    weights /= weights.sum(axis=2, keepdims=True)
-    offsets = points[neighbors]
-    offsets -= weights @ offsets
-    variances, axes = np.linalg.eigh((offsets.mT * weights) @ offsets)
-    return (
-        axes[:, :, 0],
-        np.sqrt(np.abs(variances[:, :2]) / variances[:, 2:]),
-        distances[:, 3] > STRAY_DISTANCE,
-    )
+        raise PointViewerError(
+            f"{cloud.name}: forms no surface at this voxel size; check it, and that the clouds share a unit"
+        )
+    distances, neighbors = kd_tree(points).query(points, NORMAL_NEIGHBORS)
+    _, deviations, axes = principal_axes(points[neighbors], np.exp(-((distances / distances[:, -1:]) ** 2)))
+    return axes[:, :, 0], deviations[:, :2] / deviations[:, 2:], distances[:, 3] > STRAY_DISTANCE
 
 
-def _too_fine(cloud: PointCloud) -> PointViewerError:
+def too_fine(cloud: PointCloud) -> PointViewerError:
     return PointViewerError(f"{cloud.name}: fills too many voxels at this voxel size; choose a larger one")
-
-
-def _no_surface(cloud: PointCloud) -> PointViewerError:
-    return PointViewerError(
-        f"{cloud.name}: forms no surface at this voxel size; check it, and that the clouds share a unit"
-    )

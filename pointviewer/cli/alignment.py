@@ -69,7 +69,7 @@ def align_command(
     """Print the 4x4 that maps SOURCE into TARGET. Exits with 1 unless the verdict is "aligned"."""
     from pointviewer import formats
     from pointviewer.alignment import apply
-    from pointviewer.alignment.pipeline import align
+    from pointviewer.alignment.pairs.pipeline import align
     from pointviewer.project.review import record_follows
 
     saves_cloud = out is not None and out.suffix.lower() in set(formats.READ_SUFFIXES) - {".txt"}
@@ -121,7 +121,7 @@ def train_descriptor_command(
     as_json: JsonOption = False,
 ) -> None:
     """Learn patch descriptors from scans with known poses. Use the result with `align --model`."""
-    from pointviewer.alignment.training import state_path, train_descriptor
+    from pointviewer.alignment.descriptors.training import state_path, train_descriptor
 
     refuse_overwrite(out, force)
     if not resume and not force and state_path(out).exists():
@@ -166,8 +166,8 @@ def evaluate_alignment_command(
     as_json: JsonOption = False,
 ) -> None:
     """Score alignment against known poses: recall, and how far the verdict can be trusted."""
-    from pointviewer.alignment import evaluation
-    from pointviewer.alignment.pipeline import align
+    from pointviewer.alignment.pairs import evaluation
+    from pointviewer.alignment.pairs.pipeline import align
     from pointviewer.alignment.scenes import scored_pairs
 
     aligner = partial(

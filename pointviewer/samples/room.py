@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pointviewer.alignment.rigid import compose, move
 from pointviewer.cloud import PointCloud
+from pointviewer.geometry.rigid import compose, move
 
 POINTS_PER_SQUARE_METER = 2600
 NOISE = 0.002

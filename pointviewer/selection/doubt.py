@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from pointviewer.geometry.sites import cell_keys, neighbor_tree, robust_extent, sample_rows, typical_spacing
+from pointviewer.geometry.neighbors import kd_tree, typical_spacing
+from pointviewer.geometry.sampling import robust_extent, sample_rows
+from pointviewer.geometry.voxels import cell_means, cell_numbers
 
 MOST_SAMPLED = 100_000
 # A region is this share of the cloud's extent in radius, unless that would hold too few points.
@@ -22,16 +24,15 @@ def doubtful_regions(
     if not len(doubtful):
         return []
     everything = points[sample_rows(points, MOST_SAMPLED // 5)].astype(np.float64)
-    spacing = typical_spacing(neighbor_tree(np.unique(everything, axis=0)))
+    spacing = typical_spacing(kd_tree(np.unique(everything, axis=0)))
     radius = max(_RADIUS * robust_extent(everything), 3 * spacing)
 
     # Squared, so that a few very doubtful points outweigh many mildly doubtful ones.
     weights = doubt[doubtful].astype(np.float64) ** 2
     places = points[doubtful].astype(np.float64)
-    cell = np.unique(cell_keys(places, radius / 2), return_inverse=True)[1]
-    masses = np.bincount(cell, weights)
-    centers = np.column_stack([np.bincount(cell, weights * axis) / masses for axis in places.T])
-    tree = neighbor_tree(centers)
+    cells = cell_numbers(places, radius / 2)
+    masses, centers = np.bincount(cells, weights), cell_means(places, cells, weights)
+    tree = kd_tree(centers)
     distances, around = tree.query(centers, 32, distance_upper_bound=radius)
     gathered = (np.append(masses, 0)[around] * (1 - distances / (2 * radius)).clip(0)).sum(axis=1)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointviewer.geometry.sites import SITES_A_CHUNK, principal_axes
+from pointviewer.geometry.neighbors import QUERY_CHUNK, principal_axes
 from pointviewer.progress import Progress
 from pointviewer.selection.surfaces import Surfaces
 
@@ -133,7 +133,7 @@ class Growth:
             waiting = np.flatnonzero(steps == step)
             while len(waiting):
                 self.progress("Selecting", step / STEPS)
-                front, waiting = waiting[:SITES_A_CHUNK], waiting[SITES_A_CHUNK:]
+                front, waiting = waiting[:QUERY_CHUNK], waiting[QUERY_CHUNK:]
                 counts = firsts[front + 1] - firsts[front]
                 links = np.repeat(firsts[front + 1] - counts.cumsum(), counts) + np.arange(counts.sum())
                 sources, targets = np.repeat(front, counts), ends[links]

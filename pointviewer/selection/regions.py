@@ -6,12 +6,12 @@ from enum import StrEnum
 import numpy as np
 
 from pointviewer.errors import PointViewerError
-from pointviewer.geometry.sites import POINTS_A_CHUNK, choose_sites
+from pointviewer.geometry.sampling import voxel_sample
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.selection.growth import NEVER, STEPS, Growth
 from pointviewer.selection.surfaces import find_surfaces
 
-MOST_SITES = 400_000
+MAX_VOXELS = 400_000
 
 
 class Shape(StrEnum):
@@ -48,7 +48,7 @@ class RegionFinder:
 
     def __init__(self, points: np.ndarray, progress: Progress = silent) -> None:
         self._points = points
-        self._sites = choose_sites(points, MOST_SITES, portion(progress, 0, 0.3))
+        self._sites = voxel_sample(points, MAX_VOXELS, portion(progress, 0, 0.3))
         if not len(self._sites):
             raise PointViewerError("nothing to select: no point has finite coordinates")
         self._surfaces = find_surfaces(self._sites.points, portion(progress, 0.3, 1))
@@ -64,7 +64,7 @@ class RegionFinder:
         # One more entry than there are sites: owner -1, a row that is not finite, reads it.
         is_open = np.full(len(self._sites) + 1, usable is None)
         if usable is not None:
-            for chunk in in_chunks(len(owner), POINTS_A_CHUNK):
+            for chunk in in_chunks(len(owner)):
                 is_open[owner[chunk][usable[chunk]]] = True
         is_open[-1] = False
 
@@ -73,7 +73,7 @@ class RegionFinder:
         grown = grow()
 
         members, member_steps = [], []
-        for chunk in in_chunks(len(owner), POINTS_A_CHUNK):
+        for chunk in in_chunks(len(owner)):
             progress("Selecting", 0.7 + 0.3 * chunk.start / len(owner))
             steps = grown.steps[owner[chunk]]
             if grown.plane is not None:

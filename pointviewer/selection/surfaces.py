@@ -5,14 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pointviewer.geometry.sites import (
-    SITES_A_CHUNK,
-    nearest,
-    neighbor_tree,
-    one_a_cell,
-    principal_axes,
-    typical_spacing,
-)
+from pointviewer.geometry.neighbors import QUERY_CHUNK, kd_tree, nearest, principal_axes, typical_spacing
+from pointviewer.geometry.voxels import first_rows
 from pointviewer.progress import Progress, in_chunks
 
 if TYPE_CHECKING:
@@ -42,7 +36,7 @@ def find_surfaces(points: np.ndarray, progress: Progress) -> Surfaces:
     from scipy.sparse import csr_array
 
     count = len(points)
-    tree = neighbor_tree(points)
+    tree = kd_tree(points)
     spacing = typical_spacing(tree)
     normals, bend = np.zeros((count, 3)), np.full(count, np.inf)
     reach, gap = np.zeros(count), np.zeros(count)
@@ -50,16 +44,16 @@ def find_surfaces(points: np.ndarray, progress: Progress) -> Surfaces:
     links = csr_array((count, count), dtype=bool)
     for step, scale in enumerate(SCALES):
         is_node = np.zeros(count, dtype=bool)
-        is_node[one_a_cell(points, scale * spacing) if scale else slice(None)] = True
+        is_node[first_rows(points, scale * spacing) if scale else slice(None)] = True
         nodes = np.flatnonzero(is_node).astype(np.int32)
         if scale and len(nodes) < 2 * NEIGHBORS:
             break
-        tree = neighbor_tree(points[nodes])
+        tree = kd_tree(points[nodes])
         # Noise is outgrown within three steps; beyond them, only lines look further.
         unsettled = is_line | ((bend > _SMOOTH) & (scale <= 8))
         asking = np.flatnonzero(unsettled | is_node).astype(np.int32)
         ends = []
-        for chunk in in_chunks(len(asking), SITES_A_CHUNK):
+        for chunk in in_chunks(len(asking), QUERY_CHUNK):
             progress("Finding surfaces", (step + chunk.start / len(asking)) / len(SCALES))
             sites = asking[chunk]
             distances, around = nearest(tree, points[sites], NEIGHBORS)

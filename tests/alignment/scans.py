@@ -3,7 +3,7 @@
 import numpy as np
 
 import pointviewer as pv
-from pointviewer.alignment.rigid import move, random_motion, separation
+from pointviewer.geometry.rigid import move, random_motion, separation
 from pointviewer.samples.room import room_pair, room_truth
 
 

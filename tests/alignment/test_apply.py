@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 import pointviewer as pv
 from pointviewer.alignment import apply
-from pointviewer.alignment.rigid import move
+from pointviewer.geometry.rigid import move
 
 TURN = np.array([[0.0, -1, 0, 10], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 

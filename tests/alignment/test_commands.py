@@ -6,8 +6,8 @@ import torch
 from alignment.scans import error, motion, small_pair, write_scene
 
 import pointviewer as pv
-from pointviewer.alignment.encoder import KIND
-from pointviewer.alignment.training import state_path, train_descriptor
+from pointviewer.alignment.descriptors.encoder import KIND
+from pointviewer.alignment.descriptors.training import state_path, train_descriptor
 from pointviewer.errors import Canceled
 from pointviewer.training.weights import load_weights
 

@@ -9,11 +9,10 @@ from alignment.scans import error, motion, small_pair, transformed
 from scipy.spatial import KDTree
 
 import pointviewer as pv
-from pointviewer.alignment import lcd, patches
-from pointviewer.alignment.descriptors import Features, Learned
-from pointviewer.alignment.matching import match
-from pointviewer.alignment.rigid import compose
+from pointviewer.alignment.descriptors import Features, Learned, lcd, patches
+from pointviewer.alignment.descriptors.matching import match
 from pointviewer.alignment.surface import prepare
+from pointviewer.geometry.rigid import compose
 from pointviewer.progress import silent
 
 CPU = torch.device("cpu")
@@ -69,7 +68,8 @@ def test_a_spoiled_checkpoint_is_refused(tmp_path, spoil, words):
 
 def test_the_bundled_encoder_ignores_rotation_and_the_normals_signs(monkeypatch):
     # The grids that pick keypoints do turn with the axes, so both sides are given the same rows.
-    monkeypatch.setattr(patches.voxels, "central_rows", lambda points: np.arange(0, len(points), 3))
+    monkeypatch.setattr(patches, "central_rows", lambda points: np.arange(0, len(points), 3))
+    monkeypatch.setattr("pointviewer.alignment.surface.central_rows", patches.central_rows)
     random = np.random.default_rng(0)
     surface = prepare(ROOM, np.zeros(3), 0.12)
     turn, signs = motion(3)[:3, :3], random.choice((-1, 1), (len(surface.points), 1))

@@ -4,9 +4,9 @@ from alignment.scans import error, motion, small_pair, transformed
 
 import pointviewer as pv
 from pointviewer.alignment import surface
-from pointviewer.alignment.pipeline import align_pairs, refine
-from pointviewer.alignment.rigid import compose, gaps, move
+from pointviewer.alignment.pairs.pipeline import align_pairs, refine
 from pointviewer.errors import Canceled
+from pointviewer.geometry.rigid import compose, gaps, move
 from pointviewer.samples.room import room_pair
 
 SOURCE, TARGET, TRUTH = small_pair()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pointviewer as pv
-from pointviewer.alignment.evaluation import score_pairs, summarize
+from pointviewer.alignment.pairs.evaluation import score_pairs, summarize
 from pointviewer.alignment.scenes import LOG, LOW_OVERLAP_LOG, scored_pairs
 
 

@@ -14,11 +14,11 @@ from formats.las_files import FOOT, KINDS, stored, their_las, written
 
 import pointviewer as pv
 from pointviewer.alignment import apply
-from pointviewer.alignment.pipeline import align_pairs, refine
-from pointviewer.alignment.rigid import move
+from pointviewer.alignment.pairs.pipeline import align_pairs, refine
 from pointviewer.alignment.units import as_they_lie, source_lengths_per_target_length
 from pointviewer.geometry.blocks import build_index
 from pointviewer.geometry.meters import in_meters, meters_per_unit, units_of
+from pointviewer.geometry.rigid import move
 from pointviewer.samples.airplane import airplane
 
 SOURCE, TARGET, TRUTH = small_pair()

@@ -1,6 +1,6 @@
 import numpy as np
 
-from pointviewer.labeling import doubt as doubting
+from pointviewer.selection import doubt as doubting
 from pointviewer.selection.doubt import doubtful_regions
 
 POINTS = np.random.default_rng(0).random((20_000, 3)) * [100, 100, 0] + [500_000, 4_200_000, 0]

@@ -71,8 +71,8 @@ def test_regions_do_not_cross_hidden_points(shape):
 
 
 def test_a_large_cloud_is_selected_through_a_sample(monkeypatch):
-    monkeypatch.setattr(regions, "MOST_SITES", 4000)
-    monkeypatch.setattr(regions, "POINTS_A_CHUNK", 9000)
+    monkeypatch.setattr(regions, "MAX_VOXELS", 4000)
+    monkeypatch.setattr(regions.in_chunks, "__defaults__", (9000, *regions.in_chunks.__defaults__[1:]))
     points, parts = scene(density=15_000)
     points[::100] = np.nan
     selected = RegionFinder(points).grow(closest(points, [0.5, 0.5, 0]), Shape.PLANE).at(0.5)
@@ -95,7 +95,7 @@ def test_points_without_a_position_are_refused():
 
 
 def test_importing_is_light():
-    code = "import sys; from pointviewer.labeling import doubt, regions; sys.exit('scipy' in sys.modules)"
+    code = "import sys; from pointviewer.selection import doubt, regions; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

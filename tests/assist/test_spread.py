@@ -4,11 +4,11 @@ import weakref
 import numpy as np
 import pytest
 from assist.airborne import BUILDING, GROUND, TREE, airborne_scan
+from dabs import simulate_dabs
 
 import pointviewer as pv
 from pointviewer.errors import Canceled
 from pointviewer.segmentation import spread as spreading
-from pointviewer.segmentation.spread.dabs import simulate_dabs
 from pointviewer.segmentation.spread.features import upright
 from pointviewer.segmentation.spread.fields import measured_fields
 
@@ -112,7 +112,7 @@ def test_kept_features_do_not_keep_the_cloud_alive():
 
 
 def test_a_large_cloud_is_labeled_through_a_sample(town, monkeypatch):
-    monkeypatch.setattr(spreading, "MOST_SITES", 1200)
+    monkeypatch.setattr(spreading, "MAX_VOXELS", 1200)
     half = np.flatnonzero(town.points[:, 0] < np.median(town.points[:, 0]))
     prediction = pv.spread(town, (half, town.labels[half]))
     assert np.array_equal(prediction.labels[half], town.labels[half])

@@ -17,7 +17,7 @@ from laspy.vlrs.vlrlist import VLRList
 import pointviewer as pv
 from pointviewer import formats
 from pointviewer.alignment import apply
-from pointviewer.alignment.rigid import move, random_motion
+from pointviewer.geometry.rigid import move, random_motion
 
 both_suffixes = pytest.mark.parametrize("suffix", [".las", ".laz"])
 MOTION = random_motion(np.random.default_rng(0), 5)

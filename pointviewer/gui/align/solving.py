@@ -71,7 +71,7 @@ class Solving:
 
         def work(progress: Progress) -> Alignment:
             progress("Starting", 0)
-            from pointviewer.alignment import pipeline
+            from pointviewer.alignment.pairs import pipeline
 
             return getattr(pipeline, function)(
                 *(scan.cloud for scan in scans), **arguments, progress=progress

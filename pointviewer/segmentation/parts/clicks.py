@@ -2,9 +2,9 @@
 
 import numpy as np
 import torch
-from scipy.spatial import cKDTree
 from torch import Tensor
 
+from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.segmentation.parts.corrector import Corrector
 from pointviewer.segmentation.parts.losses import part_loss
 
@@ -21,7 +21,7 @@ def next_click(points: np.ndarray, is_right: np.ndarray) -> int | None:
         return None
     if not is_right.any():
         return int(wrong[0])
-    return int(wrong[cKDTree(points[is_right]).query(points[wrong])[0].argmax()])
+    return int(wrong[kd_tree(points[is_right]).query(points[wrong])[0].argmax()])
 
 
 def correction_loss(

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.geometry.meters import in_meters
+from pointviewer.geometry.neighbors import kd_tree
+from pointviewer.geometry.sampling import finite_chunks
 from pointviewer.progress import Progress, portion, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation.catalog import ModelInfo, model_info
@@ -18,7 +20,7 @@ from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.parts.axes import nearest_pose, poses_with, turn_from
 from pointviewer.segmentation.parts.layers import Labeler
 from pointviewer.segmentation.parts.modules import load_modules
-from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, finite_chunks, sample_rows
+from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, distinct_rows
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
 from pointviewer.training.devices import device_label, memory_guard, pick_device
 
@@ -38,7 +40,7 @@ class _Study:
     pose: tuple[str, str]
     labeler: Labeler
     places: np.ndarray
-    tree: cKDTree
+    tree: KDTree
     logits: Tensor
     features: Tensor
 
@@ -74,7 +76,7 @@ class Model:
         if self.modules.domain is None:
             return None
         frame = Frame.around(cloud)
-        sample = frame.normalize(cloud.points[sample_rows(cloud.points, frame, SHAPE_POINTS)])
+        sample = frame.normalize(cloud.points[distinct_rows(cloud.points, SHAPE_POINTS)])
         if len(sample) and self.modules.domain.holds(sample):
             return None
         return f"it is unlike the shapes that {self.name} was trained on"
@@ -117,7 +119,7 @@ class Model:
     ) -> _Study:
         network, design = self.modules.network, self.info.design
         count = SHAPE_POINTS if network.labels_every_point else _STUDIED_POINTS
-        sample = frame.normalize(cloud.points[sample_rows(cloud.points, frame, count)])
+        sample = frame.normalize(cloud.points[distinct_rows(cloud.points, count)])
         key, last = (sample.tobytes(), up, forward), self._last_study
         if last and last.key == key:
             return last
@@ -128,7 +130,7 @@ class Model:
         places = sample @ turn_from(*pose).astype(np.float32)
         labeler = network.labeler(Shape(places[:SHAPE_POINTS]), design.points, list(design.mirrors))
         logits, features = self._label(labeler, places, progress)
-        self._last_study = study = _Study(key, pose, labeler, places, cKDTree(places), logits, features)
+        self._last_study = study = _Study(key, pose, labeler, places, kd_tree(places), logits, features)
         return study
 
     def _label(

@@ -6,10 +6,10 @@ nearest support points, which keeps both training and large clouds cheap.
 
 import numpy as np
 import torch
-from scipy.spatial import cKDTree
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.segmentation.parts.batches import transform_surface
 from pointviewer.segmentation.parts.layers import (
     WAVE_WIDTH,
@@ -51,7 +51,7 @@ class Cloud:
     def __init__(self, points: Tensor) -> None:
         self.points = points
         on_cpu = points.device.type == "cpu"
-        self._trees = [cKDTree(each, balanced_tree=False) for each in points.numpy()] if on_cpu else None
+        self._trees = [kd_tree(each) for each in points.numpy()] if on_cpu else None
 
     def nearest(self, places: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """The distances and flat rows, both (B * M, count), of the points nearest to (B, M, 3) places."""

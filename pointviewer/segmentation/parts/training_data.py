@@ -13,7 +13,7 @@ from pointviewer.project.classes import AIRPLANE, ClassSet, in_airplane_folder
 from pointviewer.segmentation.catalog import MOST_CLASSES
 from pointviewer.segmentation.dataset import find_splits, held_out, read_truth
 from pointviewer.segmentation.parts.settings import TrainingSettings
-from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, sample_rows
+from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, distinct_rows
 from pointviewer.segmentation.scores import class_indices
 
 
@@ -61,7 +61,7 @@ def read_training_data(
             continue
         cloud = in_meters(truth.cloud)
         frame = Frame.around(cloud)
-        rows = sample_rows(cloud.points, frame, SHAPE_POINTS)
+        rows = distinct_rows(cloud.points, SHAPE_POINTS)
         if truth.trusted[rows].any():
             points = frame.normalize(cloud.points[rows])
             samples.append(Sample(path, points, truth.cloud.labels[rows], truth.trusted[rows]))

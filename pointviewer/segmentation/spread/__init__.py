@@ -9,7 +9,8 @@ import numpy as np
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.meters import in_meters
-from pointviewer.geometry.sites import POINTS_A_CHUNK, SITES_A_CHUNK, choose_sites
+from pointviewer.geometry.neighbors import QUERY_CHUNK
+from pointviewer.geometry.sampling import voxel_sample
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation.hints import Hints
@@ -18,7 +19,7 @@ from pointviewer.segmentation.spread.features import Features, describe
 from pointviewer.segmentation.spread.fields import measured_fields, measurements
 from pointviewer.segmentation.spread.learning import learn
 
-MOST_SITES = 300_000
+MAX_VOXELS = 300_000
 MOST_CLASSES = 256
 
 
@@ -68,17 +69,17 @@ def spread(cloud: PointCloud, hints: GivenHints, *, progress: Progress = silent)
     # One more entry than there are sites: owner -1, a row that is not finite, reads it.
     site_labels = np.zeros(len(hinted) + 1, dtype=np.int32)
     site_confidence = np.zeros(len(hinted) + 1, dtype=np.float32)
-    for chunk in in_chunks(len(hinted), SITES_A_CHUNK):
+    for chunk in in_chunks(len(hinted), QUERY_CHUNK):
         progress("Spreading", 0.8 + 0.15 * chunk.start / len(hinted))
         votes = forest.votes(described.features.of(chunk))
         site_labels[chunk], site_confidence[chunk] = values[votes.argmax(axis=1)], votes.max(axis=1)
 
     prediction = Prediction(np.empty(len(cloud), np.int32), np.empty(len(cloud), np.float32))
-    for chunk in in_chunks(len(cloud), POINTS_A_CHUNK):
+    for chunk in in_chunks(len(cloud)):
         progress("Spreading", 0.95 + 0.05 * chunk.start / len(cloud))
         owners = described.owner[chunk]
         prediction.labels[chunk], prediction.confidence[chunk] = site_labels[owners], site_confidence[owners]
-    for chunk in in_chunks(len(indices), POINTS_A_CHUNK):
+    for chunk in in_chunks(len(indices)):
         prediction.labels[indices[chunk]], prediction.confidence[indices[chunk]] = labels[chunk], 1
     return prediction
 
@@ -87,12 +88,12 @@ def _describe(cloud: PointCloud, progress: Progress) -> _Described:
     fields = measured_fields(cloud)
     checksum = 0
     for array in (cloud.points, np.empty(0) if cloud.colors is None else cloud.colors, *fields.values()):
-        for chunk in in_chunks(len(array), POINTS_A_CHUNK):
+        for chunk in in_chunks(len(array)):
             progress("Sampling", 0.0)
             checksum = zlib.crc32(np.ascontiguousarray(array[chunk]).data, checksum)
     known = _described.get(cloud)
     if known is None or known.checksum != checksum:
-        sites = choose_sites(in_meters(cloud).points, MOST_SITES, portion(progress, 0, 0.2))
+        sites = voxel_sample(in_meters(cloud).points, MAX_VOXELS, portion(progress, 0, 0.2))
         if not len(sites):
             raise PointViewerError(f"{cloud.name}: no point has finite coordinates")
         measured = measurements(cloud.colors, fields, sites.rows)
@@ -107,7 +108,7 @@ def _hinted_sites(
     """The hinted labels (C,), and for each site (M,) the place of its label among them, or -1."""
     unhinted = np.iinfo(np.int64).max
     site_labels = np.full(len(described.features) + 1, unhinted)
-    for chunk in in_chunks(len(indices), POINTS_A_CHUNK):
+    for chunk in in_chunks(len(indices)):
         site_labels[described.owner[indices[chunk]]] = labels[chunk]
     site_labels = site_labels[:-1]
     values = np.unique(site_labels[site_labels != unhinted])

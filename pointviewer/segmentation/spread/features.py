@@ -7,14 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pointviewer.geometry.sites import (
-    SITES_A_CHUNK,
-    cell_keys,
-    nearest,
-    neighbor_tree,
-    principal_axes,
-    typical_spacing,
-)
+from pointviewer.geometry.neighbors import QUERY_CHUNK, kd_tree, nearest, principal_axes, typical_spacing
+from pointviewer.geometry.voxels import cell_keys, cell_means, cell_numbers
 from pointviewer.progress import Progress, in_chunks
 
 if TYPE_CHECKING:
@@ -46,7 +40,7 @@ class Features:
 def describe(points: np.ndarray, measurements: list[np.ndarray], progress: Progress) -> Features:
     """Features of (M, 3) centered sites, each with (M,) measurements such as intensity and color."""
     points = upright(points)
-    tree = neighbor_tree(points)
+    tree = kd_tree(points)
     spacing = typical_spacing(tree)
     values = np.array([_ranked(each) for each in measurements], np.float32).reshape(-1, len(points)).T
     places = [_ranked(each) for each in _places(points)]
@@ -110,9 +104,9 @@ def _heights(points: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:
     highest = lowest[:, 2].copy()
     np.maximum.at(highest, column, points[:, 2])
 
-    tree = neighbor_tree(lowest[:, :2])
+    tree = kd_tree(lowest[:, :2])
     planes, tops = np.empty((len(lowest), 3)), np.empty(len(lowest))
-    for chunk in in_chunks(len(lowest), SITES_A_CHUNK):
+    for chunk in in_chunks(len(lowest), QUERY_CHUNK):
         around = nearest(tree, lowest[chunk, :2], 12)[1]
         planes[chunk] = _lower_planes(((lowest[around] - lowest[chunk, None]) / cell).clip(-1e3, 1e3))
         tops[chunk] = highest[around[:, :5]].max(axis=1)
@@ -137,11 +131,15 @@ def _lower_planes(neighborhoods: np.ndarray) -> np.ndarray:
 
 def _shapes(points: np.ndarray, values: np.ndarray, voxel: float, tick: Callable[[], None]) -> np.ndarray:
     """(M, 8 + V) at one scale: the offset from the local surface, its shape, and the mean of the values."""
-    nodes, node_values = _voxel_means(points, values, voxel) if voxel else (points, values)
-    tree = neighbor_tree(nodes)
+    nodes, node_values = points, values
+    if voxel:
+        nodes, node_values = np.hsplit(
+            cell_means(np.hstack([points, values]), cell_numbers(points, voxel)), [3]
+        )
+    tree = kd_tree(nodes)
     described = np.empty((len(nodes), 7 + values.shape[1]), dtype=np.float32)
     centers, normals = np.empty_like(nodes), np.empty_like(nodes)
-    for chunk in in_chunks(len(nodes), SITES_A_CHUNK):
+    for chunk in in_chunks(len(nodes), QUERY_CHUNK):
         tick()
         around = nearest(tree, nodes[chunk], NEIGHBORS)[1]
         centers[chunk], deviations, axes = principal_axes(nodes[around])
@@ -152,7 +150,7 @@ def _shapes(points: np.ndarray, values: np.ndarray, voxel: float, tick: Callable
         described[chunk] = np.column_stack([*shape, node_values[around].mean(axis=1)])
 
     blended = np.empty((len(points), 1 + described.shape[1]), dtype=np.float32)
-    for chunk in in_chunks(len(points), SITES_A_CHUNK):
+    for chunk in in_chunks(len(points), QUERY_CHUNK):
         tick()
         distances, around = nearest(tree, points[chunk], 3 if voxel else 1)
         weights = 1 / (distances + (0.2 * voxel or 1))
@@ -163,17 +161,11 @@ def _shapes(points: np.ndarray, values: np.ndarray, voxel: float, tick: Callable
     return blended
 
 
-def _voxel_means(points: np.ndarray, values: np.ndarray, voxel: float) -> tuple[np.ndarray, np.ndarray]:
-    _, cell, counts = np.unique(cell_keys(points, voxel), return_inverse=True, return_counts=True)
-    means = np.column_stack([np.bincount(cell, column) / counts for column in (*points.T, *values.T)])
-    return means[:, :3], means[:, 3:]
-
-
 def _smoother(tree: "KDTree") -> Callable[[np.ndarray], np.ndarray]:
     """A function that averages (M, F) columns over each site's neighbors, and theirs."""
     from scipy.sparse import csr_array
 
-    around = np.vstack([nearest(tree, tree.data[chunk], 12)[1] for chunk in in_chunks(tree.n, SITES_A_CHUNK)])
+    around = np.vstack([nearest(tree, tree.data[chunk], 12)[1] for chunk in in_chunks(tree.n, QUERY_CHUNK)])
     count = around.shape[1]
     weights = np.full(around.size, 1 / count, dtype=np.float32)
     mean = csr_array((weights, around.ravel(), np.arange(0, around.size + 1, count)), shape=(tree.n, tree.n))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pointviewer.geometry.sites import nearest, neighbor_tree
+from pointviewer.geometry.neighbors import kd_tree, nearest
 from pointviewer.progress import Progress, portion
 from pointviewer.segmentation.spread.features import Features
 
@@ -130,7 +130,7 @@ def _corrections(
     for painted, term, share in zip(classes, terms.T, votes.T, strict=True):
         examples = features.of(painted.sites)
         outside = np.abs(rows - rows.clip(examples.min(axis=0), examples.max(axis=0))) @ features.weights
-        distances = neighbor_tree(features.tree.data[painted.sites]).query(points)[0]
+        distances = kd_tree(features.tree.data[painted.sites]).query(points)[0]
         # The more patches have shown a class's range of features, the less likely is a site outside it.
         term -= 1.3 * np.log1p(20 * outside * painted.patches)
         term += 0.7 * np.exp(-distances / nearby)

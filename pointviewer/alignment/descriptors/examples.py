@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointviewer.alignment.rigid import move, random_motion
 from pointviewer.alignment.scale import Extent, shared_voxel
-from pointviewer.alignment.surface import Surface, prepare, search_tree
+from pointviewer.alignment.surface import Surface, prepare
 from pointviewer.cloud import PointCloud
+from pointviewer.geometry.neighbors import kd_tree
+from pointviewer.geometry.rigid import move, random_motion
 
 # Of a scan's points, as many as training keeps in memory.
 KEPT_POINTS = 40_000
@@ -36,9 +37,7 @@ def draw_example(
     voxel = shared_voxel(source.extent, target.extent) * np.exp(random.uniform(-0.35, 0.25))
     views = [move(source.cloud.points, truth), target.cloud.points]
     probes = views[0][random.integers(len(views[0]), size=100)]
-    gaps = search_tree(views[1][:: 1 + len(views[1]) // 5000]).query(probes, distance_upper_bound=2 * voxel)[
-        0
-    ]
+    gaps = kd_tree(views[1][:: 1 + len(views[1]) // 5000]).query(probes, distance_upper_bound=2 * voxel)[0]
     if np.isinf(gaps).all():
         return None
     middle = probes[np.isfinite(gaps)][0]

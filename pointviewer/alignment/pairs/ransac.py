@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pointviewer.alignment.matching import Matches
-from pointviewer.alignment.rigid import fit_rigid, separation
+from pointviewer.alignment.descriptors.matching import Matches
 from pointviewer.alignment.surface import INLIER_DISTANCE
+from pointviewer.geometry.rigid import fit_rigid, separation
 
 SAMPLES = 200
 SAMPLE_SIZE = 4

@@ -7,7 +7,7 @@ import numpy as np
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.meters import in_meters
-from pointviewer.geometry.sites import nearest, neighbor_tree
+from pointviewer.geometry.neighbors import kd_tree, nearest
 from pointviewer.segmentation.spread import spread
 
 POINTS_A_DAB = 50
@@ -26,7 +26,7 @@ def simulate_dabs(
         raise PointViewerError(f"{cloud.name}: simulated dabs need a cloud with labels")
     random = np.random.default_rng(seed)
     points = in_meters(cloud).points
-    tree = neighbor_tree(points[finite])
+    tree = kd_tree(points[finite])
     members = {int(value): truth[scored] == value for value in np.unique(truth[scored])}
     given = {value: np.zeros(len(scored), dtype=bool) for value in members}
     ious = dict.fromkeys(members, 0.0)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointviewer.alignment import icp
-from pointviewer.alignment.evidence import Evidence, weigh
-from pointviewer.alignment.matching import Matches
-from pointviewer.alignment.ransac import SAME_POSE, propose_poses
+from pointviewer.alignment.descriptors.matching import Matches
+from pointviewer.alignment.pairs import icp
+from pointviewer.alignment.pairs.evidence import Evidence, weigh
+from pointviewer.alignment.pairs.ransac import SAME_POSE, propose_poses
+from pointviewer.alignment.pairs.verdict import judge, merit
 from pointviewer.alignment.result import Verdict
-from pointviewer.alignment.rigid import separation
 from pointviewer.alignment.surface import Surface
-from pointviewer.alignment.verdict import judge, merit
+from pointviewer.geometry.rigid import separation
 from pointviewer.progress import Progress, silent
 
 # In voxels.

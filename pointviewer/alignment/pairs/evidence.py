@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointviewer.alignment.icp import motion_rows
-from pointviewer.alignment.matching import Matches
-from pointviewer.alignment.rigid import gaps, move
+from pointviewer.alignment.descriptors.matching import Matches
+from pointviewer.alignment.pairs.icp import motion_rows
 from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
+from pointviewer.geometry.rigid import gaps, move
 
 # A keypoint lies over the other surface, and not past its rim, within this sideways distance of a centroid.
 OVER_SURFACE = 0.9

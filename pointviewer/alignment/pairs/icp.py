@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pointviewer.alignment.rigid import compose, move
 from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
+from pointviewer.geometry.rigid import compose, move
 from pointviewer.progress import Progress, silent
 
 # How far a point may be from its partner, in voxels, step by step.

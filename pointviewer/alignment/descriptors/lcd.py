@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointviewer.alignment import voxels
-from pointviewer.alignment.surface import MOST_VOXELS, search_tree
+from pointviewer.alignment.surface import MOST_VOXELS, too_fine
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.progress import Progress, silent
+from pointviewer.geometry.neighbors import kd_tree
+from pointviewer.geometry.voxels import cell_means, cell_numbers
+from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.training.devices import fast_dtype
 
 # The original settings, for rooms in meters.
@@ -103,11 +104,11 @@ def describe_cloud(
         points, colors = points[finite], colors[finite]
     keypoints = _voxel_centroids(points, voxel_size, progress)
     if len(keypoints) > MOST_VOXELS:
-        raise PointViewerError(f"{cloud.name}: fills too many voxels at this voxel size; choose a larger one")
-    tree = search_tree(points)
+        raise too_fine(cloud)
+    tree = kd_tree(points)
     described, descriptors = [], []
     size = max(1, BATCH * NUM_POINTS // max(num_points, NUM_POINTS))
-    for block in voxels.chunks(len(keypoints), "Describing patches", progress, size):
+    for block in in_chunks(len(keypoints), size, progress, "Describing patches"):
         distances, rows = tree.query(keypoints[block], np.arange(num_points) + 1, distance_upper_bound=radius)
         found = np.isfinite(distances)
         filled = found[:, 0]
@@ -126,7 +127,7 @@ def describe_cloud(
 
 def _voxel_centroids(points: np.ndarray, size: float, progress: Progress) -> np.ndarray:
     """On Open3D's grid, which starts half a voxel below the lowest point."""
-    blocks = list(voxels.chunks(len(points)))
+    blocks = list(in_chunks(len(points)))
     lowest = np.min([points[block].min(axis=0) for block in blocks], axis=0) - size / 2
     # Whole voxels are added, so that the grid is the same but centered on the cloud.
     origin = lowest + np.round((np.median(points[:: len(blocks) * 10], axis=0) - lowest) / size) * size
@@ -134,12 +135,11 @@ def _voxel_centroids(points: np.ndarray, size: float, progress: Progress) -> np.
     for block in blocks:
         progress("Describing patches", 0)
         scaled = (points[block] - origin) / size
-        cells = voxels.cell_numbers(scaled)
-        means.append(voxels.cell_means(scaled, cells))
+        cells = cell_numbers(scaled)
+        means.append(cell_means(scaled, cells))
         counts.append(np.bincount(cells))
-    partial, weights = np.concatenate(means), np.concatenate(counts)[:, None]
-    cells = voxels.cell_numbers(partial)
-    return origin + size * voxels.cell_means(partial * weights, cells) / voxels.cell_means(weights, cells)
+    partial = np.concatenate(means)
+    return origin + size * cell_means(partial, cell_numbers(partial), np.concatenate(counts))
 
 
 def _embedding_size(path: Path) -> int:

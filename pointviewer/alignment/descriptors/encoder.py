@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pointviewer.alignment import patches, voxels
-from pointviewer.alignment.patches import PAIR_FEATURES, Neighborhoods
+from pointviewer.alignment.descriptors import patches
+from pointviewer.alignment.descriptors.patches import PAIR_FEATURES, Neighborhoods
 from pointviewer.alignment.surface import Surface
 from pointviewer.errors import PointViewerError
-from pointviewer.progress import Progress, portion, silent
+from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.training.weights import load_weights
 
 KIND = "patch descriptor"
@@ -87,7 +87,7 @@ class Context(nn.Module):
         self, features: Tensor, arrows: Tensor, around: Neighborhoods, normals: Tensor
     ) -> tuple[Tensor, Tensor]:
         messages = self.message(features)
-        blocks = voxels.chunks(len(features), size=BATCH_PAIRS // around.rows.shape[1])
+        blocks = in_chunks(len(features), BATCH_PAIRS // around.rows.shape[1])
         pooled = torch.cat([self._pool(messages, arrows, around, block) for block in blocks])
         arrows, invariants = self.arrows(pooled[:, :3], normals)
         features = features + self.out(torch.cat([2 * pooled[:, 3:].flatten(1), invariants], dim=1))
@@ -136,7 +136,7 @@ class Encoder(nn.Module):
         normals = table[3:6, keypoints]
         batches = [
             self.patch(patches.patches(surface, table, keypoints[block], radius, count), normals[:, block])
-            for block in voxels.chunks(len(keypoints), STAGE, portion(progress, 0, 0.3), BATCH_PAIRS // count)
+            for block in in_chunks(len(keypoints), BATCH_PAIRS // count, portion(progress, 0, 0.3), STAGE)
         ]
         features = torch.cat([batch[0] for batch in batches])
         arrows = torch.cat([batch[1] for batch in batches], dim=2)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointviewer.alignment.evidence import Evidence
+from pointviewer.alignment.pairs.evidence import Evidence
 from pointviewer.alignment.result import Verdict
 
 # Logistic regressions of "this pose is right" on the logarithms of the counts, fitted to the poses proposed

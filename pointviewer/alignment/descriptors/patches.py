@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointviewer.alignment import voxels
-from pointviewer.alignment.surface import KEYPOINT_SPACING, Surface, search_tree
+from pointviewer.alignment.surface import KEYPOINT_SPACING, Surface
+from pointviewer.geometry.neighbors import kd_tree, nearest
+from pointviewer.geometry.voxels import central_rows
 
 PAIR_FEATURES = 14
 NEAR_NEIGHBORS = 12
@@ -48,12 +49,11 @@ def surroundings(surface: Surface, table: Tensor) -> tuple[Neighborhoods, Neighb
     table = table[:, surface.keypoints]
 
     def among(rows: np.ndarray, count: int, spacing: float) -> Neighborhoods:
-        nearest = search_tree(points[rows]).query(points, min(count, len(rows)))[1]
-        return _relate(table, table, rows[nearest.reshape(len(points), -1)], 1.5 * spacing)
+        return _relate(table, table, rows[nearest(kd_tree(points[rows]), points, count)[1]], 1.5 * spacing)
 
     return (
         among(np.arange(len(points)), NEAR_NEIGHBORS, KEYPOINT_SPACING),
-        among(voxels.central_rows(points / FAR_SPACING), FAR_NEIGHBORS, FAR_SPACING),
+        among(central_rows(points / FAR_SPACING), FAR_NEIGHBORS, FAR_SPACING),
     )
 
 

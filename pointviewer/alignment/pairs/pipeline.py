@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from pointviewer.alignment import icp
 from pointviewer.alignment.descriptors import Descriptor, Fpfh
-from pointviewer.alignment.matching import Matches, match, pool
-from pointviewer.alignment.options import Options, check_pairs, check_transform
+from pointviewer.alignment.descriptors.matching import Matches, match, pool
+from pointviewer.alignment.pairs import icp
+from pointviewer.alignment.pairs.options import Options, check_pairs, check_transform
+from pointviewer.alignment.pairs.search import Candidate, find_candidates, judge_among, settle_guess
+from pointviewer.alignment.pairs.verdict import is_plausible, judge, judge_as_lcd
 from pointviewer.alignment.result import Alignment, Pose, Settings, Verdict
-from pointviewer.alignment.rigid import fit_rigid, gaps
-from pointviewer.alignment.search import Candidate, find_candidates, judge_among, settle_guess
 from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
 from pointviewer.alignment.units import in_common_unit
-from pointviewer.alignment.verdict import is_plausible, judge, judge_as_lcd
 from pointviewer.cloud import PointCloud
+from pointviewer.geometry.rigid import fit_rigid, gaps
 from pointviewer.progress import Progress, portion, silent
 
 MOST_ALTERNATIVES = 3

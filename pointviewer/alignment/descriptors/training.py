@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from pointviewer import formats
-from pointviewer.alignment.encoder import KIND, PATCH_POINTS, PATCH_RADIUS, Encoder
-from pointviewer.alignment.examples import KEPT_POINTS, Example, Scan, draw_example
+from pointviewer.alignment.descriptors.encoder import KIND, PATCH_POINTS, PATCH_RADIUS, Encoder
+from pointviewer.alignment.descriptors.examples import KEPT_POINTS, Example, Scan, draw_example
 from pointviewer.alignment.scale import measure_extent
 from pointviewer.alignment.scenes import Pair, all_pairs
 from pointviewer.alignment.surface import INLIER_DISTANCE

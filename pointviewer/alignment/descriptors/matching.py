@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pointviewer.alignment import voxels
 from pointviewer.alignment.descriptors import Features
-from pointviewer.progress import Progress, portion, silent
+from pointviewer.progress import Progress, in_chunks, portion, silent
 
 MOST_MATCHES = 1000
 # Descriptor pairs that are compared at a time.
@@ -53,7 +52,7 @@ def pool(first: Matches, second: Matches) -> Matches:
 
 def _nearest(queries: Any, vectors: Any, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
     """For each query, the row of the nearest unit vector and half their squared distance."""
-    blocks = voxels.chunks(len(queries), "Matching descriptors", progress, max(32, _BLOCK // len(vectors)))
+    blocks = in_chunks(len(queries), max(32, _BLOCK // len(vectors)), progress, "Matching descriptors")
     found = [(queries[block] @ vectors.T).argmax(1) for block in blocks]
     if isinstance(vectors, np.ndarray):
         rows = np.concatenate(found)

@@ -58,7 +58,7 @@ class Options:
         if self.logdir is None:
             voxel = self.voxel_size or shared_voxel(*extents)
         else:
-            from pointviewer.alignment import lcd
+            from pointviewer.alignment.descriptors import lcd
 
             lcd.require_color(source)
             lcd.require_color(target)

@@ -41,7 +41,7 @@ class Learned:
     """The bundled encoder, or another that `train descriptor` wrote."""
 
     def __init__(self, model: Path | None, device: str, radius: float | None, num_points: int | None) -> None:
-        from pointviewer.alignment import encoder
+        from pointviewer.alignment.descriptors import encoder
         from pointviewer.training.devices import pick_device
 
         self.name = f"lcd ({model.name})" if model else "lcd"
@@ -92,7 +92,7 @@ class Checkpoint:
     keypoint_spacing = 2
 
     def __init__(self, folder: Path, device: str, radius: float | None, num_points: int | None) -> None:
-        from pointviewer.alignment import lcd
+        from pointviewer.alignment.descriptors import lcd
         from pointviewer.training.devices import pick_device
 
         self.name = f"lcd ({folder.resolve().name})"
@@ -102,7 +102,7 @@ class Checkpoint:
         self._encoder = lcd.load_checkpoint(folder, self._device)
 
     def describe(self, surface: Surface, use_color: bool, progress: Progress) -> Features:
-        from pointviewer.alignment.lcd import describe_cloud
+        from pointviewer.alignment.descriptors.lcd import describe_cloud
         from pointviewer.training.devices import memory_guard
 
         sizes = self.keypoint_spacing * surface.voxel, self.radius * surface.voxel

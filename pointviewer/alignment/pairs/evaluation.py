@@ -12,10 +12,10 @@ import numpy as np
 from pointviewer import formats
 from pointviewer.alignment.apply import moved
 from pointviewer.alignment.result import Pose
-from pointviewer.alignment.rigid import random_motion, turn_degrees
 from pointviewer.alignment.scale import measure_extent
 from pointviewer.alignment.scenes import Pair
 from pointviewer.cloud import PointCloud
+from pointviewer.geometry.rigid import random_motion, turn_degrees
 from pointviewer.progress import Progress, silent
 
 MOST_DEGREES = 15.0

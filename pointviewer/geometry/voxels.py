@@ -1,0 +1,37 @@
+"""Voxel grids, as keys and numbers of the occupied cells."""
+
+import numpy as np
+
+# Keys sort as their cells do within a million cells of the origin. Beyond that they are a hash, so that no
+# extent is too wide for the grid.
+_STRIDES = (2**21 + 17) ** np.arange(3, dtype=np.int64)[::-1]
+
+
+def cell_keys(points: np.ndarray, size: float = 1) -> np.ndarray:
+    """(N,) int64, equal for the finite (N, 2) or (N, 3) points that share a cell of this size."""
+    cells = np.floor(points / size).clip(-(2.0**62), 2.0**62).astype(np.int64)
+    return cells @ _STRIDES[: points.shape[1]]
+
+
+def cell_numbers(points: np.ndarray, size: float = 1) -> np.ndarray:
+    """(N,): each point's cell, with the occupied cells numbered from 0."""
+    return np.unique(cell_keys(points, size), return_inverse=True)[1]
+
+
+def cell_means(values: np.ndarray, cells: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The mean of values (N, C) in each of the numbered cells (N,)."""
+    sums = [np.bincount(cells, column if weights is None else column * weights) for column in values.T]
+    return np.column_stack(sums) / np.bincount(cells, weights)[:, None]
+
+
+def first_rows(points: np.ndarray, size: float = 1) -> np.ndarray:
+    """For each occupied cell, the row of its first point."""
+    return np.unique(cell_keys(points, size), return_index=True)[1]
+
+
+def central_rows(points: np.ndarray) -> np.ndarray:
+    """For each occupied cell of size 1, the row of the point nearest to the cell's centroid."""
+    cells = cell_numbers(points)
+    offsets = points - cell_means(points, cells)[cells]
+    order = np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")
+    return order[np.unique(cells[order], return_index=True)[1]]
