@@ -9,15 +9,26 @@ from pointviewer.errors import PointViewerError
 if TYPE_CHECKING:
     from pointviewer.alignment.pairs.pipeline import align
     from pointviewer.formats import read, write
+    from pointviewer.segmentation.objects.finder import select_object
     from pointviewer.segmentation.parts.model import load_model
     from pointviewer.segmentation.spread import spread
 
-__all__ = ["PointCloud", "PointViewerError", "align", "load_model", "read", "spread", "write"]
+__all__ = [
+    "PointCloud",
+    "PointViewerError",
+    "align",
+    "load_model",
+    "read",
+    "select_object",
+    "spread",
+    "write",
+]
 
 _LOADED_ON_FIRST_USE = {
     "align": "pointviewer.alignment.pairs.pipeline",
     "load_model": "pointviewer.segmentation.parts.model",
     "read": "pointviewer.formats",
+    "select_object": "pointviewer.segmentation.objects.finder",
     "spread": "pointviewer.segmentation.spread",
     "write": "pointviewer.formats",
 }

@@ -1,0 +1,1 @@
+"""Whole objects from a few clicks."""

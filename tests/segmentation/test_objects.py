@@ -1,0 +1,100 @@
+"""Objects from clicks, on made-up scenes."""
+
+import numpy as np
+import pytest
+
+import pointviewer as pv
+from pointviewer.geometry.blocks import build_index
+from pointviewer.segmentation.objects.finder import ObjectFinder
+
+# Each box's middle on the floor, and its size. The last two touch.
+BOXES = [
+    ((-1.2, 0.9), (0.7, 0.5, 0.6)),
+    ((1, 1.1), (0.5, 0.5, 1.0)),
+    ((0, -1), (0.8, 0.6, 0.7)),
+    ((0.7, -1), (0.6, 0.5, 0.45)),
+]
+
+
+def yard(density=1200):
+    """Boxes on a floor, with color and object ids."""
+    rng = np.random.default_rng(0)
+    floor = np.c_[rng.uniform(-2.5, 2.5, (25 * density, 2)), np.zeros(25 * density)]
+    pieces = []
+    for middle, size in BOXES:
+        floor = floor[(abs(floor[:, :2] - middle) > np.array(size[:2]) / 2).any(axis=1)]
+        faces = []
+        for axis, side in [(0, -0.5), (0, 0.5), (1, -0.5), (1, 0.5), (2, 0.5)]:
+            faces.append(rng.uniform(-0.5, 0.5, (int(density * np.prod(size) / size[axis]), 3)))
+            faces[-1][:, axis] = side
+        pieces.append(np.concatenate(faces) * size + (*middle, size[2] / 2))
+    ids = np.repeat(np.arange(5), [len(piece) for piece in (floor, *pieces)])
+    points = np.concatenate([floor, *pieces]) + rng.normal(0, 0.002, (len(ids), 3))
+    palette = np.array([(120, 115, 110), (160, 60, 50), (70, 90, 150), (190, 170, 120), (60, 110, 70)])
+    colors = (palette[ids] + rng.normal(0, 4, points.shape)).astype(np.uint8)
+    return pv.PointCloud(points, colors, instances=ids)
+
+
+def top_of(cloud, box):
+    middle, size = BOXES[box - 1]
+    return int(np.linalg.norm(cloud.points - (*middle, size[2]), axis=1).argmin())
+
+
+def iou(found, truth):
+    return (found & truth).sum() / (found | truth).sum()
+
+
+@pytest.fixture(scope="module")
+def cloud():
+    return yard()
+
+
+@pytest.mark.parametrize("box", [1, 2])
+def test_one_click_selects_the_box_under_it(cloud, box):
+    assert iou(pv.select_object(cloud, [top_of(cloud, box)]), cloud.instances == box) > 0.85
+
+
+def test_further_clicks_add_and_cut(cloud):
+    first, second = top_of(cloud, 3), top_of(cloud, 4)
+    assert iou(pv.select_object(cloud, [first, second]), cloud.instances >= 3) > 0.85
+    assert iou(pv.select_object(cloud, [first], [second]), cloud.instances == 3) > 0.5
+
+
+def test_clicked_points_are_honored_whatever_the_scene_says(cloud):
+    click = top_of(cloud, 1)
+    neighbor = np.linalg.norm(cloud.points - cloud.points[click], axis=1).argsort()[1]
+    mask = pv.select_object(cloud, [click, 0], [neighbor])
+    assert mask[click] and mask[0] and not mask[neighbor]
+    assert not pv.select_object(cloud, [], [click]).any()
+
+
+def test_the_window_s_positions_work_and_hidden_points_stay_out():
+    cloud = yard(8000)
+    index = build_index(cloud)
+    finder = ObjectFinder(index.positions, cloud.colors[index.rows], index)
+    click = index.ranks_of_rows(len(cloud))[top_of(cloud, 2)]
+    is_high = cloud.points[index.rows, 2] > 0.5
+    found = np.isin(np.arange(len(cloud)), finder.find([click], usable=lambda ranks: is_high[ranks]))
+    assert iou(found, is_high & (cloud.instances[index.rows] == 2)) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("inside", "outside", "words"),
+    [
+        ([3], [], "no point 3"),
+        ([-1], [], "no point -1"),
+        ([0.5], [], "index"),
+        ([2], [], "finite"),
+        ([0], [0], "both"),
+    ],
+)
+def test_bad_clicks_are_refused(inside, outside, words):
+    with pytest.raises(pv.PointViewerError, match=f"the cloud: .*{words}"):
+        pv.select_object(pv.PointCloud([(0, 0, 0), (1, 0, 0), (np.nan, 0, 0)]), inside, outside)
+
+
+@pytest.mark.parametrize(
+    "points", [np.zeros((1, 3)), np.ones((500, 3)), np.eye(3), np.outer(range(99), (1, 0, 0))]
+)
+def test_clouds_without_a_surface_give_at_least_the_click(points):
+    assert pv.select_object(pv.PointCloud(points), [0])[0]
