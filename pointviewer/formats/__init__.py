@@ -1,21 +1,30 @@
 """Reading and writing point cloud files. docs/formats.md describes each format."""
 
 from pointviewer.formats.backups import keep_backup
-from pointviewer.formats.datasets.folders import list_clouds
+from pointviewer.formats.datasets.folders import is_cloud, list_clouds
+from pointviewer.formats.label_files import read_label_file
 from pointviewer.formats.reading import (
     class_names,
+    cloud_path,
     has_labels,
     holds_remarks,
     label_candidates,
     normal_fields,
+    possible_columns,
     preview_columns,
     read,
     read_remarks,
 )
-from pointviewer.formats.refusals import MAX_POINTS, FieldsNotHeld
+from pointviewer.formats.refusals import MAX_POINTS, ColumnsUnclear, FieldsNotHeld
 from pointviewer.formats.registry import FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, Format
 from pointviewer.formats.roles import COLUMN_ROLES
-from pointviewer.formats.saving import changed_on_disk, label_range, save_labels
+from pointviewer.formats.saving import (
+    changed_on_disk,
+    instance_range,
+    label_files_of,
+    label_range,
+    save_labels,
+)
 from pointviewer.formats.writing import files_replaced, write
 
 __all__ = [
@@ -24,20 +33,27 @@ __all__ = [
     "MAX_POINTS",
     "READ_SUFFIXES",
     "WRITE_SUFFIXES",
+    "ColumnsUnclear",
     "FieldsNotHeld",
     "Format",
     "changed_on_disk",
     "class_names",
+    "cloud_path",
     "files_replaced",
     "has_labels",
     "holds_remarks",
+    "instance_range",
+    "is_cloud",
     "keep_backup",
     "label_candidates",
+    "label_files_of",
     "label_range",
     "list_clouds",
     "normal_fields",
+    "possible_columns",
     "preview_columns",
     "read",
+    "read_label_file",
     "read_remarks",
     "save_labels",
     "write",

@@ -47,7 +47,7 @@ def decode_colors(channels: Sequence[np.ndarray]) -> tuple[np.ndarray, ColorCodi
     if all(channel.dtype == np.uint8 for channel in channels):
         return np.column_stack(channels), coding
     brightest = max(finite_range(channel)[1] for channel in channels)
-    if channels[0].dtype.kind == "f" and brightest < 2:
+    if any(channel.dtype.kind == "f" for channel in channels) and brightest < 2:
         coding.white = 1
     elif brightest >= 256:
         coding.white, coding.step = 65535, 256 if brightest % 256 == 0 else 257

@@ -11,6 +11,8 @@ import numpy as np
 from pointviewer.cloud import PointCloud
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import chunks, finite_range, first_fit, fits, float32_error, is_numeric
+from pointviewer.formats.datasets.companions import existing_companions
+from pointviewer.formats.guessing import reads_back
 from pointviewer.formats.refusals import FieldsNotHeld, Refusal
 from pointviewer.formats.table import ByteOrder, Layout
 from pointviewer.geometry.meters import meters_per_unit
@@ -47,10 +49,29 @@ class Export:
     label_name: str | None = None  # the column that the labels went to
     notes: list[str] = field(default_factory=list)
     remarks: Sequence[str] = ()
+    apart: list[str] = field(default_factory=list)  # the fields that go to a .fields file
+    omitted: Sequence[str] = ()  # the fields that a label file takes
     saved_fields: Sequence[
         str
     ] = ()  # when saving labels: the fields of whole numbers that are saved with them
     edited: list[Column] = field(default_factory=list)  # those and the labels, as they went into the file
+
+    def reads_back(self, columns: Sequence[Column], scanner_style: bool = False) -> bool:
+        """Whether a file of these columns without their names would be read as this cloud."""
+        has_label_file = (self.cloud.labels is not None and not self.labels_inside) or existing_companions(
+            self.path
+        )
+        names, values = [column.name for column in columns], [column.values for column in columns]
+        return reads_back(
+            self.cloud.points, names, values, scanner_style, None if has_label_file else self.path
+        )
+
+    def in_source_order(self, columns: Sequence[Column]) -> list[Column]:
+        """New columns come last, and new labels after those."""
+        known = list(self.own.types) if self.own else []
+        last = len(known) + 1
+        rank = {self.label_name or "": last} | {name: index for index, name in enumerate(known)}
+        return sorted(columns, key=lambda column: rank.get(column.name, last - 1))
 
     def chunks(self) -> Iterator[slice]:
         return chunks(len(self.cloud), self.progress, WRITING)
@@ -122,6 +143,10 @@ class Export:
         in_file = self.own.types if self.own else {}
         columns = []
         for name, values in self.cloud.fields.items():
+            if name in (*self.apart, *self.omitted):
+                continue
+            if name == self.cloud.instance_field and not self.in_place:
+                values = stored_instances(self.cloud)
             if name in self.saved_fields:
                 # The widths that every format has, unless the file's own is enough.
                 usual = [values.dtype] if values.dtype.kind in "iu" and values.itemsize <= 4 else []
@@ -178,9 +203,7 @@ class Export:
             if name != each.name:
                 self.notes.append(f"The field {each.name} was written as {name}.")
             columns.append(replace(each, name=name))
-        last = len(known) + 1
-        rank = {self.label_name or "": last} | {name: index for index, name in enumerate(known)}
-        columns.sort(key=lambda column: rank.get(column.name, last - 1))
+        columns = self.in_source_order(columns)
         for column in self.edits(columns):
             if column.name not in known and re.search(unfit, column.name):
                 raise Refusal(f"has no place for a field named {column.name!r}; choose a name without spaces")
@@ -212,6 +235,14 @@ def common_type(dtype: np.dtype) -> np.dtype:
 
 def layout_of(cloud: PointCloud) -> Layout | None:
     return cloud.source.details if cloud.source and isinstance(cloud.source.details, Layout) else None
+
+
+def stored_instances(cloud: PointCloud) -> np.ndarray:
+    """The object ids for a new file. An object 0 is told from "no object" only beside a negative value."""
+    values, source = cloud.fields[cloud.instance_field or ""], cloud.source
+    if source and source.instance_offset and finite_range(values)[0] >= 0:
+        return np.asarray(cloud.instances)
+    return values
 
 
 def is_ragged(values: np.ndarray) -> bool:

@@ -1,118 +1,110 @@
-"""Files of labels alone: ShapeNet's .seg, a number a line, and SemanticKITTI's binary .label."""
+"""Files of labels alone: text with a number a line, KITTI's .label, nuScenes' bytes, Pointcept's array."""
 
-import codecs
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from pointviewer.cloud import PointCloud
-from pointviewer.formats import roles
-from pointviewer.formats.chunks import chunks, first_fit, fits, is_scalar
+from pointviewer.cloud import INSTANCE, PointCloud
+from pointviewer.formats import arrays, roles
+from pointviewer.formats.chunks import chunks, fits
 from pointviewer.formats.datasets.companions import KITTI_LABEL
 from pointviewer.formats.export import WRITING, check_labels, layout_of
-from pointviewer.formats.refusals import Refusal, excerpt
-from pointviewer.formats.table import READING, adopt_instances, could_be_labels
-from pointviewer.formats.text.dialect import Dialect
-from pointviewer.formats.text.lines import LineReader, Lines
-from pointviewer.progress import Progress
+from pointviewer.formats.refusals import Refusal, check_count, naming
+from pointviewer.formats.table import could_be_labels
+from pointviewer.progress import Progress, silent
 
 KITTI_RANGE = (0, 0xFFFF)
-_INSTANCE = "instance"
+_LIDARSEG, _ARRAY = ".bin", ".npy"
+_RANGES = {KITTI_LABEL: KITTI_RANGE, _LIDARSEG: (0, 0xFF)}
 # The lower half of each entry is the class, and the upper half tells one object from the next.
-_KITTI_RECORD = np.dtype([("label", "<u2"), (_INSTANCE, "<u2")])
+_KITTI_RECORD = np.dtype([("label", "<u2"), (INSTANCE, "<u2")])
 
 
 def is_kitti(path: Path) -> bool:
     return path.suffix.lower() == KITTI_LABEL
 
 
+def range_of(path: Path) -> tuple[int, int]:
+    """The least and the greatest label that a label file of this name holds."""
+    return _RANGES.get(path.suffix.lower(), (-(2**63), 2**63 - 1))
+
+
 def instance_field(cloud: PointCloud) -> str | None:
-    """The field that a .label file takes as its instance ids."""
-    layout = layout_of(cloud)
-    name = (layout.instance_field if layout else None) or _INSTANCE
-    values = cloud.fields.get(name)
-    held = cloud.labels is not None and values is not None and is_scalar(values) and fits(values, np.uint16)
-    return name if held else None
+    """The field that a .label file takes as its object ids."""
+    ids = cloud.instances if cloud.labels is not None else None
+    return cloud.instance_field if ids is not None and fits(ids, np.uint16) else None
+
+
+def _read(path: Path, progress: Progress) -> tuple[np.ndarray, np.ndarray | None]:
+    size, suffix = path.stat().st_size, path.suffix.lower()
+    if suffix == KITTI_LABEL:
+        if size % _KITTI_RECORD.itemsize:
+            raise Refusal("is cut off, or no KITTI label file: its size is not a multiple of 4 bytes")
+        check_count(size // _KITTI_RECORD.itemsize)
+        records = np.fromfile(path, _KITTI_RECORD)
+        return records["label"].astype(np.int32), records[INSTANCE].copy() if records[
+            INSTANCE
+        ].any() else None
+    if suffix == _LIDARSEG:
+        check_count(size)
+        labels = np.fromfile(path, np.uint8)
+    elif suffix == _ARRAY:
+        labels = arrays.first_column(arrays.mapped(path))
+        if not could_be_labels(labels) or np.isnan(labels).any():
+            raise Refusal("holds values that are not whole numbers")
+    else:
+        from pointviewer.formats.text.seg import read_seg
+
+        labels = read_seg(path, progress)
+    return np.array(labels, np.int32 if labels.itemsize < 4 or fits(labels, np.int32) else np.int64), None
+
+
+def read_label_file(path: str | Path) -> np.ndarray:
+    """The labels in a label file of any kind, without its cloud."""
+    with naming(path := Path(path)):
+        return _read(path, silent)[0]
+
+
+def count_labels(path: Path) -> int:
+    return len(read_label_file(path))
 
 
 def read_labels(
     path: Path, cloud_name: str, count: int, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """The labels, and the instance ids if the file has any."""
-    instances = None
-    if is_kitti(path):
-        found, surplus = divmod(path.stat().st_size, _KITTI_RECORD.itemsize)
-        if surplus:
-            raise Refusal("is cut off, or no KITTI label file: its size is not a multiple of 4 bytes")
-        records = np.fromfile(path, _KITTI_RECORD, min(found, count))
-        labels = records["label"].astype(np.int32)
-        instances = records[_INSTANCE].copy() if records[_INSTANCE].any() else None
-    else:
-        labels, found = _read_seg(path, count, progress)
-    if found != count:
-        raise Refusal(f"has {found} labels, but {cloud_name} has {count} points")
+    """The labels, and the object ids if the file has any."""
+    labels, instances = _read(path, progress)
+    if len(labels) != count:
+        raise Refusal(f"has {len(labels)} labels, but {cloud_name} has {count} points")
     return labels, instances
 
 
 def attach_labels(cloud: PointCloud, path: Path, progress: Progress) -> None:
     cloud.labels, instances = read_labels(path, cloud.name, len(cloud), progress)
-    if instances is not None and (layout := layout_of(cloud)):
-        layout.instance_field = roles.unused_name(_INSTANCE, layout.types)
+    if instances is not None and (source := cloud.source) and (layout := layout_of(cloud)):
+        layout.instance_field = roles.unused_name(INSTANCE, [*layout.types, *cloud.fields])
         cloud.fields[layout.instance_field] = instances
-        assert cloud.source
-        adopt_instances(cloud.source, layout.instance_field, instances)
-
-
-def _read_seg(path: Path, count: int, progress: Progress) -> tuple[np.ndarray, int]:
-    labels, found = np.empty(count, np.int32), 0
-    with path.open("rb") as stream:
-        stream.seek(3 if stream.read(3) == codecs.BOM_UTF8 else 0)
-        for block in LineReader(stream, 0, progress, READING).blocks():
-            values = _parse_seg(block)
-            if first_fit(values, labels.dtype) is None:
-                labels = labels.astype(np.int64)
-            labels[found : found + len(values)] = values[: max(0, count - found)]
-            found += len(values)
-    return labels, found
-
-
-def _parse_seg(block: Lines) -> np.ndarray:
-    from pointviewer.formats.text import rows
-
-    if (parsed := rows.parse_plain(block, Dialect(), [np.dtype("i8")])) and parsed[0].dtype.kind == "i":
-        return parsed[0]
-    is_row = block.filled() & ~rows.comments(block)
-    if block.first_number == 1 and roles.label_names([block.line(0).decode(errors="replace")]):
-        is_row[0] = False
-    dialect = Dialect(decimal="," if rows.matching(block, ",")[is_row].any() else ".")
-    is_long = rows.matching(block, r"^\s*-?\d{16,}\s*$").any()
-    (values,) = rows.parse_rows(block, is_row, dialect, [np.dtype("i8" if is_long else "f8")])
-    if not could_be_labels(values) or np.isnan(values).any():
-        index = next(
-            at
-            for at, value in zip(np.flatnonzero(is_row), values, strict=True)
-            if value % 1 != 0 or abs(value) > 2**53
-        )
-        raise Refusal(
-            f"line {block.first_number + index}: {excerpt(block.line(index))} is not a whole number"
-        )
-    return values
+        source.instance_field, source.no_instance, source.instance_offset = layout.instance_field, 0, 0
 
 
 def write_labels(
     stream: BinaryIO, path: Path, cloud: PointCloud, labels: np.ndarray, progress: Progress
 ) -> None:
-    if is_kitti(path):
-        check_labels(labels, KITTI_RANGE, "a KITTI .label file")
-        instances = instance_field(cloud)
-        for part in chunks(len(labels), progress, WRITING):
+    suffix = path.suffix.lower()
+    check_labels(labels, range_of(path), "a KITTI .label file" if is_kitti(path) else "this label file")
+    if suffix == _ARRAY:
+        return arrays.write_column(stream, path, labels)
+    instances = cloud.instances if is_kitti(path) and instance_field(cloud) else None
+    for part in chunks(len(labels), progress, WRITING):
+        if suffix == KITTI_LABEL:
             records = np.zeros(part.stop - part.start, _KITTI_RECORD)
             records["label"] = labels[part]
-            records[_INSTANCE] = cloud.fields[instances][part] if instances else 0
+            records[INSTANCE] = 0 if instances is None else instances[part]
             stream.write(records.tobytes())
-    else:
-        from pointviewer.formats.text import rows
+        elif suffix == _LIDARSEG:
+            stream.write(labels[part].astype(np.uint8).tobytes())
+        else:
+            from pointviewer.formats.text import rows
 
-        for part in chunks(len(labels), progress, WRITING):
             stream.write(rows.format_rows([labels[part]]))

@@ -17,6 +17,10 @@ class FieldsNotHeld(PointViewerError):
     """The format has no place for some of the cloud's fields; `drop_fields=True` writes the rest."""
 
 
+class ColumnsUnclear(PointViewerError):
+    """A file of raw records can be read in several ways; `possible_columns` lists them."""
+
+
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Turns whatever goes wrong with `path` into one line that names it."""

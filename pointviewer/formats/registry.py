@@ -1,7 +1,8 @@
 """The one table of formats.
 
 Each has a module of its name with `read` and `has_label_field`, with `write` if it is writable, and with
-`preview` if its columns can be reassigned. Modules load on first use, and their libraries with them.
+`preview` if its columns can be reassigned, and with `holds_points` if other things have its extension too.
+ Modules load on first use, and their libraries with them.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from pointviewer.errors import PointViewerError
+from pointviewer.formats.datasets.layouts import SCENE_POINTS, is_scene
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,11 @@ class Format:
     free_columns: bool = False  # whether the user may say what each column is
     labels_inside: bool = True  # whether new labels go into the file itself, rather than into a companion
     holds_remarks: bool = False  # if so, its module has `read_remarks`
+
+    @property
+    def has_fields_file(self) -> bool:
+        """Whether fields that the file has no place for go to a .fields file."""
+        return bool(self.suffixes) and not (self.labels_inside and self.writable)
 
     @property
     def module(self) -> ModuleType:
@@ -35,15 +42,25 @@ FORMATS = (
     Format("kitti", "KITTI scan", (".bin",), free_columns=True, labels_inside=False),
     Format("npy", "NumPy array", (".npy",), free_columns=True, labels_inside=False),
     Format("e57", "E57", (".e57",), writable=False),
+    Format("ptx", "PTX", (".ptx",), writable=False, labels_inside=False),
+    Format(
+        "text", "Open3D text", (".xyzrgb", ".xyzn"), writable=False, free_columns=True, labels_inside=False
+    ),
+    Format("mesh", "Mesh", (".obj", ".off", ".stl"), writable=False, labels_inside=False),
 )
-READ_SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)
-WRITE_SUFFIXES = tuple(suffix for each in FORMATS if each.writable for suffix in each.suffixes)
+SCENE = Format("pointcept", "Pointcept scene", (), writable=False, labels_inside=False)
+READ_SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
+WRITE_SUFFIXES = tuple(suffix for known in FORMATS if known.writable for suffix in known.suffixes)
 
 
 def format_of(path: Path, writing: bool = False) -> Format:
-    for each in FORMATS:
-        if path.suffix.lower() in each.suffixes and (each.writable or not writing):
-            return each
+    if not writing and is_scene(path):
+        return SCENE
+    if writing and path.name == SCENE_POINTS:
+        raise PointViewerError(f"{path}: that name would make its folder a Pointcept scene; choose another")
+    for file_format in FORMATS:
+        if path.suffix.lower() in file_format.suffixes and (file_format.writable or not writing):
+            return file_format
     verb, known = ("written", WRITE_SUFFIXES) if writing else ("read", READ_SUFFIXES)
     kind = f"{path.suffix} files" if path.suffix else "files without an extension"
     raise PointViewerError(f"{path}: {kind} cannot be {verb}; the formats are {' '.join(known)}")

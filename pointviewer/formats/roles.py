@@ -3,9 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
-from pointviewer.formats.chunks import fits, is_scalar
 from pointviewer.formats.refusals import Refusal
 
 Triple = tuple[str, str, str]
@@ -27,16 +24,26 @@ _COLOR_NAMES = (
     "diffusered diffusegreen diffuseblue",
     "colorred colorgreen colorblue",
     "colorr colorg colorb",
+    "colourred colourgreen colourblue",
     "rf gf bf",
     "ambientred ambientgreen ambientblue",
 )
 _NORMAL_NAMES = ("nx ny nz", "normalx normaly normalz", "nornormalx nornormaly nornormalz")
 _LABEL_NAMES = (
     "scalarlabel label labels scalarlabels class scalarclass classification scalarclassification "
-    "classid labelid semantic semanticlabel semanticclass semclass seg part category "
+    "classid labelid semantic semanticlabel semanticclass semclass seg part category"
+)
+# These give way to a label file.
+_FURTHER_LABEL_NAMES = (
     "objtag objecttag semantictag semantics semanticid semanticgt semanticseg semlabel sem segment "
     "scalarsemclass scalarsemantic scalarobjtag"
 )
+# What stands around the x, y and z, or the 0, 1 and 2, in the names of a vector's components.
+_POSITION_STEM = re.compile(
+    r"\d*(m|mm|cm|ft)?|[px]|field|.*(pos(?!e)|point|coord|loc|xyz|vert|world|global|cent[er]|utm|map|lidar).*"
+)
+_COLOR_STEM = re.compile(r"(rgba?|colou?rs?|col)(255)?")
+_NORMAL_STEM = re.compile(r"(point|vertex)?(n|norm|normals?)")
 _INSTANCE_NAMES = (
     "instance instances instanceid instancelabel instancegt instanceidx instanceindex insclass inslabel "
     "instlabel instid inst ins objidx objid objectidx objectid objectindex object treeid"
@@ -60,24 +67,41 @@ def _first_triple(names: Iterable[str], spellings: Iterable[str]) -> Triple | No
     return None
 
 
-def axis_names(names: Iterable[str]) -> Triple | None:
+def _components(names: Iterable[str], stem: re.Pattern[str], *markings: str) -> Triple | None:
+    """Three names that differ in one mark only, such as "Points:0" to "Points:2", or "X1 (m)" to "Z1 (m)"."""
     known = _by_plain_name(names)
-    x, y, z = (next((known[each] for each in axis.split() if each in known), None) for axis in _AXIS_NAMES)
-    return (x, y, z) if x and y and z else None
+    for marks in markings:
+        for name in reversed(known):
+            for at in (match.start() for match in re.finditer(marks[0], name)):
+                first, second, third = (known.get(name[:at] + mark + name[at + 1 :]) for mark in marks)
+                rest = name[:at] + name[at + 1 :]
+                is_other = stem is _POSITION_STEM and re.search("norm|col|rgb|vel|std|err|sigma", rest)
+                if first and second and third and rest and stem.fullmatch(rest) and not is_other:
+                    return first, second, third
+    return None
+
+
+def axis_names(names: Iterable[str]) -> Triple | None:
+    known = _by_plain_name(names := list(names))
+    x, y, z = (next((known[name] for name in axis.split() if name in known), None) for axis in _AXIS_NAMES)
+    return (x, y, z) if x and y and z else _components(names, _POSITION_STEM, "xyz", "012", "123")
 
 
 def color_names(names: Iterable[str]) -> Triple | None:
-    return _first_triple(names, _COLOR_NAMES)
+    return _first_triple(names := list(names), _COLOR_NAMES) or _components(names, _COLOR_STEM, "012", "rgb")
 
 
 def normal_names(names: Iterable[str]) -> Triple | None:
-    return _first_triple(names, _NORMAL_NAMES)
+    return _first_triple(names := list(names), _NORMAL_NAMES) or _components(
+        names, _NORMAL_STEM, "xyz", "012"
+    )
 
 
-def label_names(names: Iterable[str]) -> list[str]:
+def label_names(names: Iterable[str], usual_only: bool = False) -> list[str]:
     """Those of `names` that announce labels, the likeliest first."""
     known = _by_plain_name(names)
-    return [known[spelling] for spelling in _LABEL_NAMES.split() if spelling in known]
+    spellings = _LABEL_NAMES.split() + ([] if usual_only else _FURTHER_LABEL_NAMES.split())
+    return [known[spelling] for spelling in spellings if spelling in known]
 
 
 def instance_names(names: Iterable[str]) -> list[str]:
@@ -91,7 +115,7 @@ def instance_names(names: Iterable[str]) -> list[str]:
 def unused_name(name: str, taken: Iterable[str]) -> str:
     taken = set(taken)
     numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
-    return name if name not in taken else next(each for each in numbered if each not in taken)
+    return name if name not in taken else next(free for free in numbered if free not in taken)
 
 
 def distinct(names: Iterable[str]) -> list[str]:
@@ -123,68 +147,3 @@ def stated_names(roles: Sequence[str], file_names: Sequence[str]) -> list[str]:
         if role == "field":
             names[index] = unused_name(file_names[index], [*names, *AXES, *CHANNELS, "label"])
     return names
-
-
-def guessed_names(values: Sequence[np.ndarray], scanner_style: bool = False) -> list[str | None]:
-    """Names for the unnamed columns that follow x, y and z; None for a plain field.
-
-    `scanner_style` says that the file has a count line, and so by custom its intensity before its color.
-    """
-    names: list[str | None] = []
-    while rest := values[len(names) :]:
-        if "nx" not in names and _is_normal(rest[:3]):
-            names += NORMAL
-        elif "red" not in names and _is_color(rest[:3]) and not _intensity_leads(rest, scanner_style):
-            names += CHANNELS
-        elif names[-1:] == ["nz"] and is_scalar(rest[0]) and fits(rest[0], np.int64):
-            names.append("label")
-        else:
-            names.append(None)
-    if names[:1] == [None] and is_scalar(values[0]) and (scanner_style or names[1:2] == ["red"]):
-        names[0] = "intensity"
-    return names
-
-
-def _sample(columns: Sequence[np.ndarray]) -> np.ndarray:
-    step = len(columns[0]) // 50_000 + 1
-    return np.column_stack([column[::step] for column in columns]).astype(np.float64)
-
-
-def _three_numbers(columns: Sequence[np.ndarray]) -> bool:
-    return len(columns) == 3 and len(columns[0]) > 0 and all(map(is_scalar, columns))
-
-
-def _is_color(columns: Sequence[np.ndarray]) -> bool:
-    return _three_numbers(columns) and all(fits(column, np.uint8) for column in columns)
-
-
-def _is_normal(columns: Sequence[np.ndarray]) -> bool:
-    if not _three_numbers(columns):
-        return False
-    lengths = np.hypot.reduce(_sample(columns), axis=1)
-    # Tools write zeros or NaN where they could not estimate a normal.
-    estimated = lengths[lengths > 0]
-    return 2 * len(estimated) > len(lengths) and np.mean(np.abs(estimated - 1) < 0.02) > 0.98
-
-
-def _intensity_leads(columns: Sequence[np.ndarray], scanner_style: bool) -> bool:
-    """Of four columns that could each be a color channel, whether the first is the odd one out."""
-    if not _is_color(columns[1:4]) or _is_normal(columns[3:6]):
-        return False
-    sample = _sample(columns[:4])
-    varies = sample.std(axis=0) > 0
-    if varies[1] and varies[2] and varies[0] != varies[3]:
-        return not varies[0]
-    if varies.all():
-        # The channels of real colors rise and fall together.
-        likeness = np.corrcoef(sample.T)
-        lead = likeness[3, 1:3].mean() - likeness[0, 1:3].mean()
-        if abs(lead) > max(0.1, 3 / np.sqrt(len(sample))):
-            return lead > 0
-    return scanner_style
-
-
-def reads_back(names: Sequence[str], values: Sequence[np.ndarray], scanner_style: bool = False) -> bool:
-    """Whether the rules for unnamed columns would give these columns their names again."""
-    guessed = guessed_names(values[3:], scanner_style)
-    return list(names) == [*AXES, *(guess or unnamed(index) for index, guess in enumerate(guessed, 3))]

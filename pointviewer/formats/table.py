@@ -7,11 +7,13 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
-from pointviewer.cloud import PointCloud, Source
+from pointviewer.cloud import INSTANCE, PointCloud, Source
 from pointviewer.crs import Crs
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import LARGEST_EXACT, chunks, finite_range, fits, is_scalar
+from pointviewer.formats.chunks import LARGEST_EXACT, chunks, finite_range, first_fit, fits, is_scalar
 from pointviewer.formats.colors import ColorCoding, decode_colors
+from pointviewer.formats.datasets.companions import existing_companions
+from pointviewer.formats.guessing import guessed_names, name_label_columns
 from pointviewer.formats.refusals import Refusal
 from pointviewer.progress import Progress
 
@@ -33,6 +35,10 @@ class Layout:
     color_coding: ColorCoding | None = None
     nan_label: int | None = None  # the label that stands for NaN in a float label field
     instance_field: str | None = None  # the field that came from the upper half of a .label file
+    apart: list[str] = field(default_factory=list)  # the fields that came from a .fields file
+    scan_field: str | None = None  # the field that numbers the file's scans, and is no column of it
+    named: bool = True  # whether the file names its columns, and so can take a new one
+    labels_guessed: bool = False  # whether the label column was told by its values
     # What only this format can hold, in words; other formats report it as left behind.
     extras: list[str] = field(default_factory=list)
     frozen: bool = False  # whether rewriting the file would lose something, such as the index of a COPC file
@@ -71,6 +77,8 @@ class Table:
         self.file_names: list[str] | None = None  # set where the file's names differ from the columns'
         self.stated = False  # whether the user gave the roles, so that no name is to be interpreted
         self.label_name: str | None = None  # set by formats that have a fixed place for labels
+        self.no_instance = 0  # set by formats that mark points of no object otherwise
+        self.scans: np.ndarray | None = None
         self.remarks: list[str] = []
         self.crs: Crs | None = None
 
@@ -87,6 +95,30 @@ class Table:
                 for name, column in self.columns.items():
                     column[start : start + step] = records[name]
 
+    def store(self, start: int, parsed: Mapping[str, np.ndarray]) -> None:
+        """Fill rows from `start` on. A new column starts as bytes, and one of integers widens as it must."""
+        for name, values in parsed.items():
+            column = self.columns.get(name, np.zeros(len(self.points) * (name not in self.columns), np.uint8))
+            if column.dtype.kind in "iu" and name not in self.layout.axes:
+                dtype = np.promote_types(
+                    first_fit(values, column.dtype, np.int32) or values.dtype, column.dtype
+                )
+                if dtype != column.dtype:
+                    column, narrow = np.zeros(len(column), dtype), column
+                    column[:start] = narrow[:start]
+                self.columns[name], self.layout.types[name] = column, dtype
+            column[start : start + len(values)] = values
+
+    def shorten(self, count: int) -> None:
+        self.points = self.points[:count]
+        self.columns = {name: values[:count] for name, values in self.columns.items()}
+
+    def add_scan_numbers(self, starts: Sequence[int]) -> None:
+        """Keep which scan each point is from, if there are several."""
+        if len(starts) > 1:
+            self.layout.scan_field = roles.unused_name("scan", self.columns)
+            self.scans = scan_numbers(starts, len(self.points))
+
     def rename(self, names: Sequence[str]) -> None:
         layout, new = self.layout, dict(zip(self.columns, names, strict=True))
         self.file_names = self.file_names or list(self.columns)
@@ -94,13 +126,21 @@ class Table:
         layout.types = {new[name]: dtype for name, dtype in layout.types.items()}
         layout.axes = (new[layout.axes[0]], new[layout.axes[1]], new[layout.axes[2]])
 
-    def name_by_values(self, scanner_style: bool = False) -> None:
-        """Name the columns of a file that does not, by the rules in `roles.guessed_names`."""
-        names = list(self.columns)
-        first = names.index(self.layout.axes[0])
-        guessed = roles.guessed_names(list(self.columns.values())[first + 3 :], scanner_style)
-        rest = [guess or name for guess, name in zip(guessed, names[first + 3 :], strict=True)]
-        self.rename([*names[:first], *roles.AXES, *rest])
+    def name_by_values(self, path: Path, scanner_style: bool = False, find_labels: bool = True) -> None:
+        """Name the columns of a file that does not, by the rules in `guessing`."""
+        names, axes = list(self.columns), self.layout.axes
+        after = max(map(names.index, axes)) + 1
+        values = list(self.columns.values())[after:]
+        guessed = guessed_names(values, scanner_style)
+        if (
+            find_labels
+            and guessed[-1:] == [None]
+            and could_be_labels(values[-1][:100])
+            and not existing_companions(path)
+        ):
+            self.layout.labels_guessed = name_label_columns(guessed, self.points, values, path)
+        first = [roles.AXES[axes.index(name)] if name in axes else name for name in names[:after]]
+        self.rename([*first, *(guess or name for guess, name in zip(guessed, names[after:], strict=True))])
 
     def to_cloud(
         self, path: Path, format_name: str, label_field: str | None = None, may_be_new: bool = False
@@ -115,21 +155,23 @@ class Table:
             self.colors, layout.color_coding = decode_colors([fields.pop(name) for name in channels])
         in_file = {name.lower() for name in (*layout.types, *(self.file_names or ()))}
         new_name = label_field if may_be_new and label_field and label_field.lower() not in in_file else None
-        label_name, labels = None if new_name else self._label_name(fields, label_field), None
+        label_name, labels = None if new_name else self._label_name(path, fields, label_field), None
         if label_name:
             labels, layout.nan_label = _as_labels(fields.pop(label_name))
         source = Source(path, format_name, None, label_name, self._roles(fields, label_name), layout)
         source.label_field, source.remarks, source.crs = new_name or label_name, self.remarks, self.crs
-        if named := [name for name in roles.instance_names(fields) if could_be_labels(fields[name])]:
-            adopt_instances(source, named[0], fields[named[0]])
+        find_instances(source, fields, self.no_instance)
+        if layout.scan_field and self.scans is not None:
+            fields[layout.scan_field] = self.scans
         return PointCloud(self.points, self.colors, labels, fields, source)
 
-    def _label_name(self, fields: dict[str, np.ndarray], wanted: str | None) -> str | None:
+    def _label_name(self, path: Path, fields: dict[str, np.ndarray], wanted: str | None) -> str | None:
         if not wanted and self.stated:
             wanted = "label" if "label" in fields else None
         elif not wanted:
-            named = (name for name in roles.label_names(fields) if could_be_labels(fields[name]))
-            return self.label_name or next(named, None)
+            named = [name for name in roles.label_names(fields) if could_be_labels(fields[name])]
+            gives_way = named and not roles.label_names(named, usual_only=True) and existing_companions(path)
+            return self.label_name or (named[0] if named and not gives_way else None)
         if wanted is None:
             return None
         spellings = dict(zip(self.file_names or (), self.columns, strict=False))
@@ -151,16 +193,25 @@ class Table:
         role |= zip(roles.normal_names(fields) or (), roles.NORMAL, strict=False)
         role |= zip(layout.color, roles.CHANNELS if len(layout.color) == 3 else ["color"], strict=False)
         role |= zip(layout.axes, roles.AXES, strict=True)
+        role |= dict.fromkeys(roles.instance_names(fields)[:1], "instance")
         role[label_name or ""] = "label"
         names = zip(self.file_names or layout.types, layout.types, strict=True)
         return [(in_file, role.get(name, "field")) for in_file, name in names]
 
 
-def adopt_instances(source: Source, name: str, values: np.ndarray, no_instance: int = 0) -> None:
-    """Take a field as the object ids. Where a negative value means "no object", 0 is an object too."""
-    source.instance_field = name
-    source.no_instance = int(min(no_instance, finite_range(values)[0]))
-    source.instance_offset = int(source.no_instance < 0 and (values == 0).any())
+def scan_numbers(starts: Sequence[int], count: int) -> np.ndarray:
+    """(count,) numbers from 0, given the row at which each scan starts."""
+    numbers = np.arange(len(starts), dtype=np.min_scalar_type(len(starts)))
+    return np.repeat(numbers, np.diff([*starts, count]))
+
+
+def find_instances(source: Source, fields: Mapping[str, np.ndarray], no_instance: int = 0) -> None:
+    """Note which field holds object ids. Where a negative value means "no object", 0 is an object too."""
+    name = next((name for name in roles.instance_names(fields) if could_be_labels(fields[name])), None)
+    source.instance_field, source.no_instance = name or (INSTANCE if no_instance else None), no_instance
+    if name:
+        source.no_instance = int(min(no_instance, finite_range(fields[name])[0]))
+        source.instance_offset = int(source.no_instance < 0 and (fields[name] == 0).any())
 
 
 def could_be_labels(values: np.ndarray) -> bool:

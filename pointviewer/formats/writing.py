@@ -11,14 +11,15 @@ from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.formats import roles
 from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.chunks import fits, is_scalar
-from pointviewer.formats.datasets.companions import companion_for, existing_companions
-from pointviewer.formats.export import Export, layout_of
+from pointviewer.formats.datasets.companions import companion_for, existing_companions, fields_file_for
+from pointviewer.formats.export import Export, layout_of, stored_instances
+from pointviewer.formats.fields_file import write_fields
 from pointviewer.formats.label_files import instance_field, is_kitti, read_labels, write_labels
 from pointviewer.formats.reading import has_own_labels
 from pointviewer.formats.refusals import Refusal, naming
 from pointviewer.formats.registry import READ_SUFFIXES, Format, format_of
 from pointviewer.formats.remarks import check_remarks
-from pointviewer.formats.safe_write import safe_write, sync
+from pointviewer.formats.safe_write import make_folder, safe_write, sync
 from pointviewer.progress import Progress, portion, silent
 
 
@@ -70,7 +71,7 @@ def _holds_labels_of(companion: Path, cloud: PointCloud) -> bool:
     except (Refusal, OSError):
         return False
     name = instance_field(cloud) if is_kitti(companion) else None
-    same_instances = np.all((0 if instances is None else instances) == (cloud.fields[name] if name else 0))
+    same_instances = np.all((0 if instances is None else instances) == (cloud.instances if name else 0))
     return cloud.labels is not None and np.array_equal(labels, cloud.labels) and bool(same_instances)
 
 
@@ -88,9 +89,16 @@ def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPl
             )
         return _LabelPlan(stale=stale)
     had_column = source is not None and source.format == file_format.name and source.label_field is not None
+    if source and had_column and path.suffix.lower() == ".pts":
+        # Under a count line, other programs take no column of labels.
+        had_column = source.path.suffix.lower() == ".pts" and not source.details.header.head.counted
     new_table = path.suffix.lower() == ".csv" and not (source and source.format == "text")
     if file_format.name != "kitti" and (file_format.labels_inside or had_column or new_table):
-        return _LabelPlan(inside=True)
+        name = (source.label_field if source and had_column else None) or "label"
+        gives_way = roles.label_names([name]) and not roles.label_names([name], usual_only=True)
+        return _LabelPlan(
+            inside=True, stale=existing_companions(path) if gives_way and not _namesakes(path) else []
+        )
     companion = companion_for(path)
     # A namesake reads the companion too, unless it has one of the kind that it prefers.
     sharers = [
@@ -102,7 +110,7 @@ def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPl
         return _LabelPlan(companion=companion)
     if _holds_labels_of(companion, cloud):
         return _LabelPlan()
-    if file_format.name == "kitti":
+    if file_format.name == "kitti" or path.suffix.lower() == ".pts":
         raise Refusal(f"its {companion.name} would also label {sharers[0].name}; choose another name")
     return _LabelPlan(
         inside=True,
@@ -110,12 +118,46 @@ def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPl
     )
 
 
+def _place_fields(export: Export, plan: _LabelPlan, file_format: Format) -> None:
+    """Settle which fields go to the label file, and which to a .fields file."""
+    cloud, own, ids = export.cloud, export.own, export.cloud.instance_field
+    is_scan = file_format.name == "kitti"
+    if own and cloud.source and cloud.source.path.suffix.lower() == export.path.suffix.lower():
+        # A file of the source's kind keeps the source's columns.
+        new_ids = [ids] if ids and not own.named and ids not in own.types else []
+        export.apart = [name for name in dict.fromkeys([*own.apart, *new_ids]) if name in cloud.fields]
+    if is_scan and ids and instance_field(cloud) and is_kitti(plan.companion or companion_for(export.path)):
+        export.omitted = [] if own and ids in own.types else [ids]
+        export.apart = [name for name in export.apart if name != ids]
+    elif is_scan and ids and ids not in (*export.apart, *(own.types if own else ())):
+        export.apart.append(ids)
+
+
+def _draft_fields_file(export: Export, plan: _LabelPlan, drafts: ExitStack) -> None:
+    path, cloud = fields_file_for(export.path), export.cloud
+    if export.apart:
+        fields = {
+            name: stored_instances(cloud) if name == cloud.instance_field else cloud.fields[name]
+            for name in export.apart
+        }
+        make_folder(path.parent)
+        write_fields(stream := drafts.enter_context(safe_write(path)), fields)
+        sync(stream)
+        export.notes.append(f"{export.path.name} has no place for {', '.join(fields)}; see {path.name}.")
+    elif path.exists():
+        plan.stale.append(path)
+
+
 def files_replaced(path: str | Path, cloud: PointCloud) -> list[Path]:
     """The existing files that `write` would overwrite or move away: the file itself, and label files."""
     path = Path(path)
     with naming(path):
         plan = _plan_labels(path, checked(cloud), format_of(path, writing=True))
-        return [each for each in (path, plan.companion, *plan.stale) if each and each.exists()]
+        return [
+            each
+            for each in (path, plan.companion, *plan.stale, fields_file_for(path))
+            if each and each.exists()
+        ]
 
 
 def write(
@@ -150,6 +192,7 @@ def write(
             notes=plan.notes,
             remarks=remarks,
         )
+        _place_fields(export, plan, file_format)
         left_out = list(layout.extras if layout and not own else ())
         if cloud.source and cloud.source.crs and file_format.name != "las":
             left_out.append("the coordinate reference system")
@@ -163,6 +206,7 @@ def write(
         with safe_write(path) as stream:
             file_format.module.write(stream, export)
             sync(stream)
+            _draft_fields_file(export, plan, drafts)
             export.notes += _set_aside_old_labels(path, plan)
     if (name := export.label_name) and own and roles.label_names([name, *cloud.fields])[:1] != [name]:
         export.notes.append(f"The labels are in {name}; choose that label field when opening the file.")

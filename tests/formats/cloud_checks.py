@@ -22,3 +22,13 @@ def assert_same_cloud(found, wanted):
     assert found.fields.keys() == wanted.fields.keys()
     for name, values in wanted.fields.items():
         np.testing.assert_array_equal(found.fields[name], values, err_msg=name)
+
+
+def yard(count=600, seed=0):
+    """Ground, a wall and a box, labeled 1, 2 and 5, in no order. Coordinates are in 64ths."""
+    random = np.random.default_rng(seed)
+    labels = random.choice(np.int32([1, 2, 5]), count, p=[0.5, 0.3, 0.2])
+    low = np.array([[-12, -9, -1.8], [15, -9, -1.5], [2, 3, -1.2]])[labels // 2]
+    high = np.array([[12, 11, -1.7], [15.1, 11, 2.5], [4, 6, 0]])[labels // 2]
+    colors = random.integers(0, 200, (count, 1)) + random.integers(0, 50, (count, 3))
+    return pv.PointCloud(np.rint(random.uniform(low, high) * 64) / 64, colors.astype(np.uint8), labels)

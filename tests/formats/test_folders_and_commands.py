@@ -82,10 +82,10 @@ def test_info(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name, cause", [("none.ply", "No such file"), ("a.obj", "cannot be read"), (".", "folder")]
+    "name, cause", [("none.ply", "No such file"), ("a.fbx", "cannot be read"), (".", "folder")]
 )
 def test_bad_input_is_one_line_and_status_2(name, cause, cli, tmp_path):
-    (tmp_path / "a.obj").write_text("v 1 2 3")
+    (tmp_path / "a.fbx").write_text("v 1 2 3")
     status, out, error = cli("info", tmp_path / name)
     assert (status, out, error.count("\n")) == (2, "", 1) and cause in error
 

@@ -55,3 +55,47 @@ def test_setting_ids_changes_no_copy_and_no_other_field():
     assert copy.fields["instance"].tolist() == [0.5] * 4
     with pytest.raises(pv.PointViewerError, match="4 whole numbers"):
         copy.instances = [1, 2]
+
+
+@pytest.mark.parametrize("suffix", formats.WRITE_SUFFIXES)
+def test_new_ids_are_saved_and_follow_a_write(suffix, tmp_path):
+    pv.write(path := tmp_path / f"a{suffix}", pv.PointCloud(POINTS, labels=np.array([1, 2, 2, 3])))
+    cloud = pv.read(path)
+    for ids in ([0, 1, 1, 2], [formats.instance_range(cloud)[1], 0, 0, 4]):
+        before = {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()}
+        places, cloud.instances = formats.label_files_of(cloud), ids
+        formats.save_labels(cloud, fields=[cloud.instance_field])
+        changed = {
+            file for file in tmp_path.iterdir() if file.is_file() and before.get(file) != file.read_bytes()
+        }
+        assert changed <= set(places) and not formats.changed_on_disk(cloud)
+        assert pv.read(path).instances.tolist() == ids
+    pv.write(tmp_path / f"b{suffix}", pv.read(path))
+    assert pv.read(tmp_path / f"b{suffix}").instances.tolist() == ids
+
+
+def test_ids_beside_a_seg_stay_out_of_shapenets_folders(tmp_path):
+    for name in ("train_data", "train_label"):
+        (tmp_path / name / "Chair").mkdir(parents=True)
+    np.savetxt(path := tmp_path / "train_data" / "Chair" / "a.pts", POINTS)
+    cloud = pv.read(path)
+    cloud.labels, cloud.instances = np.ones(4, int), [1, 1, 2, 2]
+    formats.save_labels(cloud, fields=["instance"])
+    assert sorted(file.name for file in tmp_path.glob("train_*/Chair/[!.]*")) == ["a.pts", "a.seg"]
+    assert pv.read(path).instances.tolist() == [1, 1, 2, 2]
+
+
+def test_a_table_with_a_header_gains_a_column(tmp_path):
+    (path := tmp_path / "a.csv").write_text('"X (m)";Y;Z;Class\n1,50;2;3;7\n')
+    cloud = pv.read(path)
+    cloud.instances = [4]
+    formats.save_labels(cloud, fields=["instance"])
+    assert path.read_text() == '"X (m)";Y;Z;Class;instance\n1,50;2;3;7;4\n'
+
+
+def test_ids_that_a_label_file_cannot_hold_are_refused(tmp_path):
+    pv.write(tmp_path / "a.bin", pv.PointCloud(POINTS, labels=np.ones(4, int), instances=[1, 2, 3, 4]))
+    cloud = pv.read(tmp_path / "a.bin")
+    cloud.instances = [1, 2, 3, 70_000]
+    with pytest.raises(pv.PointViewerError, match="ids up to 65535"):
+        formats.save_labels(cloud, fields=["instance"])

@@ -16,7 +16,7 @@ from pointviewer import formats
 
 def listed(keep):
     data = os.environ.get("POINTVIEWER_DATA")
-    folders = [Path(data, "files", name) for name in ("public", "awkward")] if data else []
+    folders = [Path(data, "files", name) for name in ("public", "awkward", "layouts")] if data else []
     return [
         pytest.param(folder / name, expected, id=name)
         for folder in folders
@@ -29,9 +29,11 @@ readable = pytest.mark.parametrize("path, expected", listed(lambda expected: "po
 
 
 def private_copy(path, folder):
-    for each in path.parent.iterdir():
-        if each.stem == path.stem:
-            shutil.copyfile(each, folder / each.name)
+    if is_scene := path.name == "coord.npy":
+        (folder := folder / path.parent.name).mkdir()
+    for file in path.parent.iterdir():
+        if is_scene or file == path or (file.stem == path.stem and file.suffix not in formats.READ_SUFFIXES):
+            shutil.copyfile(file, folder / file.name)
     return folder / path.name
 
 
@@ -71,7 +73,7 @@ def test_relabeling_changes_nothing_else(path, expected, way, tmp_path):
     cloud.labels = np.arange(len(cloud), dtype=np.int32) % 7
     target = copy
     if way == "save as" or cloud.source.label_path is None:
-        target = tmp_path / f"new{copy.suffix if copy.suffix != '.e57' else '.ply'}"
+        target = tmp_path / f"new{copy.suffix if copy.suffix.lower() in formats.WRITE_SUFFIXES else '.ply'}"
         copy.unlink()
         pv.write(target, cloud)
     else:
@@ -102,7 +104,8 @@ def test_converts_to_every_format_or_says_why_not(path, expected, tmp_path):
         try:
             pv.write(target, cloud, drop_fields=suffix == ".bin")
         except pv.PointViewerError as refusal:
-            assert suffix in (".laz", ".bin") and "instead" in str(refusal)
+            has_text = any(values.dtype.kind == "T" for values in cloud.fields.values())
+            assert (suffix in (".laz", ".bin") or has_text) and "instead" in str(refusal)
             continue
         back = pv.read(target)
         finite = cloud.finite_mask()

@@ -63,7 +63,7 @@ def test_spellings_of_the_same_points(text, file_of, tmp_path):
         ("4000000000\n1 2 3\n", "cut off"),
         ("only words\n", "no rows"),
         ("x,y\n1,2\n", "no rows"),
-        ("1\0 \0002\0 \0003\0", "UTF-8"),
+        ("1\0\0\0\0\0\1\2\3\0\0", "UTF-8"),
     ],
 )
 def test_faults_are_named(text, cause, file_of):
@@ -77,7 +77,11 @@ def test_faults_are_named(text, cause, file_of):
         (["7", "9"], "field"),
         (["10 20 30", "0 255 1"], "red green blue"),
         (["10 20 30", "0 256 1"], "field field field"),
-        (["0.1 0.2 0.3", "0.5 0.5 0.5"], "field field field"),
+        (["0.1 0.2 0.3", "0.5 0.5 0.5"], "red green blue"),
+        (["0.1 -0.2 0.3", "0.5 0.5 0.5"], "field field field"),
+        (["99.5 131.25 67.5", "98 130 66"], "red green blue"),
+        (["0.5 99 131 67", "0.25 98 130 66"], "intensity red green blue"),
+        (["120 0.5 0.4 0.3", "80 0.2 0.2 0.1"], "intensity red green blue"),
         (["0 0 1", "0 1 0"], "nx ny nz"),
         (["0.6 0 0.8 12.000", "0 1 0 13.000"], "nx ny nz label"),
         (["0.6 0 0.8 0.5", "0 1 0 1"], "nx ny nz field"),

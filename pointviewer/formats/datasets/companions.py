@@ -1,11 +1,18 @@
-"""Label files that accompany a cloud: beside it, or in one of ShapeNet's layouts."""
+"""The files that accompany a cloud, beside it or where its data set keeps them."""
 
+import re
 from pathlib import Path
 
-from pointviewer.formats.datasets.layouts import place_of
+from pointviewer.formats.datasets.layouts import LIDARSEG, SCENE_POINTS, is_scene, place_of
+from pointviewer.formats.datasets.nuscenes import lidarseg_of
 
 SEG = ".seg"
+SEMANTIC3D_LABELS = ".labels"
 KITTI_LABEL = ".label"
+FIELDS = ".fields"
+SCENE_LABELS = ("segment.npy", "segment20.npy", "segment200.npy")
+_SEMANTIC3D_SCAN = re.compile(r".*_intensity_rgb(-reduced)?\.txt")
+_S3DIS_ROOM = re.compile(r"Area_\d")
 
 
 def layout_folder(folder: Path) -> Path | None:
@@ -14,25 +21,52 @@ def layout_folder(folder: Path) -> Path | None:
     return place.labels if place.clouds == folder.absolute() else None
 
 
-def existing_companions(path: Path) -> list[Path]:
-    """The label files that belong to `path`; the first is the one that is read."""
-    suffixes = (KITTI_LABEL, SEG) if usual_suffix(path) == KITTI_LABEL else (SEG, KITTI_LABEL)
-    found: list[Path] = []
+def _named_after(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    found, folders = [], list(filter(None, (path.parent, layout_folder(path.parent))))
     for suffix in suffixes:
-        for folder in filter(None, (path.parent, layout_folder(path.parent))):
-            spellings = (folder / (path.stem + each) for each in (suffix, suffix.upper(), suffix.title()))
+        for folder in folders:
+            spellings = (folder / (path.stem + case) for case in (suffix, suffix.upper(), suffix.title()))
             if match := next(filter(Path.is_file, spellings), None):
                 found.append(match)
     return found
 
 
+def _of_usual_kind(path: Path) -> list[Path]:
+    """The label files of the cloud's own kind that it has or that its data set gives it."""
+    if is_scene(path):
+        arrays = filter(Path.is_file, (path / name for name in SCENE_LABELS))
+        return [*_named_after(path / SCENE_POINTS, (SEG,)), next(arrays, path / SCENE_LABELS[0])]
+    if usual_suffix(path) == KITTI_LABEL:
+        return [*_named_after(path, (KITTI_LABEL,)), *filter(None, [lidarseg_of(path)])]
+    return _named_after(path, (SEG, SEMANTIC3D_LABELS))
+
+
+def existing_companions(path: Path) -> list[Path]:
+    """The label files that belong to `path`; the first is the one that is read."""
+    others = (SEG, SEMANTIC3D_LABELS) if usual_suffix(path) == KITTI_LABEL else (KITTI_LABEL,)
+    return [*filter(Path.is_file, _of_usual_kind(path)), *_named_after(path, others)]
+
+
 def usual_suffix(path: Path) -> str:
-    return KITTI_LABEL if path.suffix.lower() == ".bin" else SEG
+    if path.suffix.lower() == ".bin":
+        return KITTI_LABEL
+    return SEMANTIC3D_LABELS if _SEMANTIC3D_SCAN.fullmatch(path.name) else SEG
 
 
 def companion_for(path: Path) -> Path:
     """The label file of its usual kind that `path` has, or else where a new one goes."""
-    suffix = usual_suffix(path)
+    if found := _of_usual_kind(path):
+        return found[0]
     layout = layout_folder(path.parent)
-    new = (layout if layout and layout.is_dir() else path.parent) / (path.stem + suffix)
-    return next((each for each in existing_companions(path) if each.suffix.lower() == suffix), new)
+    # nuScenes' tools refuse a label file that their tables do not list.
+    in_layout = layout and layout.is_dir() and layout.name != LIDARSEG
+    return (layout if layout and in_layout else path.parent) / (path.stem + usual_suffix(path))
+
+
+def fields_file_for(path: Path) -> Path:
+    """Where the fields go that the cloud's file and its label file have no place for."""
+    place, name = place_of(path.parent), path.name + FIELDS
+    # These data sets' tools take every file in their folders, or every one with "Area_", for data.
+    if place.labels or _S3DIS_ROOM.match(path.name):
+        return place.root / "fields" / path.parent.absolute().relative_to(place.root) / name
+    return path.with_name(name)

@@ -4,15 +4,39 @@ import os
 import re
 from pathlib import Path
 
+from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.companions import layout_folder
+from pointviewer.formats.datasets.layouts import NUSCENES_SCANS, is_scene, is_scene_split
 from pointviewer.formats.refusals import naming
-from pointviewer.formats.registry import READ_SUFFIXES
+from pointviewer.formats.registry import READ_SUFFIXES, format_of
 
-# Text files that lie among the clouds of data sets, and are none.
+# Files that lie among the clouds of data sets, and are none.
 _NOT_CLOUDS = re.compile(
-    r"(readme|licen[cs]e|notes?|classes|synsetoffset2category|calib|poses|times)\.txt", re.IGNORECASE
+    r"(readme|licen[cs]e|notes?|classes|synsetoffset2category|calib|times)\.txt"
+    r"|(poses?|timestamps|trajectory|(in|ex)trinsics?|cameras|images|frames|rigs)\.(txt|csv|npy|bin)"
+    r"|.*[._-](poses|log)\.(txt|csv|npy)|log\.(txt|csv)",
+    re.IGNORECASE,
 )
+# Extensions that other things than clouds have too.
+_SHARED_SUFFIXES = (".txt", ".csv", ".asc", ".npy", ".bin")
 _SYNSET = re.compile(r"\d{8}")  # how ShapeNet names its categories
+
+
+def is_cloud(path: str | Path) -> bool:
+    """Whether this is one cloud, and not a folder of clouds, or labels, a log, poses or a matrix."""
+    path = Path(path)
+    if path.suffix.lower() not in READ_SUFFIXES or not path.is_file():
+        return is_scene(path)
+    if _NOT_CLOUDS.fullmatch(path.name):
+        return False
+    if path.suffix.lower() not in _SHARED_SUFFIXES or layout_folder(path.parent):
+        return True
+    try:
+        with naming(path):
+            return path.stat().st_size > 0 and format_of(path).module.holds_points(path)
+    except PointViewerError as error:
+        # A cloud that cannot be read stays in sight, so that opening it can say why.
+        return isinstance(error.__cause__, OSError)
 
 
 def _natural_order(path: Path) -> list[list[str | int]]:
@@ -26,20 +50,19 @@ def _natural_order(path: Path) -> list[list[str | int]]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    return [each for each in folder.iterdir() if not each.name.startswith(".")]
-
-
-def _clouds_in(folder: Path) -> list[Path]:
-    named = (each for each in _entries(folder) if each.suffix.lower() in READ_SUFFIXES)
-    return [each for each in named if not _NOT_CLOUDS.fullmatch(each.name) and each.is_file()]
+    return [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
 
 
 def _data_folders(folder: Path) -> list[Path]:
-    """The folders, one or two levels down, in which the layouts of ShapeNet and KITTI keep clouds."""
-    found = []
-    for child in (each for each in _entries(folder) if each.is_dir() and os.access(each, os.R_OK | os.X_OK)):
+    """The folders, one or two levels down, in which data sets keep clouds."""
+    found = [folder / NUSCENES_SCANS] if (folder / NUSCENES_SCANS).is_dir() else []
+    for child in _entries(folder):
+        if not (child.is_dir() and os.access(child, os.R_OK | os.X_OK)):
+            continue
         if layout_folder(child):
-            found += [child, *(each for each in _entries(child) if each.is_dir() and layout_folder(each))]
+            found += [child, *(entry for entry in _entries(child) if entry.is_dir() and layout_folder(entry))]
+        elif is_scene_split(child):
+            found.append(child)
         elif (child / "points").is_dir() and (
             _SYNSET.fullmatch(child.name) or (child / "points_label").is_dir()
         ):
@@ -52,6 +75,10 @@ def _data_folders(folder: Path) -> list[Path]:
 def list_clouds(folder: str | Path) -> list[Path]:
     """The folder's clouds in natural order. Only the layouts of data sets are followed into subfolders."""
     folder = Path(folder)
+    if is_scene(folder):
+        return [folder]
     with naming(folder):
-        clouds = [each for data in (folder, *_data_folders(folder)) for each in _clouds_in(data)]
-    return sorted(clouds, key=lambda each: (_natural_order(each.relative_to(folder)), each.name))
+        clouds = [
+            path for data in (folder, *_data_folders(folder)) for path in _entries(data) if is_cloud(path)
+        ]
+    return sorted(clouds, key=lambda path: (_natural_order(path.relative_to(folder)), path.name))

@@ -31,6 +31,12 @@ class Dialect:
     def is_number(self, cell: str) -> bool:
         return cell in MISSING or (len(cell) < 400 and self._number.fullmatch(cell) is not None)
 
+    def value(self, cell: str) -> float:
+        """NaN for whatever is no number."""
+        return float(
+            cell.replace(self.decimal, ".") if self.is_number(cell) and cell not in MISSING else "nan"
+        )
+
     def cells(self, line: str) -> list[str]:
         if '"' not in line:
             cells = line.split(None if self.delimiter == " " else self.delimiter)

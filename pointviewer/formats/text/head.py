@@ -5,14 +5,19 @@ import re
 from dataclasses import dataclass
 from typing import BinaryIO
 
+import numpy as np
+
 from pointviewer.formats import roles
 from pointviewer.formats.refusals import Refusal, excerpt
 from pointviewer.formats.text.dialect import DIALECTS, Dialect, is_comment, sniff
 
 _HEAD_BYTES = 1 << 17
-_SAMPLE_ROWS = 60
+SAMPLE_ROWS = 60
 _MAX_COLUMNS = 1000
 COUNT_LINE = r"^\s*(?P<count>\d{1,18})(?:[\s;|]*|,[\s,]*)$"
+# COLMAP's points3D.txt: these, and then a list of any length of the images that show the point.
+_COLMAP_NAMES = ["POINT3D_ID", "X", "Y", "Z", "R", "G", "B", "ERROR"]
+_COLMAP_ROW = re.compile(rb"\d+(?: [-+.\de]+){3}(?: \d{1,3}){3} [-+.\de]+(?: \d+ \d+)*\s*")
 
 
 @dataclass
@@ -26,6 +31,8 @@ class Head:
     names: list[str] | None  # from a header line, if there is one
     header_line: bytes | None
     trailing: int  # cells at the end of each row that are always empty
+    has_tracks: bool = False  # whether rows go on past `width`, each to a length of its own
+    has_descriptions: bool = False  # whether a survey's rows end in any number of words
 
     @property
     def counted(self) -> bool:
@@ -39,6 +46,9 @@ class Head:
     def cells(self, index: int) -> list[str]:
         """The sampled cells of one column that are not empty."""
         return [row[index] for row in self.rows if index < len(row) and row[index]]
+
+    def numbers(self, index: int) -> np.ndarray:
+        return np.array([self.dialect.value(cell) for cell in self.cells(index)])
 
     def number_share(self, index: int) -> float:
         cells = self.cells(index)
@@ -57,18 +67,31 @@ def _holds_cells(line: bytes) -> bool:
     return bool(line.strip(b' \t\r\n,;|"\x1a')) and not is_comment(_text(line)) and not is_count(line)
 
 
+def _colmap_head(bom: bytes, lines: list[bytes]) -> Head | None:
+    first = next((index for index, line in enumerate(lines) if _holds_cells(line)), len(lines))
+    rows = [line for line in lines[first : first + SAMPLE_ROWS] if line.strip()]
+    if not rows or not all(map(_COLMAP_ROW.fullmatch, rows)):
+        return None
+    cells = [_text(row).split() for row in rows]
+    if len(set(map(len, cells))) == 1 and b"TRACK[]" not in b"".join(lines[:first]):
+        return None
+    return Head(Dialect(), len(_COLMAP_NAMES), bom, lines[:first], "\n", cells, _COLMAP_NAMES, None, 0, True)
+
+
 def read_head(stream: BinaryIO) -> Head:
     """Leaves the stream just past the byte order mark."""
     data = stream.read(_HEAD_BYTES)
     bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
     stream.seek(len(bom))
     if b"\0" in data[:200]:
-        raise Refusal("is not UTF-8 text; if it is UTF-16 (Unicode text), save it again as UTF-8")
+        raise Refusal("is not text, or is in an encoding that is not known; save it again as UTF-8")
     lines = data[len(bom) :].splitlines(keepends=True)
     if len(data) == _HEAD_BYTES:
         lines.pop()
-    spread = lines[_SAMPLE_ROWS :: len(lines) // _SAMPLE_ROWS + 1]
-    sample = [_text(line) for line in (*lines[:_SAMPLE_ROWS], *spread) if _holds_cells(line)]
+    if colmap := _colmap_head(bom, lines):
+        return colmap
+    spread = lines[SAMPLE_ROWS :: len(lines) // SAMPLE_ROWS + 1]
+    sample = [_text(line) for line in (*lines[:SAMPLE_ROWS], *spread) if _holds_cells(line)]
     if (found := sniff(sample)) is None:
         return _head_without_rows(bom, lines)
     dialect, width = found
@@ -77,6 +100,13 @@ def read_head(stream: BinaryIO) -> Head:
             f"has {width} columns, and the limit is {_MAX_COLUMNS}; each point needs a line of its own"
         )
     first = next(index for index, line in enumerate(lines) if _starts_rows(line, dialect, width))
+    described = _are_described([dialect.cells(line) for line in sample], dialect)
+    if described:
+        width = 5
+        first = min(
+            first,
+            next(at for at, line in enumerate(lines) if _is_surveyed(dialect.cells(_text(line)), dialect)),
+        )
     names, header_line = _header(lines[:first], dialect, width)
     rows = [
         cells
@@ -85,10 +115,23 @@ def read_head(stream: BinaryIO) -> Head:
     ]
     newline = _text(lines[first][len(lines[first].rstrip(b"\r\n")) :]) or "\n"
     head = Head(dialect, width, bom, lines[:first], newline, rows, names, header_line, 0)
+    head.has_descriptions = described
     while head.width > 3 and not head.cells(head.width - 1) and not (names and names[head.width - 1]):
         head.width, head.trailing = head.width - 1, head.trailing + 1
     head.names = names and names[: head.width]
     return head
+
+
+def _is_surveyed(cells: list[str], dialect: Dialect) -> bool:
+    return len(cells) >= 4 and dialect.decimal not in cells[0] and all(map(dialect.is_number, cells[1:4]))
+
+
+def _are_described(sample: list[list[str]], dialect: Dialect) -> bool:
+    """Whether rows are a point's number, its coordinates, and a description of any length or none."""
+    rows = [cells for cells in sample if _is_surveyed(cells, dialect)]
+    has_words = any(cells[4] and not dialect.is_number(cells[4]) for cells in rows if len(cells) > 4)
+    is_ragged = len(set(map(len, rows))) > 1
+    return has_words and is_ragged and len({cells[0] for cells in rows}) > 0.8 * len(sample)
 
 
 def _starts_rows(line: bytes, dialect: Dialect, width: int) -> bool:

@@ -38,6 +38,14 @@ def matching(block: Lines, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(line_array(block), pattern).to_numpy(zero_copy_only=False)
 
 
+def replaced(block: Lines, pattern: str, replacement: str) -> Lines:
+    """The block with `pattern` replaced within each line."""
+    lines = pc.replace_substring_regex(line_array(block), pattern, replacement)
+    return Lines(
+        _joined(lines), np.frombuffer(lines.buffers()[1], np.int32, len(lines) + 1), block.first_number
+    )
+
+
 def comments(block: Lines) -> np.ndarray:
     found = matching(block, COMMENT)
     return found & ~matching(block, ERROR_CELL_FIRST) if found.any() else found
@@ -45,9 +53,9 @@ def comments(block: Lines) -> np.ndarray:
 
 def _single_spaced(data: bytes) -> bytes:
     codes = np.frombuffer(data.replace(b"\t", b" ") + b"\n", np.uint8)
-    following = np.append(codes[1:], LF)
+    following = np.roll(codes, -1)
     codes = codes[(codes != SPACE) | ((following != SPACE) & (following != LF) & (following != CR))]
-    preceding = np.append(np.uint8(LF), codes[:-1])
+    preceding = np.roll(codes, 1)  # the last code is a line end
     return codes[(codes != SPACE) | ((preceding != LF) & (preceding != CR))].tobytes()
 
 

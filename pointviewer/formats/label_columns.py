@@ -1,0 +1,114 @@
+"""Telling an unnamed column of labels from intensities and ring numbers, and remembering the answer.
+
+benchmarks/guessing.py tries the rules on labeled scans.
+"""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer.formats.chunks import fits, is_scalar
+from pointviewer.formats.datasets.layouts import place_of
+from pointviewer.formats.safe_write import make_folder, safe_write
+
+MAX_CLASSES = 64
+_LEAST_AGREEMENT = 0.5  # with the nearest neighbor: 0 is chance, and 1 is always
+_SAMPLE_ROWS, _PROBES = 30_000, 192
+
+
+def _sample(points: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
+    # At random, since an even step could fall on one beam of a scanner.
+    count = len(points)
+    draw = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
+    sample = points[draw]
+    usable = draw[(np.abs(sample) < 1e15).all(axis=1) & sample.any(axis=1)]
+    return [points[usable], *(column[usable] for column in columns)]
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return is_scalar(values) and fits(values[:1000], np.int64) and fits(values, np.int64)
+
+
+def _neighbors(points: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the first points: the rank of the nearest point, and of the nearest one of another rank."""
+    centered = points - np.median(points[:_PROBES], axis=0)
+    squares, nearest, nearest_other = (centered**2).sum(axis=1), [], []
+    for index, probe in enumerate(centered[:_PROBES]):
+        distances = squares - centered @ (2 * probe)
+        distances[index] = np.inf
+        nearest.append(distances.argmin())
+        distances[ranks == ranks[index]] = np.inf
+        nearest_other.append(distances.argmin())
+    return ranks[nearest], ranks[nearest_other]
+
+
+def _spread_within(values: np.ndarray, ranks: np.ndarray) -> float:
+    """The share of the values' variance that is left once their rank is known."""
+    means = np.bincount(ranks, values) / np.bincount(ranks)
+    return float(np.var(values - means[ranks]) / (np.var(values) or np.inf))
+
+
+def _are_beams(points: np.ndarray, ranks: np.ndarray) -> bool:
+    """Each of a scanner's beams keeps its angle of elevation, and not its height."""
+    elevation = np.arctan2(points[:, 2], np.hypot(points[:, 0], points[:, 1]))
+    return _spread_within(elevation, ranks) < min(0.02, _spread_within(points[:, 2], ranks) / 2)
+
+
+def holds_labels(points: np.ndarray, values: np.ndarray) -> bool:
+    """Whether these are few whole numbers that form patches."""
+    if not _are_whole(values) or len(np.unique(values[:2000])) > MAX_CLASSES:
+        return False
+    points, values = _sample(points, values)
+    _, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if not 2 <= len(counts) <= min(MAX_CLASSES, len(values) / 5):
+        return False
+    # Rare values are probed as often as common ones, or a cloud of nearly one class would say nothing.
+    order = np.argsort(np.random.default_rng(0).random(len(ranks)) * np.maximum(counts[ranks], 100))
+    points, ranks = points[order], ranks[order]
+    own, (nearest, nearest_other) = ranks[:_PROBES], _neighbors(points, ranks)
+    chance = np.mean(counts[own]) / len(ranks)
+    # Next to a measured value, such as a ring or a smooth intensity, lies the next higher or lower one.
+    is_graded = len(counts) >= 12 and np.mean(np.abs(nearest_other - own) == 1) > 0.8
+    return bool(
+        np.mean(nearest == own) - chance >= _LEAST_AGREEMENT * (1 - chance)
+        and not is_graded
+        and not (len(counts) >= 4 and _are_beams(points, ranks))
+    )
+
+
+def holds_objects_of(points: np.ndarray, ids: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether `labels` are labels, and `ids` part them further into objects that each have one class."""
+    if not (_are_whole(ids) and _are_whole(labels)):
+        return False
+    _, id_sample, label_sample = _sample(points, ids, labels)
+    pairs = np.unique(np.column_stack([id_sample, label_sample])[id_sample > 0], axis=0)
+    objects = len(np.unique(pairs[:, 0]))
+    return 1 < objects == len(pairs) < len(id_sample) / 5 and holds_labels(points, labels)
+
+
+def _note_path(path: Path) -> Path:
+    return place_of(path.parent).side_folder / "columns" / f"{path.name}.json"
+
+
+def remember(path: Path, points: np.ndarray, has_instances: bool) -> None:
+    """Edits can leave a column that no longer looks like labels, and it must still be read as them."""
+    make_folder(_note_path(path).parent)
+    with safe_write(_note_path(path)) as stream:
+        note = {"first_point": str(points[:1].tolist()), "instances": has_instances}
+        stream.write(json.dumps(note).encode())
+
+
+def label_columns(points: np.ndarray, last: Sequence[np.ndarray], path: Path) -> list[str]:
+    """The names of those of a file's last one or two columns that are labels and object ids."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        note = json.loads(_note_path(path).read_bytes())
+        count = 1 + bool(note["instances"])
+        # Another file may have taken the name since.
+        if note["first_point"] == str(points[:1].tolist()) and sum(map(_are_whole, last[-count:])) == count:
+            return ["label", "instance"][:count]
+    if len(last) == 2 and holds_objects_of(points, last[1], last[0]):
+        return ["label", "instance"]
+    return ["label"] if holds_labels(points, last[-1]) else []
