@@ -49,7 +49,7 @@ def test_without_a_usable_display_it_says_what_to_do(changes, advice):
 @on_linux
 def test_a_missing_library_is_named_with_its_package(monkeypatch):
     monkeypatch.setattr(os, "environ", {"DISPLAY": ":0"})
-    monkeypatch.setattr(preflight, "_loads", lambda library: "cursor" not in library)
+    monkeypatch.setattr(preflight, "library_loads", lambda library: "cursor" not in library)
     with pytest.raises(pv.PointViewerError, match=r"apt install libxcb-cursor0$"):
         preflight.prepare_platform()
 

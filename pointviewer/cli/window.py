@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Annotated
@@ -45,7 +46,12 @@ def doctor(as_json: JsonOption = False) -> None:
     for package in _PACKAGES:
         with suppress(PackageNotFoundError):
             found[package] = version(package)
-    checks: dict[str, Callable[[], str]] = {"opengl": _opengl, "devices": _devices, "geometry": _geometry}
+    checks: dict[str, Callable[[], str]] = {
+        "opengl": _opengl,
+        "devices": _devices,
+        "geometry": _geometry,
+        "e57": _e57,
+    }
     for name, check in checks.items():
         try:
             found[name] = check()
@@ -70,6 +76,11 @@ def _devices() -> str:
 
 
 def _geometry() -> str:
-    import open3d
+    from pointviewer.geometry.open3d_loading import load_open3d
 
-    return f"Open3D {open3d.__version__} loads"
+    return f"Open3D {load_open3d().__version__} loads"
+
+
+def _e57() -> str:
+    import_module("pye57")
+    return f"pye57 {version('pye57')} loads"

@@ -25,6 +25,7 @@ from pointviewer.formats.saving import (
     label_range,
     save_labels,
 )
+from pointviewer.formats.streaming import read_blocks
 from pointviewer.formats.writing import files_replaced, write
 
 __all__ = [
@@ -53,6 +54,7 @@ __all__ = [
     "possible_columns",
     "preview_columns",
     "read",
+    "read_blocks",
     "read_label_file",
     "read_remarks",
     "save_labels",

@@ -1,9 +1,12 @@
 """Work on long arrays a piece at a time, which bounds memory and keeps other threads running."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer.formats.refusals import Refusal, check_size
 from pointviewer.progress import Progress, in_chunks, silent
 
 CHUNK_ROWS = 1 << 16
@@ -13,6 +16,27 @@ LARGEST_EXACT = 2**53
 
 def chunks(count: int, progress: Progress = silent, stage: str = "") -> Iterator[slice]:
     return in_chunks(count, CHUNK_ROWS, progress, stage)
+
+
+def record_blocks(stream: BinaryIO, record: np.dtype, blocks: Iterable[slice]) -> Iterator[np.ndarray]:
+    """Fixed-size binary records from the stream's position on, an array for each of `blocks`."""
+    for rows in blocks:
+        size = (rows.stop - rows.start) * record.itemsize
+        if len(data := stream.read(size)) < size:
+            raise Refusal("was cut off while it was being read")
+        yield np.frombuffer(data, record)
+
+
+def point_blocks(
+    path: Path, start: int, record: np.dtype, axes: Sequence[str], count: int, rows_per_block: int
+) -> Iterator[np.ndarray]:
+    """(n, 3) float64 blocks of the coordinates in the `count` records that follow byte `start`."""
+    with path.open("rb") as stream:
+        check_size(count, record.itemsize, path.stat().st_size - stream.seek(start))
+        for records in record_blocks(stream, record, in_chunks(count, rows_per_block)):
+            with np.errstate(invalid="ignore"):
+                points = np.stack([records[name] for name in axes], axis=1, dtype=np.float64)
+            yield points
 
 
 def fits(values: np.ndarray, dtype: np.dtype | type | str) -> bool:

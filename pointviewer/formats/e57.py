@@ -1,11 +1,12 @@
 """E57, for reading: all scans of a file, each moved by its pose."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
-import pye57
-from pye57 import libe57
 
 from pointviewer.crs import Crs
 from pointviewer.formats import roles
@@ -14,11 +15,17 @@ from pointviewer.formats.refusals import Refusal, check_count
 from pointviewer.formats.table import READING, Table
 from pointviewer.progress import Progress
 
+try:
+    import pye57
+    from pye57 import libe57
+except ImportError:
+    pye57 = None  # it has no wheels for Linux on ARM
+
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _COLOR = ("colorRed", "colorGreen", "colorBlue")
 _NORMAL = ("nor:normalX", "nor:normalY", "nor:normalZ")
-_SCAN = "scan"
+_CRS = "coordinateMetadata"
 _CARTESIAN_STATE, _SPHERICAL_STATE = "cartesianInvalidState", "sphericalInvalidState"
 
 
@@ -28,7 +35,7 @@ def has_label_field(path: Path) -> bool:
 
 class _Scan:
     def __init__(self, file: pye57.E57, index: int) -> None:
-        self.file, self.index, self.header = file, index, file.get_header(index)
+        self.file, self.header = file, file.get_header(index)
         prototype = libe57.StructureNode(self.header.points.prototype())
         nodes = {name: prototype[name] for name in self.header.point_fields}
         numeric = (libe57.IntegerNode, libe57.ScaledIntegerNode, libe57.FloatNode)
@@ -56,8 +63,8 @@ class _Scan:
         if scan.isDefined(f"colorLimits/{name}Maximum"):
             limits = [scan["colorLimits"][name + end] for end in ("Minimum", "Maximum")]
             low, high = (
-                each.scaledValue() if isinstance(each, libe57.ScaledIntegerNode) else each.value()
-                for each in limits
+                limit.scaledValue() if isinstance(limit, libe57.ScaledIntegerNode) else limit.value()
+                for limit in limits
             )
         elif isinstance(node, libe57.ScaledIntegerNode):
             low, high = node.scaledMinimum(), node.scaledMaximum()
@@ -133,8 +140,6 @@ def _read_scans(file: pye57.E57, size: int, progress: Progress) -> Table:
             name: np.promote_types(dtype, types.get(name, dtype))
             for name, dtype in scan.field_types().items()
         }
-    if len(scans) > 1:
-        types[_SCAN] = np.min_scalar_type(scans[-1].index)
     table, start = Table(count, types, roles.AXES), 0
     for scan in scans:
         for chunk in scan.chunks():
@@ -142,22 +147,23 @@ def _read_scans(file: pye57.E57, size: int, progress: Progress) -> Table:
             end = start + len(chunk["x"])
             for name, values in chunk.items():
                 table.columns[name][start:end] = values
-            if len(scans) > 1:
-                table.columns[_SCAN][start:end] = scan.index
             start = end
     if start < count:
         raise Refusal(f"is cut off: it announces {count} points, but has {start}")
+    table.add_scan_numbers(list(accumulate((scan.header.point_count for scan in scans[:-1]), initial=0)))
     return table
 
 
 def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table:
+    if pye57 is None:
+        raise Refusal(
+            "E57 needs the package pye57, which is not installed; convert the file on another machine"
+        )
     try:
         with pye57.E57(str(path)) as file:
             table = _read_scans(file, path.stat().st_size, progress)
-            stated = (
-                file.root["coordinateMetadata"].value() if file.root.isDefined("coordinateMetadata") else ""
-            )
-            table.crs = Crs(stated.strip()) if str(stated).strip() else None
+            if file.root.isDefined(_CRS) and (stated := str(file.root[_CRS].value()).strip()):
+                table.crs = Crs(stated)
     except libe57.E57Exception as error:
         raise Refusal(f"is cut off, damaged or no E57 file: {str(error).strip().splitlines()[0]}") from error
     table.layout.frozen = True

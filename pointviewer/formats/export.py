@@ -110,7 +110,7 @@ class Export:
             return list(map(Column, roles.CHANNELS, colors.T, [np.dtype(np.uint8)] * 3))
         if exact := self.fine_colors():
             return list(map(Column, own.color, exact, coding.dtypes))
-        types = [np.dtype(np.uint8) if each == np.int8 else each for each in coding.dtypes]
+        types = [np.dtype(np.uint8) if dtype == np.int8 else dtype for dtype in coding.dtypes]
         return list(map(Column, own.color, colors.T, types, [coding.from_bytes] * 3))
 
     def fine_colors(self) -> list[np.ndarray] | None:
@@ -130,7 +130,7 @@ class Export:
             types = (own.types[name], *types)
         if name is None:
             taken = own.types if own else ()
-            name = next((each for each in (new_name, "label", "class") if each not in taken), "labels")
+            name = next((usual for usual in (new_name, "label", "class") if usual not in taken), "labels")
         if (dtype := first_fit(labels, *types)) is None:
             raise label_refusal(labels, "this format")
         self.label_name = name
@@ -165,21 +165,25 @@ class Export:
     def number_fields(self, format_title: str, lists: bool = False) -> list[Column]:
         """The fields that are numbers (or, with `lists`, lists of them); the others are refused."""
         fields = self.fields()
-        held = [each for each in fields if is_numeric(each.values) or (lists and is_ragged(each.values))]
-        odd = [each.name for each in fields if each.name not in {kept.name for kept in held}]
+        held = [
+            column for column in fields if is_numeric(column.values) or (lists and is_ragged(column.values))
+        ]
+        odd = [column.name for column in fields if column.name not in {kept.name for kept in held}]
         ragged = any(is_ragged(self.cloud.fields[name]) for name in odd)
         self.leave_out(odd, f"{format_title} holds only plain numbers", ".ply" if ragged else ".csv")
-        for each in held:
-            each.dtype = common_type(each.dtype)
+        for column in held:
+            column.dtype = common_type(column.dtype)
         return held
 
     def flattened(self, fields: Sequence[Column]) -> list[Column]:
         """`fields` with each that has several values a point split into numbered columns."""
-        result = [each for each in fields if not each.shape]
-        for each in (each for each in fields if each.shape):
-            parts = each.values.reshape(len(each.values), int(np.prod(each.shape))).T
-            result += [Column(f"{each.name}_{index}", part, each.dtype) for index, part in enumerate(parts)]
-            self.notes.append(f"The field {each.name} was split into {len(parts)} numbered columns.")
+        result = [column for column in fields if not column.shape]
+        for column in (column for column in fields if column.shape):
+            parts = column.values.reshape(len(column.values), int(np.prod(column.shape))).T
+            result += [
+                Column(f"{column.name}_{index}", part, column.dtype) for index, part in enumerate(parts)
+            ]
+            self.notes.append(f"The field {column.name} was split into {len(parts)} numbered columns.")
         return result
 
     def arrange(
@@ -190,19 +194,19 @@ class Export:
         A new field is renamed if its name is taken, has `unfit` characters, or would be read as the labels.
         """
         known = list(self.own.types) if self.own else []
-        taken = [each.name for each in (*fixed, *fields) if each.name in known] + [
-            each.name for each in fixed
+        taken = [column.name for column in (*fixed, *fields) if column.name in known] + [
+            column.name for column in fixed
         ]
         columns = list(fixed)
-        for each in fields:
-            name = each.name
-            if name not in (*known, *self.saved_fields) or name in [column.name for column in fixed]:
+        for column in fields:
+            name = column.name
+            if name not in (*known, *self.saved_fields) or name in [kept.name for kept in fixed]:
                 name = re.sub(unfit, "_", name) or "field"
                 name = roles.unused_name(f"original_{name}" if self._passes_for_labels(name) else name, taken)
                 taken.append(name)
-            if name != each.name:
-                self.notes.append(f"The field {each.name} was written as {name}.")
-            columns.append(replace(each, name=name))
+            if name != column.name:
+                self.notes.append(f"The field {column.name} was written as {name}.")
+            columns.append(replace(column, name=name))
         columns = self.in_source_order(columns)
         for column in self.edits(columns):
             if column.name not in known and re.search(unfit, column.name):
@@ -217,13 +221,15 @@ class Export:
         record = record_type(columns, byte_order)
         for rows in self.chunks():
             records = np.empty(rows.stop - rows.start, record)
-            for each in columns:
-                records[each.name] = each.part(rows)
+            for column in columns:
+                records[column.name] = column.part(rows)
             stream.write(records.tobytes())
 
 
 def record_type(columns: Sequence[Column], byte_order: ByteOrder = "<") -> np.dtype:
-    return np.dtype([(each.name, each.dtype.newbyteorder(byte_order), each.shape) for each in columns])
+    return np.dtype(
+        [(column.name, column.dtype.newbyteorder(byte_order), column.shape) for column in columns]
+    )
 
 
 def common_type(dtype: np.dtype) -> np.dtype:
@@ -250,7 +256,7 @@ def is_ragged(values: np.ndarray) -> bool:
     return (
         values.dtype == object
         and values.ndim == 1
-        and all(isinstance(each, np.ndarray) for each in values[:1])
+        and all(isinstance(entry, np.ndarray) for entry in values[:1])
     )
 
 

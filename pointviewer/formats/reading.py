@@ -27,7 +27,7 @@ def stamp(path: Path) -> tuple[int, ...] | None:
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
-def _readable_format(path: Path) -> Format:
+def readable_format(path: Path) -> Format:
     if is_scene(path):
         return SCENE
     status = path.stat()
@@ -39,7 +39,7 @@ def _readable_format(path: Path) -> Format:
     return file_format
 
 
-def _stated(columns: str | Sequence[str] | None) -> list[str] | None:
+def split_roles(columns: str | Sequence[str] | None) -> list[str] | None:
     return (
         [role.strip() for role in (columns.split(",") if isinstance(columns, str) else columns)]
         if columns
@@ -68,9 +68,9 @@ def read(
     `columns` gives each column of a text file or an array its role; `label_field` names the labels' field.
     With `may_be_new`, a file that lacks that field has no labels, and saving them creates it.
     """
-    path, stated = cloud_path(path), _stated(columns)
+    path, stated = cloud_path(path), split_roles(columns)
     with naming(path):
-        file_format = _readable_format(path)
+        file_format = readable_format(path)
         if stated and not file_format.free_columns:
             raise Refusal(
                 "names its own fields, so it takes no column roles; only the label field can be chosen"
@@ -109,7 +109,7 @@ def has_own_labels(path: Path) -> bool:
     """Whether the top of the file announces a label field. A file that cannot be read has none."""
     try:
         with naming(path):
-            return bool(_readable_format(path).module.has_label_field(path))
+            return bool(readable_format(path).module.has_label_field(path))
     except PointViewerError:
         return False
 
@@ -128,7 +128,7 @@ def read_remarks(path: str | Path) -> list[str]:
     """PointViewer's own lines in a file, from its header alone."""
     path = Path(path)
     with naming(path):
-        return _readable_format(path).module.read_remarks(path) if holds_remarks(path) else []
+        return readable_format(path).module.read_remarks(path) if holds_remarks(path) else []
 
 
 def preview_columns(
@@ -139,14 +139,14 @@ def preview_columns(
     Raw records are shown as `columns` says, or else in the first of their `possible_columns`.
     """
     with naming(path := cloud_path(path)):
-        preview = getattr(_readable_format(path).module, "preview", None)
-        return preview(path, rows, _stated(columns)) if preview else None
+        preview = getattr(readable_format(path).module, "preview", None)
+        return preview(path, rows, split_roles(columns)) if preview else None
 
 
 def possible_columns(path: str | Path) -> list[list[str]]:
     """For raw records, values of `columns` that the file allows: a number type, and then the roles."""
     with naming(path := cloud_path(path)):
-        readings = getattr(_readable_format(path).module, "possible_columns", None)
+        readings = getattr(readable_format(path).module, "possible_columns", None)
         return readings(path) if readings else []
 
 

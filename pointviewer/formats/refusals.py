@@ -34,10 +34,14 @@ def naming(path: Path) -> Iterator[None]:
         raise PointViewerError(f"{path}: there is not enough memory for it") from error
 
 
-def check_count(count: int, least_bytes_each: float = 0, bytes_left: int = 0) -> None:
-    """Refuse, before anything is allocated, a count that the file cannot hold or that is past the limit."""
+def check_size(count: int, least_bytes_each: float, bytes_left: int) -> None:
     if count * least_bytes_each > bytes_left:
         raise Refusal(f"is cut off: it announces {count} points, but has only {bytes_left} bytes for them")
+
+
+def check_count(count: int, least_bytes_each: float = 0, bytes_left: int = 0) -> None:
+    """Refuse, before anything is allocated, a count that the file cannot hold or that is past the limit."""
+    check_size(count, least_bytes_each, bytes_left)
     if count > MAX_POINTS:
         raise Refusal(f"has {count} points, and the limit is {MAX_POINTS}; split it into tiles")
 

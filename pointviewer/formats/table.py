@@ -10,12 +10,20 @@ import numpy as np
 from pointviewer.cloud import INSTANCE, PointCloud, Source
 from pointviewer.crs import Crs
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import LARGEST_EXACT, chunks, finite_range, first_fit, fits, is_scalar
+from pointviewer.formats.chunks import (
+    LARGEST_EXACT,
+    chunks,
+    finite_range,
+    first_fit,
+    fits,
+    is_scalar,
+    record_blocks,
+)
 from pointviewer.formats.colors import ColorCoding, decode_colors
 from pointviewer.formats.datasets.companions import existing_companions
 from pointviewer.formats.guessing import guessed_names, name_label_columns
 from pointviewer.formats.refusals import Refusal
-from pointviewer.progress import Progress
+from pointviewer.progress import Progress, in_chunks
 
 ByteOrder = Literal["<", ">", "="]
 
@@ -85,15 +93,11 @@ class Table:
     def read_records(self, stream: BinaryIO, record: np.dtype, progress: Progress) -> None:
         """Fill the table from fixed-size binary records."""
         count, step = len(self.points), _READ_BYTES // record.itemsize + 1
-        for start in range(0, count, step):
-            progress(READING, start / count)
-            size = min(step, count - start) * record.itemsize
-            if len(data := stream.read(size)) < size:
-                raise Refusal("was cut off while it was being read")
-            records = np.frombuffer(data, record)
+        blocks = record_blocks(stream, record, in_chunks(count, step, progress, READING))
+        for rows, records in zip(in_chunks(count, step), blocks, strict=True):
             with np.errstate(invalid="ignore"):
                 for name, column in self.columns.items():
-                    column[start : start + step] = records[name]
+                    column[rows] = records[name]
 
     def store(self, start: int, parsed: Mapping[str, np.ndarray]) -> None:
         """Fill rows from `start` on. A new column starts as bytes, and one of integers widens as it must."""
@@ -212,6 +216,11 @@ def find_instances(source: Source, fields: Mapping[str, np.ndarray], no_instance
     if name:
         source.no_instance = int(min(no_instance, finite_range(fields[name])[0]))
         source.instance_offset = int(source.no_instance < 0 and (fields[name] == 0).any())
+
+
+def record_axes(record: np.dtype) -> roles.Triple:
+    """The fields of a binary record that a table would take as its coordinates."""
+    return Table(0, {name: record[name] for name in record.names or ()}).layout.axes
 
 
 def could_be_labels(values: np.ndarray) -> bool:

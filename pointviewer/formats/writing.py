@@ -34,7 +34,7 @@ class _LabelPlan:
 def checked(cloud: PointCloud) -> PointCloud:
     """The cloud with arrays of the types that writers rely on. Those built by hand may have anything."""
     count = len(cloud)
-    colors, labels = (None if each is None else np.asarray(each) for each in (cloud.colors, cloud.labels))
+    colors, labels = (None if array is None else np.asarray(array) for array in (cloud.colors, cloud.labels))
     if colors is not None:
         if colors.shape != (count, 3) or colors.dtype.kind not in "iuf" or not fits(colors, np.uint8):
             raise Refusal(f"the colors must be whole numbers from 0 to 255, of shape ({count}, 3)")
@@ -57,11 +57,16 @@ def checked(cloud: PointCloud) -> PointCloud:
 def _namesakes(path: Path) -> list[Path]:
     """The other clouds that look for the same label file as `path`: a.pts, for a.xyz."""
     suffixes = {
-        spelled for each in READ_SUFFIXES if each not in (".las", ".laz") for spelled in (each, each.upper())
+        spelled
+        for known in READ_SUFFIXES
+        if known not in (".las", ".laz")
+        for spelled in (known, known.upper())
     }
     others = filter(Path.is_file, (path.with_suffix(suffix) for suffix in sorted(suffixes)))
     return [
-        each for each in others if not (path.exists() and each.samefile(path)) and not has_own_labels(each)
+        other
+        for other in others
+        if not (path.exists() and other.samefile(path)) and not has_own_labels(other)
     ]
 
 
@@ -102,9 +107,9 @@ def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPl
     companion = companion_for(path)
     # A namesake reads the companion too, unless it has one of the kind that it prefers.
     sharers = [
-        each
-        for each in _namesakes(path)
-        if companion_for(each) == companion or not companion_for(each).exists()
+        other
+        for other in _namesakes(path)
+        if companion_for(other) == companion or not companion_for(other).exists()
     ]
     if not sharers:
         return _LabelPlan(companion=companion)
@@ -154,9 +159,9 @@ def files_replaced(path: str | Path, cloud: PointCloud) -> list[Path]:
     with naming(path):
         plan = _plan_labels(path, checked(cloud), format_of(path, writing=True))
         return [
-            each
-            for each in (path, plan.companion, *plan.stale, fields_file_for(path))
-            if each and each.exists()
+            file
+            for file in (path, plan.companion, *plan.stale, fields_file_for(path))
+            if file and file.exists()
         ]
 
 

@@ -32,3 +32,14 @@ def yard(count=600, seed=0):
     high = np.array([[12, 11, -1.7], [15.1, 11, 2.5], [4, 6, 0]])[labels // 2]
     colors = random.integers(0, 200, (count, 1)) + random.integers(0, 50, (count, 3))
     return pv.PointCloud(np.rint(random.uniform(low, high) * 64) / 64, colors.astype(np.uint8), labels)
+
+
+def empty_source(path, encoding):
+    """The source of a PLY or PCD file without points. A cloud that has it is written in that encoding."""
+    lines = f"ply|format {encoding} 1.0|comment theirs|element vertex 0|property float x|property float y|"
+    lines += "property float z|end_header|"
+    if path.suffix == ".pcd":
+        lines = "VERSION 0.7|FIELDS x y z|SIZE 4 4 4|TYPE F F F|COUNT 1 1 1|WIDTH 0|HEIGHT 1|POINTS 0|"
+        lines += f"DATA {encoding}|"
+    path.write_text(lines.replace("|", "\n"))
+    return pv.read(path).source

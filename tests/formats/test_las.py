@@ -222,3 +222,11 @@ def test_pdal_reads_what_we_write(name, tmp_path):
     assert theirs["ReturnNumber"].min() == 1
     metadata = json.loads(subprocess.check_output(["pdal", "info", "--metadata", path]))["metadata"]
     assert ("UTM zone 17N" in metadata["comp_spatialreference"]) != name.startswith("new")
+
+
+def test_waveforms_that_compressing_would_garble_are_refused(tmp_path):
+    las = their_las(point_format=9, scanner_channel=np.arange(40) % 2)
+    cloud = pv.read(path := written(las, tmp_path / "a.laz"))
+    for save in (lambda: formats.save_labels(cloud), lambda: pv.write(path, cloud)):
+        with pytest.raises(pv.PointViewerError, match=r"write \.las instead"):
+            save()

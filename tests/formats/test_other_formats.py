@@ -197,6 +197,7 @@ def test_e57_scans_are_moved_by_their_poses(tmp_path):
     wanted = [[1, 0, 0], [np.nan] * 3, *(np.array([[0, 1, 0], [0, 2, 3]]) + MAP_ORIGIN)]
     np.testing.assert_allclose(cloud.points, wanted, rtol=0, atol=1e-8)
     assert (cloud.fields["intensity"].tolist(), cloud.source.label_path) == ([0, 0, 5, 6], None)
+    assert cloud.fields["scan"].tolist() == [0, 0, 1, 1]
     path.write_bytes(path.read_bytes()[:-1024])
     with pytest.raises(pv.PointViewerError, match="cut off"):
         pv.read(path)

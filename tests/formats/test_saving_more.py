@@ -4,7 +4,7 @@ import laspy
 import numpy as np
 import pypcd4
 import pytest
-from formats.cloud_checks import assert_same_cloud, small_cloud
+from formats.cloud_checks import assert_same_cloud, empty_source, small_cloud
 
 import pointviewer as pv
 from pointviewer import formats
@@ -14,17 +14,11 @@ REMARKS = ["status reviewed", " end_header # DATA ascii ", "", *["x" * 240] * 19
 
 
 def file_of_kind(name, folder, labels=True):
-    """A labeled file with a narrow field `zone`. The source of an empty file sets the encoding."""
+    """A labeled file with a narrow field `zone`."""
     path, cloud = folder / name, small_cloud(labels=labels)
     cloud.fields["zone"] = np.arange(40, dtype=np.uint8)
-    if name == "text.ply":
-        properties = "".join(f"property float {axis}\n" for axis in "xyz")
-        path.write_text(f"ply\nformat ascii 1.0\ncomment theirs\nelement vertex 0\n{properties}end_header\n")
-    elif name in ("text.pcd", "packed.pcd"):
-        encoding = "ascii" if name == "text.pcd" else "binary_compressed"
-        lines = "VERSION 0.7|FIELDS x y z|SIZE 4 4 4|TYPE F F F|COUNT 1 1 1|WIDTH 0|HEIGHT 1|POINTS 0|DATA "
-        path.write_text(lines.replace("|", "\n") + encoding + "\n")
-    cloud.source = pv.read(path).source if path.exists() else None
+    if encoding := {"text": "ascii", "packed": "binary_compressed"}.get(path.stem):
+        cloud.source = empty_source(path, encoding)
     pv.write(path, cloud)
     return path
 

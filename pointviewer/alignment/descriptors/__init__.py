@@ -8,6 +8,7 @@ import numpy as np
 
 from pointviewer.alignment.surface import Surface
 from pointviewer.bundled import resource_path
+from pointviewer.geometry.open3d_loading import load_open3d
 from pointviewer.progress import Progress
 
 if TYPE_CHECKING:
@@ -71,8 +72,7 @@ class Fpfh:
 
     def describe(self, surface: Surface, use_color: bool, progress: Progress) -> Features:
         progress("Computing FPFH", 0)
-        import open3d
-
+        open3d = load_open3d()
         # FPFH depends on the normals' signs. Facing the cloud's middle is a choice that no pose changes.
         inward = np.einsum("ij,ij->i", surface.normals, surface.points.mean(axis=0) - surface.points) >= 0
         normals = np.where(inward[:, None], surface.normals, -surface.normals)

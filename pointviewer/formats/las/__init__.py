@@ -13,10 +13,11 @@ from pointviewer.formats.las.dimensions import CLASSIFICATION, RAW_AXES, PointFo
 from pointviewer.formats.las.moving import moved_header
 from pointviewer.formats.las.records import crs_in, remarks_in
 from pointviewer.formats.las.writing import write
+from pointviewer.formats.refusals import check_count
 from pointviewer.formats.table import READING, Layout, Table, could_be_labels
 from pointviewer.progress import Progress, in_chunks
 
-__all__ = ["has_label_field", "label_range", "moved_header", "read", "read_blocks", "read_remarks", "write"]
+__all__ = ["has_label_field", "label_range", "moved_header", "read", "read_remarks", "stream_points", "write"]
 
 _PEEKED_POINTS = 10_000
 _COPC = b"copc"
@@ -63,6 +64,7 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     with path.open("rb") as stream:
         container = read_container(stream)
         point_format, count = PointFormat(container), container.count
+        check_count(count)
         dimensions = point_format.dimensions
         table = Table(count, {name: dimension.value_type for name, dimension in dimensions.items()}, RAW_AXES)
         blocks = _records(stream, container, chunks(count, progress, READING))
@@ -70,8 +72,9 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
             _fill_points(table.points[rows], records, container)
             for name in dimensions.keys() - RAW_AXES:
                 # Most flags are zero throughout, and zeros that are never written take no memory.
-                if (values := dimensions[name].read(records)).any():
-                    table.columns[name][rows] = values
+                with np.errstate(invalid="ignore"):
+                    if (values := dimensions[name].read(records)).any():
+                        table.columns[name][rows] = values
     table.label_name, table.remarks = _label_name(table, point_format), remarks_in(container)
     table.layout.header, table.crs = container, crs_in(container)
     table.layout.frozen = container.find((_COPC, 1)) is not None
@@ -79,7 +82,7 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     return table
 
 
-def read_blocks(path: Path, columns: Sequence[str] | None, rows_per_block: int) -> Iterator[np.ndarray]:
+def stream_points(path: Path, columns: Sequence[str] | None, rows_per_block: int) -> Iterator[np.ndarray]:
     with path.open("rb") as stream:
         container = read_container(stream)
         for records in _records(stream, container, in_chunks(container.count, rows_per_block)):

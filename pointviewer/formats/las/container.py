@@ -14,7 +14,7 @@ from typing import BinaryIO
 import lazrs
 import numpy as np
 
-from pointviewer.formats.refusals import Refusal, check_count
+from pointviewer.formats.refusals import Refusal, check_size
 
 # A record is known by its user and its number.
 Key = tuple[bytes, int]
@@ -163,7 +163,7 @@ def read_container(stream: BinaryIO, with_tail: bool = False) -> Container:
     stream.seek(end)
     container.extended = _read_records(stream, int(header["extended_count"]), _EXTENDED_HEAD, size)
     point_size, waveforms_at = int(header["point_size"]), int(header["waveforms_at"])
-    check_count(
+    check_size(
         container.count, 1 / _MAX_POINTS_A_BYTE if container.is_compressed else point_size, end - points_at
     )
     if with_tail:

@@ -36,6 +36,13 @@ def write(stream: BinaryIO, export: Export) -> None:
         _write_cloud(stream, export)
 
 
+def _check_compressible(export: Export, format_id: int) -> None:
+    """lazrs 0.8 garbles the waveform fields wherever the scanner channel changes."""
+    low, high = finite_range(export.cloud.fields.get("scanner_channel", np.zeros(0)))
+    if format_id in (9, 10) and low != high:
+        raise Refusal("waveforms from several scanner channels cannot be compressed; write .las instead")
+
+
 def _label_columns(export: Export) -> list[Column]:
     source = export.cloud.source
     name = (source.label_field if source and export.own else None) or CLASSIFICATION
@@ -59,6 +66,8 @@ def _write_edits(stream: BinaryIO, export: Export, original: Path) -> None:
         source = read_container(old, with_tail=True)
         container = replace(source, header=source.header.copy(), records=copy.deepcopy(source.records))
         point_format = PointFormat(source)
+        if source.is_compressed:
+            _check_compressible(export, point_format.id)
         old_record = point_format.record
         columns = export.edits([*export.fields(), *_label_columns(export)])
         for column in columns:
@@ -205,6 +214,8 @@ def _write_cloud(stream: BinaryIO, export: Export) -> None:
     if format_id < 6 and classes and finite_range(classes[0])[1] > 31 and not export.in_place:
         format_id, header["minor"] = _WITH_256_CLASSES[format_id], max(int(header["minor"]), 4)
         export.notes.append(f"The point format is {format_id}, since older ones hold only labels up to 31.")
+    if compress:
+        _check_compressible(export, format_id)
     point_format = PointFormat(container, format_id)
     put_crs(container, cloud.source.crs if cloud.source else None, format_id)
     for column in columns:

@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,12 +11,12 @@ from typing import BinaryIO
 import numpy as np
 
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import chunks, finite_range
+from pointviewer.formats.chunks import chunks, finite_range, point_blocks
 from pointviewer.formats.export import WRITING, Column, Export, record_type
 from pointviewer.formats.pcd import lzf_pieces
 from pointviewer.formats.refusals import Refusal, check_count, excerpt
 from pointviewer.formats.remarks import remarks_among, with_remarks
-from pointviewer.formats.table import READING, Table
+from pointviewer.formats.table import READING, Table, record_axes
 from pointviewer.formats.text.lines import LineReader
 from pointviewer.progress import Progress
 
@@ -95,7 +95,7 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
         cells = sum(int(np.prod(record[name].shape)) for name in header.file_names)
         least = {"ascii": 2 * cells - 1, "binary": record.itemsize}
         check_count(
-            header.count, least.get(header.encoding, record.itemsize / lzf_pieces.MOST_SHRINKAGE), left
+            header.count, least.get(header.encoding, record.itemsize / lzf_pieces.MAX_SHRINKAGE), left
         )
         table = Table(header.count, {name: record[name] for name in header.file_names})
         if header.encoding == "ascii":
@@ -117,6 +117,17 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     _unpack_color(table, header)
     table.layout.header, table.remarks = header, remarks_among(header.lines, "#")
     return table
+
+
+def stream_points(
+    path: Path, columns: Sequence[str] | None, rows_per_block: int
+) -> Iterator[np.ndarray] | None:
+    """None for text, and for compressed data, in which all x come before all y."""
+    with path.open("rb") as stream:
+        header, start = _read_header(stream), stream.tell()
+    if header.encoding != "binary":
+        return None
+    return point_blocks(path, start, header.record, record_axes(header.record), header.count, rows_per_block)
 
 
 def _read_compressed(stream: BinaryIO, header: Header, table: Table, progress: Progress) -> None:
@@ -200,10 +211,10 @@ def _coordinates(export: Export) -> list[Column]:
 
 def _header_bytes(header: Header, columns: list[Column], count: int, remarks: Sequence[str]) -> bytes:
     new: dict[str, list] = {
-        "FIELDS": [header.file_names.get(each.name, each.name) for each in columns],
-        "SIZE": [each.dtype.itemsize for each in columns],
-        "TYPE": [each.dtype.kind.upper() for each in columns],
-        "COUNT": [int(np.prod(each.shape)) for each in columns],
+        "FIELDS": [header.file_names.get(column.name, column.name) for column in columns],
+        "SIZE": [column.dtype.itemsize for column in columns],
+        "TYPE": [column.dtype.kind.upper() for column in columns],
+        "COUNT": [int(np.prod(column.shape)) for column in columns],
     }
     if count != header.count:
         new |= {"WIDTH": [count], "HEIGHT": [1], "POINTS": [count]}
@@ -243,14 +254,15 @@ def write(stream: BinaryIO, export: Export) -> None:
     else:
         from pointviewer.formats.text import rows
 
-        for each in coordinates:
-            each.dtype = np.dtype(np.float64)  # text keeps every digit, whatever type the header declares
+        for column in coordinates:
+            column.dtype = np.dtype(np.float64)  # text keeps every digit, whatever type the header declares
         rows.write_rows(stream, export, columns, header.newline)
 
 
 def _as_declared(export: Export, header: Header) -> list[Column]:
     return [
-        Column(each.name, each.values, header.record[each.name]) for each in export.coordinates(np.float64)
+        Column(column.name, column.values, header.record[column.name])
+        for column in export.coordinates(np.float64)
     ]
 
 

@@ -7,7 +7,7 @@ import lzf
 from pointviewer.formats.refusals import Refusal
 
 PIECE_BYTES = 1 << 17
-MOST_SHRINKAGE = 88  # a reference of 3 bytes stands for at most 264
+MAX_SHRINKAGE = 88  # a reference of 3 bytes stands for at most 264
 _LONGEST_LITERAL = 32
 _WINDOW_BYTES = 1 << 13  # how far back a reference reaches
 
@@ -37,7 +37,7 @@ def decompress(packed: bytes, size: int) -> Iterator[bytes]:
     start, window = 0, b""
     while start < len(packed):
         end = _token_start_after(packed, start + PIECE_BYTES)
-        room = len(window) + min(size, (end - start) * MOST_SHRINKAGE)
+        room = len(window) + min(size, (end - start) * MAX_SHRINKAGE)
         try:
             data = lzf.decompress(_as_literals(window) + packed[start:end], room) if size else None
         except ValueError:

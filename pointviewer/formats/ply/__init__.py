@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -10,13 +10,13 @@ from typing import BinaryIO
 import numpy as np
 
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import first_fit, is_scalar
+from pointviewer.formats.chunks import first_fit, is_scalar, point_blocks
 from pointviewer.formats.colors import ColorCoding
 from pointviewer.formats.export import WRITING, Column, Export
 from pointviewer.formats.ply import lists as ply_lists
 from pointviewer.formats.ply.header import STANDARD_TYPES, Element, Header, Property, new_header, read_header
 from pointviewer.formats.refusals import Refusal, check_count
-from pointviewer.formats.table import READING, Table
+from pointviewer.formats.table import READING, Table, record_axes
 from pointviewer.formats.text.lines import LineReader
 from pointviewer.progress import Progress
 
@@ -29,7 +29,7 @@ _FIRST_HARMONIC = 0.5 / np.sqrt(np.pi)
 
 def has_label_field(path: Path) -> bool:
     with path.open("rb") as stream:
-        return bool(roles.label_names(each.name for each in read_header(stream).vertices.properties))
+        return bool(roles.label_names(declared.name for declared in read_header(stream).vertices.properties))
 
 
 def read_remarks(path: Path) -> list[str]:
@@ -42,14 +42,14 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
         header = read_header(stream)
         vertices = header.vertices
         sizes = [
-            (each.dtype if each.length_type is None else each.length_type).itemsize
-            for each in vertices.properties
+            (declared.dtype if declared.length_type is None else declared.length_type).itemsize
+            for declared in vertices.properties
         ]
         least_bytes = 2 * len(sizes) - 1 if header.is_text else sum(sizes)
         check_count(vertices.count, least_bytes, os.fstat(stream.fileno()).st_size - stream.tell())
         types = {
-            each.name: each.dtype if each.length_type is None else np.dtype(object)
-            for each in vertices.properties
+            declared.name: declared.dtype if declared.length_type is None else np.dtype(object)
+            for declared in vertices.properties
         }
         table = Table(vertices.count, types)
         (_read_text if header.is_text else _read_binary)(stream, header, table, progress)
@@ -57,8 +57,22 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     if not roles.color_names(types) and (colors := _splat_colors(table.columns)) is not None:
         table.colors, table.layout.color = colors, _SPLAT_COLOR
     table.layout.header, table.remarks = header, header.remarks
-    table.layout.extras = [f"{each.count} {each.name} rows" for each in header.others if each.count]
+    table.layout.extras = [f"{other.count} {other.name} rows" for other in header.others if other.count]
     return table
+
+
+def stream_points(
+    path: Path, columns: Sequence[str] | None, rows_per_block: int
+) -> Iterator[np.ndarray] | None:
+    """None unless the vertices are records of one size at a known place."""
+    with path.open("rb") as stream:
+        header, start = read_header(stream), stream.tell()
+    vertices, earlier = header.vertices, _split_at_vertices(header)[0]
+    if header.is_text or any(element.has_lists for element in (*earlier, vertices)):
+        return None
+    start += sum(element.count * element.record(header.byte_order).itemsize for element in earlier)
+    record = vertices.record(header.byte_order)
+    return point_blocks(path, start, record, record_axes(record), vertices.count, rows_per_block)
 
 
 def _splat_colors(columns: dict[str, np.ndarray]) -> np.ndarray | None:
@@ -83,7 +97,7 @@ def _split_at_vertices(header: Header) -> tuple[list[Element], list[Element]]:
 
 def _text_of(reader: LineReader, elements: list[Element]) -> bytes:
     pieces = []
-    for element in (each for each in elements if each.properties):
+    for element in (element for element in elements if element.properties):
         blocks = list(reader.blocks(element.count, f"{element.name} rows"))
         if blocks:
             ply_lists.check_text_row(blocks[-1].line(len(blocks[-1]) - 1), element)
@@ -135,15 +149,15 @@ def _read_binary(stream: BinaryIO, header: Header, table: Table, progress: Progr
 def _standard_fields(export: Export) -> list[Column]:
     """PLY has no 64-bit integers, so those go into a type that holds them, if there is one."""
     held, too_long = [], []
-    for each in export.number_fields("PLY", lists=True):
-        is_saved = each.name in export.saved_fields
-        as_read = export.own is not None and each.name in export.own.types and not is_saved
-        if each.dtype not in STANDARD_TYPES and each.dtype != object and not as_read:
-            if (dtype := first_fit(each.values, "i4", "u4", "f8")) is None:
-                too_long.append(each.name)
+    for column in export.number_fields("PLY", lists=True):
+        is_saved = column.name in export.saved_fields
+        as_read = export.own is not None and column.name in export.own.types and not is_saved
+        if column.dtype not in STANDARD_TYPES and column.dtype != object and not as_read:
+            if (dtype := first_fit(column.values, "i4", "u4", "f8")) is None:
+                too_long.append(column.name)
                 continue
-            each.dtype = dtype
-        held.append(replace(each, dtype=each.values.dtype) if as_read else each)
+            column.dtype = dtype
+        held.append(replace(column, dtype=column.values.dtype) if as_read else column)
     export.leave_out(too_long, "PLY has no 64-bit integers", ".pcd")
     return held
 
@@ -170,19 +184,19 @@ def write(stream: BinaryIO, export: Export) -> None:
     columns = export.arrange([*coordinates, *_color_columns(export), *labels], _standard_fields(export))
     if header.is_text and export.original and not header.vertices.has_lists:
         return _relabel_text(stream, export, export.original, export.edited)
-    declared = {each.name: each for each in header.vertices.properties}
+    declared = {known.name: known for known in header.vertices.properties}
     unmoved = own.axes if own and header.is_text and own.describes(cloud) else ()
     properties = [
-        declared[each.name] if each.name in unmoved else _property(each, declared) for each in columns
+        declared[column.name] if column.name in unmoved else _property(column, declared) for column in columns
     ]
     keep_others = len(cloud) == header.vertices.count
     if own and own.extras and not keep_others:
         export.notes.append(f"Left out, since the number of points changed: {', '.join(own.extras)}.")
     stream.write(header.rewritten(len(cloud), properties, keep_others, export.remarks))
     stream.write(header.before if keep_others else b"")
-    if any(each.length_type is not None for each in properties):
+    if any(written.length_type is not None for written in properties):
         for part in export.chunks():
-            parts = [each.part(part) for each in columns]
+            parts = [column.part(part) for column in columns]
             stream.write(
                 ply_lists.encode_rows(
                     parts, properties, header.byte_order, header.newline if header.is_text else None

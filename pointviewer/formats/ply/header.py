@@ -33,7 +33,9 @@ class Property:
 
     def declaration(self) -> str:
         types = [
-            STANDARD_TYPES.get(each, each.name) for each in (self.length_type, self.dtype) if each is not None
+            STANDARD_TYPES.get(dtype, dtype.name)
+            for dtype in (self.length_type, self.dtype)
+            if dtype is not None
         ]
         return " ".join(["property", *(["list"] if len(types) == 2 else []), *types, self.name])
 
@@ -47,11 +49,13 @@ class Element:
 
     @property
     def has_lists(self) -> bool:
-        return any(each.length_type is not None for each in self.properties)
+        return any(declared.length_type is not None for declared in self.properties)
 
     def record(self, byte_order: ByteOrder) -> np.dtype:
         """One row's type, for an element without lists."""
-        return np.dtype([(each.name, each.dtype.newbyteorder(byte_order)) for each in self.properties])
+        return np.dtype(
+            [(declared.name, declared.dtype.newbyteorder(byte_order)) for declared in self.properties]
+        )
 
 
 @dataclass
@@ -98,18 +102,20 @@ class Header:
         vertices = self.vertices
         lines = [[line] for line in self.lines]
         for element in [] if keep_others else self.others:
-            for at in (element.line, *(each.line for each in element.properties)):
+            for at in (element.line, *(declared.line for declared in element.properties)):
                 lines[at] = []
         if count != vertices.count:
             lines[vertices.line] = [f"element {vertices.name} {count}"]
-        old = {each.name: each for each in vertices.properties}
-        for each in vertices.properties:
-            lines[each.line] = []
+        old = {declared.name: declared for declared in vertices.properties}
+        for declared in vertices.properties:
+            lines[declared.line] = []
         at = vertices.line
-        for each in properties:
-            at = max(at, old[each.name].line) if each.name in old else at
+        for declared in properties:
+            at = max(at, old[declared.name].line) if declared.name in old else at
             lines[at].append(
-                self.lines[old[each.name].line] if old.get(each.name) == each else each.declaration()
+                self.lines[old[declared.name].line]
+                if old.get(declared.name) == declared
+                else declared.declaration()
             )
         remarked = with_remarks((line for group in lines for line in group), "comment", remarks, "element")
         text = "".join(line + self.newline for line in remarked)
@@ -160,5 +166,5 @@ def _declare(header: Header, index: int, words: list[str]) -> None:
 
 def _add(element: Element, new: Property) -> None:
     name = new.name.encode(errors="surrogateescape").decode(errors="replace")
-    new.name = roles.unused_name(name, (each.name for each in element.properties))
+    new.name = roles.unused_name(name, (declared.name for declared in element.properties))
     element.properties.append(new)

@@ -22,8 +22,8 @@ def _walk(
 ) -> Iterator[tuple[int, int]]:
     """Where the values of each property of each row start and end."""
     sizes = [
-        (0 if each.length_type is None else each.length_type.itemsize, each.dtype.itemsize)
-        for each in element.properties
+        (0 if declared.length_type is None else declared.length_type.itemsize, declared.dtype.itemsize)
+        for declared in element.properties
     ]
     for row in range(element.count):
         if row % 10_000 == 0:
@@ -63,21 +63,21 @@ def read_binary(
     data: bytes, table: Table, element: Element, byte_order: ByteOrder, progress: Progress
 ) -> None:
     walk = _walk(data, 0, element, byte_order, progress)
-    types = [each.dtype.newbyteorder(byte_order) for each in element.properties]
+    types = [declared.dtype.newbyteorder(byte_order) for declared in element.properties]
     for row in range(element.count):
-        for each, dtype, (start, end) in zip(element.properties, types, walk, strict=False):
+        for declared, dtype, (start, end) in zip(element.properties, types, walk, strict=False):
             values = np.frombuffer(data[start:end], dtype)
-            table.columns[each.name][row] = (
-                values[0] if each.length_type is None else values.astype(each.dtype)
+            table.columns[declared.name][row] = (
+                values[0] if declared.length_type is None else values.astype(declared.dtype)
             )
 
 
 def _split_row(line: bytes, element: Element) -> list[list[bytes]]:
     """The cells of each property in one line of text. Raises ValueError if they do not add up."""
     cells, at, groups = line.split(), 0, []
-    for each in element.properties:
+    for declared in element.properties:
         length = 1
-        if each.length_type is not None:
+        if declared.length_type is not None:
             length, at = int(b"".join(cells[at : at + 1])), at + 1
         groups.append(cells[at : at + length])
         at += length if length >= 0 else len(cells) + 1
@@ -99,10 +99,12 @@ def read_text(reader: LineReader, table: Table, element: Element) -> None:
         for index in np.flatnonzero(block.filled()):
             line = block.line(index)
             try:
-                for each, cells in zip(element.properties, _split_row(line, element), strict=True):
-                    column = table.columns[each.name]
-                    numbers = list(map(float if each.dtype.kind == "f" else int, cells))
-                    column[row] = numbers[0] if each.length_type is None else np.array(numbers, each.dtype)
+                for declared, cells in zip(element.properties, _split_row(line, element), strict=True):
+                    column = table.columns[declared.name]
+                    numbers = list(map(float if declared.dtype.kind == "f" else int, cells))
+                    column[row] = (
+                        numbers[0] if declared.length_type is None else np.array(numbers, declared.dtype)
+                    )
             except (ValueError, OverflowError) as error:
                 where = f"line {block.first_number + index}"
                 raise Refusal(f"{where} does not match the vertex properties: {excerpt(line)}") from error
@@ -112,7 +114,7 @@ def read_text(reader: LineReader, table: Table, element: Element) -> None:
 def stack_even_lists(table: Table) -> None:
     """Lists that all have the same length become (N, length) arrays."""
     for name, values in table.columns.items():
-        if values.dtype == object and len({len(each) for each in values}) == 1:
+        if values.dtype == object and len({len(row) for row in values}) == 1:
             table.columns[name] = np.stack(list(values))
 
 
@@ -123,9 +125,9 @@ def encode_rows(
     pieces = []
     for row in zip(*parts, strict=True):
         entries = []
-        for each, value in zip(properties, row, strict=True):
-            if each.length_type is not None:
-                entries.append(np.array([value.size], each.length_type))
+        for declared, value in zip(properties, row, strict=True):
+            if declared.length_type is not None:
+                entries.append(np.array([value.size], declared.length_type))
             entries.append(np.ravel(value))
         if newline:
             pieces.append((" ".join(str(number) for entry in entries for number in entry) + newline).encode())

@@ -83,7 +83,8 @@ class Results:
         review = Review(status, np.concatenate([target_review.authors, source_review.authors]))
         self._export(
             "Save Merged Cloud",
-            "merged.ply",
+            # Only LAS holds a CRS.
+            "merged.laz" if merged.source and merged.source.format == "las" else "merged.ply",
             merged,
             review,
             source_classes if target.labels is None else classes,

@@ -1,12 +1,12 @@
 """Checks before the window opens, so that a machine that cannot show it is told what to do."""
 
-import ctypes
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.open3d_loading import library_loads
 
 LEAST_OPENGL = (3, 3)
 # What Qt's wheels expect of a Linux system, and the Debian package that has it.
@@ -44,7 +44,7 @@ def prepare_platform() -> None:
     # PyOpenGL guesses from the session's type, and must use the same interface as Qt.
     environment.setdefault("PYOPENGL_PLATFORM", "egl" if on_wayland else "glx")
     needed = _QT_LIBRARIES if on_wayland else _QT_LIBRARIES | _X11_LIBRARIES
-    if missing := [library for library in needed if not _loads(library)]:
+    if missing := [library for library in needed if not library_loads(library)]:
         packages = " ".join(needed[library] for library in missing)
         raise PointViewerError(
             f"Qt needs {', '.join(missing)}. On Debian or Ubuntu, run: sudo apt install {packages}"
@@ -111,11 +111,3 @@ def _show_briefly(text: str) -> None:
         box = QMessageBox(QMessageBox.Icon.Critical, "PointViewer", text)
         QTimer.singleShot(20_000, box, box.close)  # a script that started it must not hang
         box.exec()
-
-
-def _loads(library: str) -> bool:
-    try:
-        ctypes.CDLL(library)
-    except OSError:
-        return False
-    return True

@@ -75,7 +75,7 @@ class Model:
         require_clouds(cloud)
         if self.modules.domain is None:
             return None
-        frame = Frame.around(cloud)
+        frame = Frame.around(cloud := in_meters(cloud))
         sample = frame.normalize(cloud.points[distinct_rows(cloud.points, SHAPE_POINTS)])
         if len(sample) and self.modules.domain.holds(sample):
             return None
