@@ -141,7 +141,7 @@ def _measure_editing(window: MainWindow, figures: dict) -> None:
 
     for _ in range(7):
         strokes.append(median_seconds(stroke, 1))
-        figures["touched"] = len(window.editor.history.undoable[-1].rows)
+        figures["touched"] = window.editor.project.history.undoable[-1].point_count
         window.commands.refresh()
         undos.append(median_seconds(undo, 1))
     figures["stroke"], figures["undo"] = statistics.median(strokes), statistics.median(undos)

@@ -8,7 +8,7 @@ from pointviewer.errors import PointViewerError
 
 if TYPE_CHECKING:
     from pointviewer.alignment.pairs.pipeline import align
-    from pointviewer.formats import read, write
+    from pointviewer.project.files import read, write
     from pointviewer.segmentation.objects.finder import select_object
     from pointviewer.segmentation.parts.model import load_model
     from pointviewer.segmentation.spread import spread
@@ -27,10 +27,10 @@ __all__ = [
 _LOADED_ON_FIRST_USE = {
     "align": "pointviewer.alignment.pairs.pipeline",
     "load_model": "pointviewer.segmentation.parts.model",
-    "read": "pointviewer.formats",
+    "read": "pointviewer.project.files",
     "select_object": "pointviewer.segmentation.objects.finder",
     "spread": "pointviewer.segmentation.spread",
-    "write": "pointviewer.formats",
+    "write": "pointviewer.project.files",
 }
 
 

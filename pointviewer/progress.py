@@ -1,6 +1,7 @@
 """How long work reports to whoever waits for it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 # Called with the stage's name and the share of the whole job that is done, 0 to 1.
 # It may raise Canceled, so work calls it often and stays consistent across each call.
@@ -26,3 +27,9 @@ def in_chunks(
     for start in range(0, count, size):
         progress(stage, start / count)
         yield slice(start, min(start + size, count))
+
+
+def for_files(progress: Progress, paths: Sequence[Path]) -> Iterator[Progress]:
+    """A callback for each of `paths` in turn, which names the file as the stage."""
+    for place, path in enumerate(paths):
+        yield lambda _, done, place=place, path=path: progress(path.name, (place + done) / len(paths))  # type: ignore[misc]

@@ -2,24 +2,15 @@
 
 import json
 import re
-import shlex
 from pathlib import Path
 
 import pytest
+from manual import blocks, commands
 
-from pointviewer.project.classes import load_classes
+from pointviewer.project.class_file import load_classes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("resources/models/*.md")]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
-
-
-def commands(page):
-    lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("pointviewer ")]
 
 
 def test_the_examples_of_commands_and_python_run_in_order(cli, tmp_path, monkeypatch):

@@ -70,15 +70,15 @@ def align_command(
     from pointviewer import formats
     from pointviewer.alignment import apply
     from pointviewer.alignment.pairs.pipeline import align
-    from pointviewer.project.review import record_follows
+    from pointviewer.formats.safe_write import make_folder
+    from pointviewer.project.files import read, write
 
     saves_cloud = out is not None and out.suffix.lower() in set(formats.READ_SUFFIXES) - {".txt"}
     if out is not None:
         refuse_overwrite(out, force)
-        if not out.parent.is_dir():
-            raise PointViewerError(f"{out}: cannot be written: there is no folder {out.parent}")
+        make_folder(out.parent)
     with progress_bar() as progress:
-        clouds = formats.read(source, progress=progress), formats.read(target, progress=progress)
+        clouds = read(source, progress=progress), read(target, progress=progress)
         options = {"radius": radius, "num_points": num_points, "model": model, "device": device.value}
         result = align(*clouds, descriptor.value, logdir, voxel_size, progress=progress, **options)  # type: ignore[arg-type]
     tell(_summary(result))
@@ -88,9 +88,8 @@ def align_command(
         moved = apply.moved(clouds[0], result.transform, clouds[1])
         for replaced in formats.files_replaced(out, moved):
             refuse_overwrite(replaced, force)
-        with record_follows(clouds[0], out):
-            for note in formats.write(out, moved):
-                tell(note)
+        for note in write(out, moved):
+            tell(note)
     elif out is not None:
         apply.save_matrix(out, result.transform)
     details = {

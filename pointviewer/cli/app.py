@@ -1,16 +1,19 @@
 """The command groups, and the options and output that all commands share."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress
+
+if TYPE_CHECKING:
+    from pointviewer.project.project import Project
 
 app = typer.Typer(
     help="Label and align 3D point clouds. With a file, a folder or nothing, the window opens.",
@@ -33,12 +36,36 @@ class Device(StrEnum):
 
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+LabelFieldOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The field that holds the labels.")
+]
 ForceOption = Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where torch runs.")]
 DatasetArgument = Annotated[Path, typer.Argument(help="A folder of labeled clouds, or a ShapeNet layout.")]
 CategoryOption = Annotated[str | None, typer.Option(help="Which category, where there are several.")]
 UpOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The clouds' up axis: +x, -x, ... -z.")]
 ForwardOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The clouds' forward axis.")]
+
+
+def open_project(path: Path, columns: str | None = None, label_field: str | None = None) -> "Project":
+    """Of a folder, or of the folder that a cloud is in."""
+    from pointviewer.formats import is_cloud
+    from pointviewer.formats.reading import cloud_path
+    from pointviewer.project.project import Project
+    from pointviewer.project.settings import ReadOptions
+
+    return Project(
+        path if path.is_dir() and not is_cloud(path) else cloud_path(path).parent,
+        ReadOptions.given(columns, label_field),
+    )
+
+
+def refuse_files(refusals: Sequence[object], about_the_others: str) -> None:
+    """Ends a command that went on past bad files, with a line for each."""
+    for refusal in refusals[:-1]:
+        tell(f"pointviewer: {refusal}")
+    if refusals:
+        raise PointViewerError(f"{refusals[-1]}" + f" ({about_the_others})" * bool(about_the_others))
 
 
 def refuse_overwrite(path: Path, force: bool) -> None:

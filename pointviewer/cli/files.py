@@ -1,20 +1,36 @@
 """The commands `info`, `samples` and `convert`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import typer
 
 from pointviewer import formats
-from pointviewer.cli.app import ForceOption, JsonOption, app, progress_bar, refuse_overwrite, report, tell
-from pointviewer.cloud import PointCloud
+from pointviewer.cli.app import (
+    ForceOption,
+    JsonOption,
+    LabelFieldOption,
+    app,
+    open_project,
+    progress_bar,
+    refuse_files,
+    refuse_overwrite,
+    report,
+    tell,
+)
 from pointviewer.crs import Units
+from pointviewer.errors import PointViewerError
 from pointviewer.formats.chunks import finite_range
 from pointviewer.formats.registry import format_of
 from pointviewer.geometry.meters import units_of
-from pointviewer.progress import portion
-from pointviewer.project.review import record_follows
+from pointviewer.project.change import OBJECTS
+from pointviewer.project.provenance import Author
+
+if TYPE_CHECKING:
+    from pointviewer.project.channel import Channel
+    from pointviewer.project.scan import Scan
 
 ColumnsOption = Annotated[
     str | None,
@@ -23,22 +39,30 @@ ColumnsOption = Annotated[
         help=f"Each column's role, with commas: {', '.join(formats.COLUMN_ROLES)}, or a field's name.",
     ),
 ]
-LabelFieldOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The field that holds the labels.")
-]
-_MOST_LABELS_SHOWN = 40
+_SHOWN_LABELS = 40
+_AUTHORS = {
+    "file": "from elsewhere",
+    "model": "by a model",
+    "user": "by hand",
+    "approved": "by a model and reviewed",
+    "unknown": "perhaps by a model",
+}
 
 
-def _facts(cloud: PointCloud) -> dict[str, Any]:
+def _authors(channel: "Channel", unlabeled: tuple[int, ...]) -> dict[str, int]:
+    """How many of the labeled points each kind of author gave."""
+    counts = np.bincount(channel.authors[~np.isin(channel.values, unlabeled)], minlength=len(Author))
+    return {author.name.lower(): int(counts[author]) for author in Author}
+
+
+def _facts(scan: "Scan") -> dict[str, Any]:
+    cloud, objects = scan.cloud, scan.channels.get(OBJECTS)
     source, finite = cloud.source, cloud.finite_mask()
     assert source is not None
     ranges = [finite_range(axis[finite]) for axis in cloud.points.T]
-    counts = None
-    if cloud.labels is not None:
-        counts = {
-            str(value): int(count)
-            for value, count in zip(*np.unique(cloud.labels, return_counts=True), strict=True)
-        }
+    counts = (
+        None if cloud.labels is None else {str(value): n for value, n in sorted(scan.labels.counts.items())}
+    )
     return {
         "file": str(source.path),
         "format": source.format,
@@ -55,6 +79,15 @@ def _facts(cloud: PointCloud) -> dict[str, Any]:
         "label_field": source.label_field,
         "label_path": str(source.label_path) if source.label_path else None,
         "label_counts": counts,
+        "label_names": {
+            str(entry.value): entry.name
+            for entry in scan.classes.named().classes
+            if entry.value in scan.labels.counts
+        },
+        "status": scan.status,
+        "labeled_by": _authors(scan.labels, scan.classes.unlabeled),
+        "object_field": cloud.instance_field,
+        "objects_by": objects and _authors(objects, (0,)),
     }
 
 
@@ -83,9 +116,15 @@ def _describe(facts: dict[str, Any]) -> str:
         lines["labels"] = (
             f"in the field {facts['label_field']}" if facts["label_field"] else f"in {facts['label_path']}"
         )
-        lines |= {f"  {value}": f"{counts[value]:,}" for value in list(counts)[:_MOST_LABELS_SHOWN]}
-        if len(counts) > _MOST_LABELS_SHOWN:
-            lines["  ..."] = f"{len(counts) - _MOST_LABELS_SHOWN:,} more values"
+        by = (f"{count:,} {_AUTHORS[name]}" for name, count in facts["labeled_by"].items() if count)
+        lines["status"] = ", ".join([facts["status"], *by])
+        names = facts["label_names"]
+        lines |= {
+            f"  {value}": f"{counts[value]:,} {names.get(value, '')}".rstrip()
+            for value in list(counts)[:_SHOWN_LABELS]
+        }
+        if len(counts) > _SHOWN_LABELS:
+            lines["  ..."] = f"{len(counts) - _SHOWN_LABELS:,} more values"
     return "\n".join(f"{name:8} {text}" for name, text in lines.items())
 
 
@@ -96,9 +135,12 @@ def info(
     label_field: LabelFieldOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what a cloud holds, and how its columns were read."""
+    """Show what a cloud holds, who gave its labels, and how its columns were read."""
     with progress_bar() as progress:
-        facts = _facts(formats.read(file, columns, label_field, progress=progress))
+        scan = open_project(file, columns, label_field).scan(file).load(progress)
+    for note in scan.notes:
+        tell(note)
+    facts = _facts(scan)
     report(facts, _describe(facts), as_json)
 
 
@@ -121,8 +163,12 @@ def samples(
 
 @app.command()
 def convert(
-    source: Annotated[Path, typer.Argument(metavar="IN")],
+    source: Annotated[Path, typer.Argument(metavar="FILE|FOLDER")],
     target: Annotated[Path, typer.Argument(metavar="OUT")],
+    to_format: Annotated[
+        str | None,
+        typer.Option("--format", metavar="EXTENSION", help="For a folder: ply, laz, pcd and so on."),
+    ] = None,
     columns: ColumnsOption = None,
     label_field: LabelFieldOption = None,
     drop_fields: Annotated[
@@ -131,16 +177,39 @@ def convert(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a cloud, with its colors, labels and fields, in the format of OUT's extension."""
-    format_of(target, writing=True)
-    refuse_overwrite(target, force)
+    """Write a cloud, or all of a folder, with its colors, labels and fields in another format."""
+    from pointviewer.project.export import export_files, plan
+
+    suffix = to_format and "." + to_format.lower().lstrip(".")
+    is_folder = source.is_dir() and not formats.is_cloud(source)
+    if is_folder and not suffix:
+        raise PointViewerError(
+            f"{source}: is a folder; say what to write with --format, such as --format laz"
+        )
+    pairs, check = (
+        plan(source, target, suffix) if suffix else [(source, target)],
+        partial(refuse_overwrite, force=force),
+    )
+    for _, path in pairs:
+        if suffix and path.suffix.lower() != suffix:
+            raise PointViewerError(f"{path}: is no {suffix} file, as --format says")
+        format_of(path, writing=True)
+        check(path)
+    files: list[dict[str, Any]] = []
+    refusals = []
     with progress_bar() as progress:
-        cloud = formats.read(source, columns, label_field, progress=portion(progress, 0, 0.5))
-        for replaced in formats.files_replaced(target, cloud):
-            refuse_overwrite(replaced, force)
-        with record_follows(cloud, target):
-            notes = formats.write(target, cloud, drop_fields=drop_fields, progress=portion(progress, 0.5, 1))
-    for note in notes:
+        outcomes = export_files(
+            open_project(source, columns, label_field), pairs, check, is_folder, drop_fields, progress
+        )
+        for (path, out), outcome in zip(pairs, outcomes, strict=True):
+            if isinstance(outcome, PointViewerError):
+                refusals.append(outcome)
+            else:
+                files.append(
+                    {"input": str(path), "output": str(out), "points": outcome[0], "notes": outcome[1]}
+                )
+    for note in dict.fromkeys(note for file in files for note in file["notes"]):
         tell(note)
-    result = {"input": str(source), "output": str(target), "points": len(cloud), "notes": notes}
-    report(result, f"Wrote {len(cloud):,} points to {target}", as_json)
+    refuse_files(refusals, f"other files written: {len(files)}" * bool(files))
+    lines = [f"Wrote {file['points']:,} points to {file['output']}" for file in files]
+    report({"files": files} if is_folder else files[0], "\n".join(lines), as_json)

@@ -1,9 +1,11 @@
 """The one way in which files are written: wholly or not at all."""
 
+import json
 import os
 import secrets
-import shutil
 import stat
+import sys
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,9 +13,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pointviewer.errors import PointViewerError
+from pointviewer.formats.attributes import copy_attributes
+from pointviewer.formats.datasets.layouts import place_of
 
-# The folder beside the data that holds backups and review records.
-SIDE_FOLDER = ".pointviewer"
+# On Windows a virus scanner or an indexer holds a file for a moment, and it cannot be replaced meanwhile.
+_RETRY_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 
 
 def _unwritable(path: Path, cause: object) -> PointViewerError:
@@ -41,32 +45,48 @@ def check_writable(path: Path) -> None:
         raise _unwritable(path, "it is read-only; allow writing to it, or save under another name")
 
 
+def _draft_folder(target: Path) -> Path:
+    """Beside the target, unless a data set's tools would count a draft there that a kill left behind."""
+    place = place_of(target.parent)
+    if place.root != target.parent:
+        with suppress(OSError):
+            place.side_folder.mkdir(parents=True, exist_ok=True)
+            same_disk = place.side_folder.stat().st_dev == target.parent.stat().st_dev
+            if same_disk and os.access(place.side_folder, os.W_OK):
+                return place.side_folder
+    return target.parent
+
+
 def _new_draft(target: Path) -> Path:
-    """A name beside `target`. Drafts of it that a killed process left behind are removed."""
+    """Drafts of `target` that a killed process left behind are removed."""
+    folder = _draft_folder(target)
     of_target = f".{zlib.crc32(os.fsencode(target.name)):08x}-"
     of_this_process = f"{of_target}{os.getpid()}-"
     with suppress(OSError):
-        for name in os.listdir(target.parent):  # noqa: PTH208  (several times as fast in a large folder)
+        for name in os.listdir(folder):  # noqa: PTH208  (several times as fast in a large folder)
             if name.startswith(of_target) and name.endswith(".part") and not name.startswith(of_this_process):
-                target.with_name(name).unlink()
-    return target.with_name(f"{of_this_process}{secrets.token_hex(4)}.part")
-
-
-def _copy_permissions(model: Path, draft: Path) -> None:
-    """As far as the user and the file system allow: memory sticks and network shares often do not."""
-    with suppress(OSError):
-        if hasattr(os, "chown"):
-            status = model.stat()
-            os.chown(draft, -1, status.st_gid)
-            os.chown(draft, status.st_uid, -1)
-    with suppress(OSError):
-        shutil.copymode(model, draft)
+                (folder / name).unlink()
+    return folder / f"{of_this_process}{secrets.token_hex(4)}.part"
 
 
 def sync(stream: BinaryIO) -> None:
     """Put the stream's bytes on the disk. A full one may not show until then."""
     stream.flush()
     os.fsync(stream.fileno())
+    if sys.platform == "darwin":  # there fsync leaves them in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # network shares refuse it
+            fcntl.fcntl(stream.fileno(), fcntl.F_FULLFSYNC)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    for seconds in _RETRY_SECONDS if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(seconds)
+    draft.replace(target)
 
 
 def _sync_folder(folder: Path) -> None:
@@ -83,20 +103,29 @@ def _sync_folder(folder: Path) -> None:
 def safe_write(path: Path, permissions_of: Path | None = None) -> Iterator[BinaryIO]:
     """A stream whose bytes replace `path` once the block ends without an exception.
 
-    A symlink is followed, and the file keeps its permissions.
+    A missing folder is made, and a symlink is followed. The file keeps its owner and its attributes.
     """
     check_writable(path)
     target = path.resolve()
+    make_folder(target.parent)
     draft = _new_draft(target)
     try:
         with draft.open("x+b") as stream:
-            _copy_permissions(permissions_of or target, draft)
+            copy_attributes(permissions_of or target, draft)
             yield stream
             sync(stream)
-        draft.replace(target)
+        _replace(draft, target)
         _sync_folder(target.parent)
     except OSError as error:
         raise _unwritable(path, error.strerror or error) from error
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_json(path: Path, record: object) -> None:
+    """As indented UTF-8 that people can edit."""
+    with safe_write(path) as stream:
+        stream.write(
+            json.dumps(record, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+        )

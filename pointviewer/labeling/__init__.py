@@ -1,1 +1,1 @@
-"""Class sets, selections, label edits and their recovery; none of it needs a window."""
+"""Labeling a scan that is on show: what is hidden and locked, and what each kind of edit changes."""

@@ -1,4 +1,4 @@
-"""An open cloud: its two layers, and what is hidden, locked and clipped. Views only mirror this."""
+"""A scan on show: its prediction, and what is hidden, locked and clipped. Views only mirror this."""
 
 from pathlib import Path
 
@@ -9,29 +9,27 @@ from pointviewer.geometry.blocks import BLOCK_BITS, build_index, chunks
 from pointviewer.labeling.comparison import Comparison
 from pointviewer.labeling.slots import HIGHLIGHTED, PAINTED, SLOT_COUNT, SLOT_MASK, Slots
 from pointviewer.progress import Progress, silent
-from pointviewer.project.change import Change
+from pointviewer.project.change import CLASSES, Change, Reclass, Relabel
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.review import Author, Status, load_review
+from pointviewer.project.project import Project
+from pointviewer.project.provenance import Author
+from pointviewer.project.scan import Scan
 from pointviewer.selection.regions import RegionFinder
 
 
 class Document:
-    def __init__(self, cloud: PointCloud, classes: ClassSet, progress: Progress = silent) -> None:
-        self.cloud = cloud
-        self.review = load_review(cloud, classes)
-        if cloud.labels is None:
-            cloud.labels = np.full(len(cloud), classes.unlabeled[0], np.int32)
-        self.labels: np.ndarray = cloud.labels
-        self.index = build_index(cloud, progress)
-        self.ranks = self.index.ranks_of_rows(len(cloud))
-        self.slots = Slots(cloud.name)
+    """Keeps a loaded scan's labels in the order of drawing, and follows its project's changes."""
+
+    def __init__(self, project: Project, scan: Scan, progress: Progress = silent) -> None:
+        self.project, self.scan = project, scan
+        self.index = build_index(scan.cloud, progress)
+        self.ranks = self.index.ranks_of_rows(len(scan.cloud))
+        self.slots = Slots(scan.cloud.name)
         self.label_slots = np.empty(len(self.index), np.uint16)  # by rank, with the flags of slots.py
         self._counts = np.zeros(SLOT_COUNT, np.int64)
         for part in chunks(len(self.index)):
-            rows = self.index.rows[part]
-            self.label_slots[part] = self._encode(self.labels[rows], self.review.authors[rows])
+            self.label_slots[part] = self._encode(self.index.rows[part])
             self._count(self.label_slots[part], +1)
-        self.classes = classes.covering(self.slots.values)
         self.prediction: Comparison | None = None
         self.hidden: set[int] = set()
         self.locked: set[int] = set()
@@ -39,18 +37,31 @@ class Document:
         self.changed_blocks = np.zeros(len(self.index.low), bool)  # the view clears these as it redraws them
         self.highlighted = np.empty(0, np.int32)
         self._regions: RegionFinder | None = None
+        project.changed.connect(self._follow)
 
     @property
     def path(self) -> Path:
-        assert self.cloud.source is not None
-        return self.cloud.source.path
+        return self.scan.path
+
+    @property
+    def cloud(self) -> PointCloud:
+        return self.scan.cloud
+
+    @property
+    def classes(self) -> ClassSet:
+        return self.scan.classes
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.scan.labels.values
+
+    @property
+    def authors(self) -> np.ndarray:
+        return self.scan.labels.authors
 
     def count(self, value: int) -> int:
         values = self.classes.unlabeled if value in self.classes.unlabeled else (value,)
         return int(sum(self._counts[self.slots.slot(each)] for each in values))
-
-    def values_in_use(self) -> list[int]:
-        return sorted(value for slot, value in enumerate(self.slots.values) if self._counts[slot])
 
     def has_labels(self) -> bool:
         return self.count(self.classes.unlabeled[0]) < len(self.index)
@@ -82,25 +93,6 @@ class Document:
     def editable(self, ranks: np.ndarray) -> np.ndarray:
         return self.visible(ranks) & ~self.slots.flags(self.locked)[self.label_slots[ranks] & SLOT_MASK]
 
-    def apply(self, change: Change) -> Change:
-        """Carry out `change`, and return the change that takes it back."""
-        authors = self.review.authors
-        inverse = Change(change.name, change.rows, self.labels[change.rows], authors[change.rows])
-        if len(change.rows) and np.abs(change.labels).max() > np.iinfo(self.labels.dtype).max:
-            self.labels = self.cloud.labels = self.labels.astype(np.int64)
-        for part in chunks(len(change.rows)):
-            rows = change.rows[part]
-            self.labels[rows], authors[rows] = change.labels[part], change.authors[part]
-            ranks = self.ranks[rows]
-            drawn = ranks >= 0
-            self._relabel(ranks[drawn], self._encode(change.labels[part][drawn], change.authors[part][drawn]))
-        if change.classes:
-            inverse.classes, self.classes = self.classes, change.classes
-        if change.status:
-            inverse.status, self.review.status = self.review.status, change.status
-        self._name_new_values()
-        return inverse
-
     def set_prediction(
         self, maker: str, values: list[int], labels: np.ndarray, confidence: np.ndarray
     ) -> None:
@@ -109,14 +101,19 @@ class Document:
             prediction.slots[part] = self.slots.of(labels[self.index.rows[part]])
             prediction.tally(self.label_slots[part], part, +1)
         self.prediction = prediction
-        self.classes = self.classes.covering(values)
 
-    def adopt_classes(self, classes: ClassSet) -> None:
-        """Learn what the values mean. This is no edit: the labels stay, and there is nothing to undo."""
-        self.classes = classes
-        self._name_new_values()
-        if self.review.status == Status.UNLABELED and self.has_labels():
-            self.review.status = Status.REVIEWED  # its zeros have turned out to be a class
+    def doubts(self) -> list[tuple[np.ndarray, float]]:
+        """Centers and radii of the regions where the prediction is unsure or disagrees, worst first."""
+        from pointviewer.selection.doubt import doubtful_regions
+
+        assert self.prediction is not None
+        ranks = self.index.sample_ranks(500_000)
+        ranks = ranks[self.visible(ranks)]
+        rows = self.index.rows[ranks]
+        labels, unpainted = self.labels[rows], self.authors[rows] != Author.USER
+        disagrees = (labels != self.prediction.labels[rows]) & ~np.isin(labels, self.classes.unlabeled)
+        doubt = np.where(disagrees, 1, 1 - self.prediction.confidence[rows]) * unpainted
+        return doubtful_regions(self.index.positions[ranks], doubt.astype(np.float32))
 
     def highlight(self, ranks: np.ndarray) -> None:
         self.label_slots[self.highlighted] &= ~np.uint16(HIGHLIGHTED)
@@ -124,11 +121,22 @@ class Document:
         self.changed_blocks[self.highlighted >> BLOCK_BITS] = self.changed_blocks[ranks >> BLOCK_BITS] = True
         self.highlighted = ranks
 
-    def _name_new_values(self) -> None:
-        self.classes = self.classes.covering(self.values_in_use())
+    def _follow(self, change: Change) -> None:
+        if self.project.open_scans.get(self.path) is not self.scan:
+            return
+        for edit in change.edits:
+            if isinstance(edit, Relabel) and edit.path == self.path and edit.channel == CLASSES:
+                for part in chunks(len(edit.rows)):
+                    rows = edit.rows[part][self.ranks[edit.rows[part]] >= 0]
+                    self._relabel(self.ranks[rows], self._encode(rows))
+            elif isinstance(edit, Reclass) and self.prediction:
+                # Accepting it would bring back a class that is gone.
+                self.prediction = (
+                    self.prediction if {*self.prediction.values} <= {*self.classes.values} else None
+                )
 
-    def _encode(self, labels: np.ndarray, authors: np.ndarray) -> np.ndarray:
-        return self.slots.of(labels) | (authors == Author.USER) * np.uint16(PAINTED)
+    def _encode(self, rows: np.ndarray) -> np.ndarray:
+        return self.slots.of(self.labels[rows]) | (self.authors[rows] == Author.USER) * np.uint16(PAINTED)
 
     def _count(self, label_slots: np.ndarray, sign: int) -> None:
         counts = np.bincount(label_slots & SLOT_MASK)

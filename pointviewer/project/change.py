@@ -1,41 +1,207 @@
-"""One step of editing, as undo and the journal keep it."""
+"""What an edit does, from which state to which. One Change is one undo step and one journal record."""
 
-from dataclasses import dataclass, field
+import io
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.review import Status
+from pointviewer.project.packing import pack, unpack
+
+# The channels of every scan. Any other goes by the name of its field.
+CLASSES, OBJECTS = "#classes", "#objects"
+
+
+@dataclass(eq=False)
+class Labels:
+    """What some rows of a channel hold, and whether the channel as a whole counts as finished."""
+
+    values: np.ndarray
+    authors: np.ndarray
+    finished: bool
+
+    def at(self, places: np.ndarray) -> "Labels":
+        return Labels(self.values[places], self.authors[places], self.finished)
+
+    def same_as(self, other: "Labels") -> np.ndarray:
+        return (self.values == other.values) & (self.authors == other.authors)
+
+
+@dataclass(eq=False)
+class Edit:
+    """One thing about the scan at `path` goes from `before` to `after`."""
+
+    path: Path
+    before: Any
+    after: Any
+
+    def __bool__(self) -> bool:
+        return bool(self.before != self.after)
+
+    def reversed(self) -> Self:
+        return replace(self, before=self.after, after=self.before)
+
+
+@dataclass(eq=False)
+class Reclass(Edit):
+    """Of the class set that the scan shares with its folder. Only the difference is applied."""
+
+    before: ClassSet
+    after: ClassSet
+
+
+@dataclass(eq=False)
+class Repose(Edit):
+    """Of the 4x4, as nested lists, that maps the scan into its project's frame."""
+
+    before: list[list[float]]
+    after: list[list[float]]
+
+
+@dataclass(eq=False)
+class Relabel(Edit):
+    """Of some rows of a channel, each row once. Ascending rows pack best."""
+
+    before: Labels
+    after: Labels
+    channel: str
+    rows: np.ndarray
+
+    def __bool__(self) -> bool:
+        return bool(len(self.rows)) or self.before.finished != self.after.finished
+
+    def at(self, places: np.ndarray) -> "Relabel":
+        before, after = self.before.at(places), self.after.at(places)
+        return replace(self, before=before, after=after, rows=self.rows[places])
 
 
 @dataclass(eq=False)
 class Change:
-    """New labels and authors for some rows, each row once, and perhaps a new class set or status.
-
-    Applying a change returns the change that takes it back, so undo and redo are the same operation.
-    """
+    """Edits of any number of scans and channels, carried out in order."""
 
     name: str
-    rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
-    labels: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
-    authors: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
-    classes: ClassSet | None = None
-    status: Status | None = None
+    edits: list[Edit] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.edits = [edit for edit in self.edits if edit]
 
     def __bool__(self) -> bool:
-        return bool(len(self.rows) or self.classes or self.status)
+        return bool(self.edits)
+
+    @property
+    def paths(self) -> set[Path]:
+        return {edit.path for edit in self.edits}
+
+    @property
+    def point_count(self) -> int:
+        """How many points change. A point whose class and object both change counts once."""
+        relabels = [edit for edit in self.edits if isinstance(edit, Relabel)]
+        paths = {edit.path for edit in relabels}
+        return sum(max(len(edit.rows) for edit in relabels if edit.path == path) for path in paths)
+
+    def reversed(self) -> "Change":
+        return Change(self.name, [edit.reversed() for edit in self.edits[::-1]])
+
+    def to_bytes(self) -> bytes:
+        """A line of JSON, then the packed arrays of each Relabel."""
+        entries, arrays = [], []
+        for edit in self.edits:
+            entry: dict[str, Any] = {"path": str(edit.path)}
+            if isinstance(edit, Relabel):
+                packed = list(map(pack, _arrays(edit)))
+                entry |= {"channel": edit.channel, "count": len(edit.rows), "sizes": list(map(len, packed))}
+                entry["finished"] = [edit.before.finished, edit.after.finished]
+                arrays += packed
+            elif isinstance(edit, Reclass):
+                entry["classes"] = [edit.before.to_json(), edit.after.to_json()]
+            else:
+                entry["pose"] = [edit.before, edit.after]
+            entries.append(entry)
+        return b"".join([json.dumps({"name": self.name, "edits": entries}).encode(), b"\n", *arrays])
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Change":
+        stream = io.BytesIO(data)
+        header = json.loads(stream.readline())
+        return cls(header["name"], [_read_edit(entry, stream) for entry in header["edits"]])
 
 
-def joined(name: str, changes: list[Change]) -> Change:
-    """One change with the effect of `changes` applied in order."""
-    whole = [Change(name), *changes]
-    rows = np.concatenate([each.rows for each in whole])
-    last = len(rows) - 1 - np.unique(rows[::-1], return_index=True)[1]
+def joined(name: str, edits: Iterable[Edit]) -> Change:
+    """One change with the effect of `edits` in order. Points that end as they began are left out."""
+    by_subject: dict[tuple[Path, object], list[Any]] = {}
+    for edit in edits:
+        subject = edit.channel if isinstance(edit, Relabel) else type(edit)
+        by_subject.setdefault((edit.path, subject), []).append(edit)
     return Change(
         name,
-        rows[last],
-        np.concatenate([each.labels for each in whole])[last],
-        np.concatenate([each.authors for each in whole])[last],
-        next((each.classes for each in reversed(whole) if each.classes), None),
-        next((each.status for each in reversed(whole) if each.status), None),
+        [
+            _net_effect(steps) if isinstance(steps[0], Relabel) else replace(steps[0], after=steps[-1].after)
+            for steps in by_subject.values()
+        ],
     )
+
+
+def renumbered(change: Change, taken: ClassSet) -> tuple[Change, list[str]]:
+    """`change`, with another value for each class that it adds where `taken` has a different one."""
+    edits, notes = list(change.edits), []
+    for reclass in [edit for edit in edits if isinstance(edit, Reclass)]:
+        before, after = reclass.before, reclass.after
+        for value in sorted(after.by_value.keys() & taken.by_value.keys() - before.by_value.keys()):
+            ours = after.get(value)
+            if taken.get(value).name != ours.name:
+                free = max(taken.free_value(), after.free_value())
+                after = after.without(value).with_class(replace(ours, value=free))
+                notes.append(
+                    f"{value} has become “{taken.get(value).name}” meanwhile, so “{ours.name}” is {free} now."
+                )
+                edits = [_with_value(edit, value, free) for edit in edits]
+        edits[edits.index(reclass)] = replace(reclass, after=after)
+    return Change(change.name, edits), notes
+
+
+def _with_value(edit: Edit, old: int, new: int) -> Edit:
+    if not isinstance(edit, Relabel) or edit.channel != CLASSES:
+        return edit
+    return replace(
+        edit, after=replace(edit.after, values=np.where(edit.after.values == old, new, edit.after.values))
+    )
+
+
+def _net_effect(edits: list[Relabel]) -> Relabel:
+    def earliest(steps: list[tuple[np.ndarray, Labels]]) -> tuple[np.ndarray, Labels]:
+        rows, places = np.unique(np.concatenate([rows for rows, _ in steps]), return_index=True)
+        values = np.concatenate([labels.values for _, labels in steps])
+        authors = np.concatenate([labels.authors for _, labels in steps])
+        return rows, Labels(values[places], authors[places], steps[0][1].finished)
+
+    rows, before = earliest([(edit.rows, edit.before) for edit in edits])
+    after = earliest([(edit.rows, edit.after) for edit in edits[::-1]])[1]
+    return replace(edits[0], before=before, after=after, rows=rows).at(~before.same_as(after))
+
+
+def _arrays(edit: Relabel) -> Iterator[np.ndarray]:
+    yield np.diff(edit.rows, prepend=edit.rows.dtype.type(0))
+    for labels in (edit.before, edit.after):
+        yield from (labels.values, labels.authors)
+
+
+def _read_edit(entry: dict[str, Any], stream: io.BytesIO) -> Edit:
+    path = Path(entry["path"])
+    if "classes" in entry:
+        return Reclass(path, *map(ClassSet.from_json, entry["classes"]))
+    if "pose" in entry:
+        return Repose(path, *entry["pose"])
+    types = (None, None, np.uint8, None, np.uint8)
+    gaps, old, old_authors, new, new_authors = (
+        unpack(stream.read(size), entry["count"], dtype)
+        for size, dtype in zip(entry["sizes"], types, strict=True)
+    )
+    before, after = (
+        Labels(old, old_authors, entry["finished"][0]),
+        Labels(new, new_authors, entry["finished"][1]),
+    )
+    return Relabel(path, before, after, entry["channel"], np.cumsum(gaps, out=gaps))

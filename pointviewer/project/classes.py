@@ -1,45 +1,21 @@
-"""Class sets: the names and colors of label values, kept as classes.json beside the data."""
+"""Class sets: the names and colors of label values."""
 
 import colorsys
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from typing import Any
 
-from pointviewer.cloud import PointCloud
-from pointviewer.errors import PointViewerError
-from pointviewer.formats.safe_write import safe_write
-
-FILE_NAME = "classes.json"
 FORMAT_VERSION = 1
 UNLABELED_COLOR = "#a9b1ba"
 _FIRST_COLORS = ("#4c9aff", "#ff5a52", "#3ecf6e", "#ff8fd8", "#ffc53d", "#2fd6d0", "#a583ff", "#ff9442")
 
-_ASPRS = {
-    2: ("ground", "#b5885a"),
-    3: ("low vegetation", "#b6e37a"),
-    4: ("medium vegetation", "#5fc454"),
-    5: ("high vegetation", "#23934a"),
-    6: ("building", "#ff6b4a"),
-    7: ("low noise", "#ff4fd8"),
-    8: ("model key point", "#f0e6a0"),
-    9: ("water", "#4c9aff"),
-    10: ("rail", "#a583ff"),
-    11: ("road surface", "#7d8aa5"),
-    12: ("overlap", "#d9c9ff"),
-    13: ("wire guard", "#fff06a"),
-    14: ("wire conductor", "#ffc53d"),
-    15: ("transmission tower", "#ff9442"),
-    16: ("wire connector", "#2fd6d0"),
-    17: ("bridge deck", "#8fd0ff"),
-    18: ("high noise", "#c9358f"),
-}
-
 
 @dataclass(frozen=True)
 class LabelClass:
+    """What one label value means."""
+
     value: int
     name: str
     color: str  # "#rrggbb"
@@ -51,49 +27,70 @@ class LabelClass:
 
 @dataclass(frozen=True)
 class ClassSet:
-    """The classes, and the values that mean "unlabeled"; erasing writes the first of those."""
+    """The classes in the order shown, and the values that mean "unlabeled"; erasing writes the first."""
 
     classes: tuple[LabelClass, ...] = ()
     unlabeled: tuple[int, ...] = (0,)
 
     @property
     def values(self) -> list[int]:
-        return [each.value for each in self.classes]
+        return list(self.by_value)
+
+    @cached_property
+    def by_value(self) -> dict[int, LabelClass]:
+        return {entry.value: entry for entry in self.classes}
 
     def get(self, value: int) -> LabelClass:
         if value in self.unlabeled:
             return LabelClass(value, "unlabeled", UNLABELED_COLOR)
-        return self._by_value.get(value) or LabelClass.unnamed(value)
-
-    @cached_property
-    def _by_value(self) -> dict[int, LabelClass]:
-        return {each.value: each for each in self.classes}
+        return self.by_value.get(value) or LabelClass.unnamed(value)
 
     def named(self) -> "ClassSet":
         """Without the classes that only stand in for a value nobody has named."""
-        return replace(
-            self, classes=tuple(each for each in self.classes if each != LabelClass.unnamed(each.value))
+        return self.without(
+            *(entry.value for entry in self.classes if entry == LabelClass.unnamed(entry.value))
         )
 
-    def with_class(self, new: LabelClass) -> "ClassSet":
-        """This set with `new` added, or put in place of the class of the same value."""
-        classes = sorted([*self.without(new.value).classes, new], key=lambda each: each.value)
-        return replace(self, classes=tuple(classes))
+    def with_class(self, *new: LabelClass) -> "ClassSet":
+        """With `new` in place of the classes of the same values, or added. A list in order stays so."""
+        by_value = self.by_value | {entry.value: entry for entry in new}
+        order = sorted(by_value) if self.values == sorted(self.values) else by_value
+        return replace(self, classes=tuple(by_value[value] for value in order))
 
-    def without(self, value: int) -> "ClassSet":
-        return replace(self, classes=tuple(each for each in self.classes if each.value != value))
+    def without(self, *values: int) -> "ClassSet":
+        gone = set(values)
+        return replace(self, classes=tuple(entry for entry in self.classes if entry.value not in gone))
+
+    def in_order(self, values: Iterable[int]) -> "ClassSet":
+        """With these classes first, in this order."""
+        order = dict.fromkeys([*(value for value in values if value in self.by_value), *self.values])
+        return replace(self, classes=tuple(self.by_value[value] for value in order))
 
     def covering(self, values: Iterable[int]) -> "ClassSet":
         """This set with an unnamed class for each of `values` that it lacks."""
         missing = {int(value) for value in values} - {*self.values, *self.unlabeled}
-        classes = sorted([*self.classes, *map(LabelClass.unnamed, missing)], key=lambda each: each.value)
-        return replace(self, classes=tuple(classes))
+        return self.with_class(*map(LabelClass.unnamed, sorted(missing))) if missing else self
+
+    def changed_like(self, before: "ClassSet", after: "ClassSet") -> "ClassSet":
+        """This set with what differs from `before` to `after` changed too, and nothing else."""
+        if self == before:
+            return after
+        changed = (entry for entry in after.classes if before.by_value.get(entry.value) != entry)
+        result = self.without(*before.by_value.keys() - after.by_value.keys()).with_class(*changed)
+        if (
+            before.without(*before.by_value.keys() - after.by_value.keys()).with_class(*after.classes).values
+            != after.values
+        ):
+            result = result.in_order(after.values)
+        if before.unlabeled != after.unlabeled:
+            result = replace(result, unlabeled=after.unlabeled)
+        return result.without(*result.unlabeled)
 
     def free_value(self) -> int:
         return max(0, *self.values, *self.unlabeled) + 1
 
     def to_json(self) -> dict:
-        classes = [asdict(each) for each in self.classes]
+        classes = [asdict(entry) for entry in self.classes]
         return {"version": FORMAT_VERSION, "unlabeled": list(self.unlabeled), "classes": classes}
 
     @classmethod
@@ -103,28 +100,34 @@ class ClassSet:
             raise ValueError('it needs a list named "classes"')
         if record.get("version", FORMAT_VERSION) != FORMAT_VERSION:
             raise ValueError(f"it has format version {record['version']}, which needs a newer PointViewer")
-        unlabeled = record.get("unlabeled", 0)
-        unlabeled = unlabeled if isinstance(unlabeled, list) else [unlabeled]
+        given = record.get("unlabeled")
+        given = given if isinstance(given, list) and given else [0 if given is None else given]
+        unlabeled = [whole_number(value, '"unlabeled" must be one or more whole numbers') for value in given]
         classes = [_class_from_json(entry) for entry in record["classes"]]
-        if not unlabeled or any(type(value) is not int for value in unlabeled):
-            raise ValueError('"unlabeled" must be one or more whole numbers')
-        if len({each.value for each in classes}) < len(classes):
+        if len({entry.value for entry in classes}) < len(classes):
             raise ValueError("two classes have the same value")
-        if clash := [each for each in classes if each.value in unlabeled]:
-            raise ValueError(
-                f'{clash[0].value} is both a class and unlabeled; set "unlabeled" to another value'
-            )
-        return cls(tuple(sorted(classes, key=lambda each: each.value)), tuple(unlabeled))
+        if clash := [entry.value for entry in classes if entry.value in unlabeled]:
+            raise ValueError(f'{clash[0]} is both a class and unlabeled; set "unlabeled" to another value')
+        return cls(tuple(classes), tuple(unlabeled))
+
+
+def whole_number(value: Any, complaint: str) -> int:
+    """From 3, 3.0 or "3", as people and their tools write it. Raises ValueError with `complaint`."""
+    if not (match := re.fullmatch(r"([-+]?\d{1,18})(\.0*)?", str(value).strip())):
+        raise ValueError(complaint)
+    return int(match[1])
 
 
 def _class_from_json(entry: object) -> LabelClass:
-    if not isinstance(entry, dict) or type(entry.get("value")) is not int:
-        raise ValueError(f'each class needs a whole number as its "value": {entry}')
-    default = LabelClass.unnamed(entry["value"])
-    color = str(entry.get("color", default.color))
+    given = (
+        {key: value for key, value in entry.items() if value is not None} if isinstance(entry, dict) else {}
+    )
+    value = whole_number(given.get("value"), f'each class needs a whole number as its "value": {entry}')
+    default = LabelClass.unnamed(value)
+    color = str(given.get("color", default.color))
     if not re.fullmatch("#[0-9a-fA-F]{6}", color):
         raise ValueError(f'the color {color!r} is not of the form "#rrggbb"')
-    return LabelClass(default.value, str(entry.get("name", default.name)), color)
+    return LabelClass(value, str(given.get("name", "")) or default.name, color)
 
 
 def default_color(value: int) -> str:
@@ -141,36 +144,3 @@ def named_classes(*names: str) -> ClassSet:
     return ClassSet(
         tuple(LabelClass(value, name, default_color(value)) for value, name in enumerate(names, 1))
     )
-
-
-AIRPLANE = named_classes("body", "wing", "tail", "engine")
-# Erasing writes 1, "unclassified"; 0 means that the point was never looked at.
-ASPRS = ClassSet(tuple(LabelClass(value, *entry) for value, entry in _ASPRS.items()), unlabeled=(1, 0))
-
-
-def in_airplane_folder(cloud_path: Path) -> bool:
-    """Whether the cloud is one of ShapeNet's airplanes. ShapeNet names its folders, but not its parts."""
-    return any(name.casefold() in ("airplane", "02691156") for name in cloud_path.absolute().parts[-3:-1])
-
-
-def load_classes(folder: Path) -> ClassSet | None:
-    """The class set kept in `folder`, if there is one."""
-    path = folder / FILE_NAME
-    if not path.exists():
-        return None
-    try:
-        return ClassSet.from_json(json.loads(path.read_bytes()))
-    except (OSError, ValueError) as error:
-        raise PointViewerError(f"{path}: not a class set: {error}") from error
-
-
-def save_classes(folder: Path, classes: ClassSet) -> None:
-    with safe_write(folder / FILE_NAME) as stream:
-        stream.write(json.dumps(classes.to_json(), indent=2, ensure_ascii=False).encode() + b"\n")
-
-
-def stated_classes(cloud: PointCloud) -> ClassSet | None:
-    """The class set that the cloud's folder or format states; None where nothing says what values mean."""
-    if cloud.source is None:
-        return None
-    return load_classes(cloud.source.path.parent) or (ASPRS if cloud.source.format == "las" else None)

@@ -1,113 +1,179 @@
-"""Unsaved edits, written down as they happen so that a crash loses at most the last stroke.
+"""Unsaved changes, written down as they happen so that a crash loses no finished stroke.
 
-Journals live in the user's own state folder, which stays writable when the data's folder is not.
+Each window writes a journal of its own and holds a lock on it, so one whose lock is free was left by a crash.
+Journals live in the user's folder, which stays writable when the data's folder is not.
 """
 
-import hashlib
-import io
 import json
 import os
 import struct
+import time
+import uuid
 import zlib
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.safe_write import sync
-from pointviewer.project.change import Change
-from pointviewer.project.classes import ClassSet
-from pointviewer.project.review import Status
+from pointviewer.project import journal_v1
+from pointviewer.project.change import Change, Edit, joined
+from pointviewer.project.scan import Scan
 from pointviewer.user_folders import user_folder
 
-_SIGNATURE = b"PointViewer journal 1\n"
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_SIGNATURE = b"PointViewer journal 2\n"
 _FRAME = struct.Struct("<QI")  # a record's length and CRC-32
 
 
 class Journal:
-    def __init__(self, cloud: PointCloud) -> None:
-        assert cloud.source is not None
-        # The points are part of the name: edits must never be replayed onto a file that has been replaced.
-        identity = hashlib.sha256(os.fsencode(cloud.source.path.resolve()))
-        identity.update(f"{len(cloud)} {cloud.source.label_field or ''}".encode())
-        identity.update(cloud.points[:: max(1, len(cloud) // 10_000)].tobytes())
-        self.path = user_folder("journals") / f"{identity.hexdigest()[:32]}.journal"
+    """One journal file. A record is a line of JSON on the scans that it touches, then a packed Change."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path or user_folder("journals") / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.journal2"
         self.failure: str | None = None  # why the last write failed; it is tried again with the next
-        self._unwritten: list[Change] = []
+        self._unwritten: list[bytes] = []
         self._whole_bytes = 0
-        self._writer: ThreadPoolExecutor | None = None
+        self._lock: BaseFileLock | None = None
 
-    def read(self) -> list[Change]:
-        """The changes on record, up to the first that a crash cut short. Later ones are added after these."""
-        if not self.path.exists():
-            return []
-        changes = []
-        with self.path.open("rb") as stream:
-            signature, size = stream.read(len(_SIGNATURE)), self.path.stat().st_size
-            if signature != _SIGNATURE:
-                if signature.startswith(_SIGNATURE[:-2]) and len(signature) == len(_SIGNATURE):
-                    raise PointViewerError(f"{self.path}: these unsaved edits need a newer PointViewer")
-                return []
-            while len(frame := stream.read(_FRAME.size)) == _FRAME.size:
-                length, checksum = _FRAME.unpack(frame)
-                if not 0 < length <= size or zlib.crc32(record := stream.read(length)) != checksum:
-                    break
-                changes.append(_decode(record))
-                self._whole_bytes = stream.tell()
-        return changes
+    def append(self, packed_change: bytes, scans: Iterable[Scan], anew: bool = False) -> None:
+        """With `anew`, the change takes the place of all earlier ones of these scans."""
+        identities = {str(scan.path): scan.identity for scan in scans}
+        self._write({"closed": [*identities] * anew, "scans": identities}, packed_change)
 
-    def append(self, change: Change) -> None:
-        """Returns once the change before this one is on the disk; this one follows in the background."""
-        self.flush()
-        self._unwritten.append(change)
-        self._writer = ThreadPoolExecutor(1, "journal")
-        self._writer.submit(self._write)
+    def close_scan(self, path: Path | str) -> None:
+        """Its edits so far are saved, or given up."""
+        self._write({"closed": [str(path)], "scans": {}})
 
-    def flush(self) -> None:
-        if self._writer:
-            self._writer.shutdown()
-            self._writer = None
+    def pending(self) -> dict[str, tuple[dict[str, Any], list[bytes]]]:
+        """For each scan with unsaved edits: what tells it from others, and the packed changes."""
+        records = _records(self.path, _SIGNATURE)
+        self._whole_bytes = (len(_SIGNATURE) + sum(_FRAME.size + len(data) for data in records)) * bool(
+            records
+        )
+        found: dict[str, tuple[dict[str, Any], list[bytes]]] = {}
+        for record in (*records, *self._unwritten):
+            line, _, change = record.partition(b"\n")
+            header = json.loads(line)
+            for path in header["closed"]:
+                found.pop(path, None)
+            for path, identity in header["scans"].items():
+                found.setdefault(path, (identity, []))[1].append(change)
+        return found
+
+    def edits_of(self, path: Path | str) -> list[Edit]:
+        changes = map(Change.from_bytes, self.pending().get(str(path), ({}, []))[1])
+        return [edit for change in changes for edit in change.edits if edit.path == Path(path)]
 
     def clear(self) -> None:
-        self.flush()
         self._unwritten, self._whole_bytes, self.failure = [], 0, None
-        if self.path.exists():
+        with suppress(OSError):
             self.path.unlink()
+        self.release()
 
-    def _write(self) -> None:
+    def acquire(self) -> None:
+        """Raises OSError if the journal is another running window's."""
+        from filelock import FileLock
+
+        self._lock = self._lock or FileLock(self.path.with_suffix(".lock"), timeout=0, thread_local=False)
+        if not self._lock.is_locked:
+            self._lock.acquire()
+
+    def release(self) -> None:
+        if self._lock and self._lock.is_locked:
+            self._lock.release()
+            if not self.path.exists():
+                with suppress(OSError):
+                    self.path.with_suffix(".lock").unlink()
+
+    def _write(self, header: dict[str, Any], packed_change: bytes = b"") -> None:
+        self._unwritten.append(json.dumps(header).encode() + b"\n" + packed_change)
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.acquire()
             with self.path.open("ab") as stream:
                 stream.truncate(self._whole_bytes)
                 stream.write(b"" if self._whole_bytes else _SIGNATURE)
-                for record in map(_encode, self._unwritten):
-                    stream.write(_FRAME.pack(len(record), zlib.crc32(record)))
-                    stream.write(record)
-                sync(stream)
+                for record in self._unwritten:
+                    stream.write(_FRAME.pack(len(record), zlib.crc32(record)) + record)
+                stream.flush()
+                os.fsync(stream.fileno())
             self._unwritten, self._whole_bytes, self.failure = [], self.path.stat().st_size, None
         except OSError as error:
             self.failure = f"{self.path}: edits cannot be journaled: {error.strerror}"
 
 
-def _encode(change: Change) -> memoryview:
-    header = {
-        "name": change.name,
-        "status": change.status,
-        "classes": change.classes and change.classes.to_json(),
-    }
-    record = io.BytesIO()
-    record.write(json.dumps(header).encode() + b"\n")
-    for array in (change.rows, change.labels, change.authors):
-        np.save(record, array)
-    return record.getbuffer()
+@dataclass
+class Recovery:
+    """What crashes left unsaved of one scan."""
+
+    change: Change
+    _sources: list[tuple[Path, str]]  # the journals, and the scan's path in each
+    _first_version: list[Path]
+
+    def drop(self) -> None:
+        """Once the edits are in a running window's journal, or are not wanted."""
+        for journal_path, scan_path in self._sources:
+            with _if_abandoned(journal_path) as journal:
+                if journal and journal.pending().keys() - {scan_path}:
+                    journal.close_scan(scan_path)
+                elif journal:
+                    journal.clear()
+        for path in self._first_version:
+            path.unlink(missing_ok=True)
 
 
-def _decode(record: bytes) -> Change:
-    stream = io.BytesIO(record)
-    header = json.loads(stream.readline())
-    rows, labels, authors = (np.load(stream) for _ in range(3))
-    classes = header["classes"] and ClassSet.from_json(header["classes"])
-    return Change(
-        header["name"], rows, labels, authors, classes, header["status"] and Status(header["status"])
-    )
+def find_recovery(scan: Scan) -> Recovery:
+    """The abandoned edits of this scan, oldest first, wherever its file has moved meanwhile."""
+    first_version, sources = journal_v1.journal_paths(scan), []
+    edits = [
+        edit
+        for path in first_version
+        for edit in journal_v1.edits_of(_records(path, journal_v1.SIGNATURE), scan)
+    ]
+    for journal_path in sorted(user_folder("journals").glob("*.journal2")):
+        with _if_abandoned(journal_path) as journal:
+            pending = journal.pending() if journal else {}
+            if journal and not pending:
+                journal.clear()
+            for path, (identity, _) in pending.items():
+                if journal and scan.is_same(Path(path), identity):
+                    edits += [replace(edit, path=scan.path) for edit in journal.edits_of(path)]
+                    sources.append((journal_path, path))
+    return Recovery(joined("Recovered Edits", edits), sources, first_version)
+
+
+@contextmanager
+def _if_abandoned(path: Path) -> Iterator[Journal | None]:
+    journal = Journal(path)
+    try:
+        journal.acquire()
+    except OSError:
+        yield None
+        return
+    try:
+        yield journal
+    finally:
+        journal.release()
+
+
+def _records(path: Path, signature: bytes) -> list[bytes]:
+    """Those up to the first that a crash cut short."""
+    try:
+        data = path.read_bytes()
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise PointViewerError(f"{path}: these unsaved edits cannot be read: {error.strerror}") from error
+    records, start = [], len(signature)
+    while data.startswith(signature) and start + _FRAME.size <= len(data):
+        length, checksum = _FRAME.unpack_from(data, start)
+        record = data[start + _FRAME.size : start + _FRAME.size + length]
+        if not length or zlib.crc32(record) != checksum:
+            break
+        records.append(record)
+        start += _FRAME.size + length
+    return records

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from pointviewer import formats
-from pointviewer.formats.safe_write import make_folder
-from pointviewer.project.classes import AIRPLANE, load_classes, save_classes
+from pointviewer.project.class_file import load_classes, save_classes
+from pointviewer.project.presets import AIRPLANE
 from pointviewer.samples.airplane import airplane
 from pointviewer.user_folders import user_folder
 
@@ -15,7 +15,6 @@ ROOM_NAMES = ("room/room_a.ply", "room/room_b.ply")
 
 def write_airplane(folder: Path) -> None:
     path = folder / AIRPLANE_NAME
-    make_folder(path.parent)
     if load_classes(path.parent) is None:
         save_classes(path.parent, AIRPLANE)
     formats.write(path, airplane())
@@ -25,7 +24,6 @@ def write_room(folder: Path) -> None:
     from pointviewer.samples.room import room_pair
 
     for name, cloud in zip(ROOM_NAMES, room_pair(), strict=True):
-        make_folder((folder / name).parent)
         formats.write(folder / name, cloud)
 
 

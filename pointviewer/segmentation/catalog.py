@@ -7,8 +7,9 @@ from typing import Any
 
 from pointviewer.bundled import resource_path
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.safe_write import SIDE_FOLDER
+from pointviewer.project import settings
 from pointviewer.project.classes import ClassSet
+from pointviewer.project.side_folder import side_folder, stored_paths
 from pointviewer.segmentation.parts.axes import POSES
 from pointviewer.segmentation.parts.settings import CHECKPOINT_SUFFIX, MODEL_KIND, NETWORK_NAMES
 from pointviewer.training.weights import SUFFIX, read_record
@@ -74,7 +75,27 @@ class ModelInfo:
 
 def models_folder(folder: Path) -> Path:
     """Where the models that were trained on `folder` are kept."""
-    return folder / SIDE_FOLDER / "models"
+    return side_folder(folder) / "models"
+
+
+def reference_to(path: Path) -> str:
+    """What `model_info` finds this model by, also after the program has moved."""
+    return path.stem if path.parent == resource_path("models") else str(path.absolute())
+
+
+def choose_model(folder: Path, path: Path) -> None:
+    """A model of the folder's own is kept by its name, so that the folder may move."""
+    is_own = path.parent in stored_paths(folder, "models")
+    settings.store(folder, "model", {"chosen": path.name if is_own else reference_to(path)})
+
+
+def chosen_model(folder: Path) -> Path | None:
+    """The model that the user has chosen for this folder, if it is still there."""
+    with suppress(PointViewerError):
+        if name := settings.stored(folder, "model").get("chosen"):
+            own = (place / name for place in stored_paths(folder, "models"))
+            return model_info(next(filter(Path.is_file, own), name)).path
+    return None
 
 
 def model_info(name_or_path: str | Path | None = None) -> ModelInfo:
@@ -100,7 +121,7 @@ def list_models(folder: Path | None = None) -> list[ModelInfo]:
     """The bundled models, the default first, then the usable ones that were trained on `folder`."""
     paths = [resource_path("models", name + SUFFIX) for name in BUNDLED_NAMES]
     if folder is not None:
-        own = sorted(models_folder(folder).glob(f"*{SUFFIX}"))
+        own = [path for place in stored_paths(folder, "models") for path in sorted(place.glob(f"*{SUFFIX}"))]
         paths += [path for path in own if not path.name.endswith(CHECKPOINT_SUFFIX)]
     models = []
     for path in paths:

@@ -8,10 +8,11 @@ import numpy as np
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.datasets.layouts import SPLITS
+from pointviewer.formats.datasets.layouts import place_of
 from pointviewer.progress import Progress, silent
-from pointviewer.project.classes import ClassSet, load_classes, stated_classes
-from pointviewer.project.review import Review, load_review, trusted_mask
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.project import Project
+from pointviewer.project.scan import Scan
 
 # With fewer files than this, none can be spared for validation.
 _FEWEST_TO_SPLIT = 5
@@ -26,39 +27,36 @@ class Truth:
     # What the folder or the format says that the values mean.
     stated: ClassSet | None
     unlabeled: tuple[int, ...]
-    review: Review
     # The values whose meaning matters. An unlabeled value is among them if it may be a class after all.
     values: list[int]
 
 
-def classes_stated_for(cloud: PointCloud, folder: Path) -> ClassSet | None:
-    """The class set beside the cloud, else that of the data set in `folder`, else that of its format."""
-    assert cloud.source
-    return load_classes(cloud.source.path.parent) or load_classes(folder) or stated_classes(cloud)
+def truth_of(scan: Scan, zero_is_class: bool = False) -> Truth:
+    """`zero_is_class` counts where no class set says what 0 means."""
+    cloud, stated, labels = scan.as_labeled()[0], scan.class_file.stated, scan.labels
+    unlabeled = stated.unlabeled if stated else (-1,) if zero_is_class else (0, -1)
+    if cloud.labels is None:
+        return Truth(cloud, np.zeros(len(cloud), bool), stated, unlabeled, [])
+    trusted = labels.trusted(unlabeled) & cloud.finite_mask()
+    values = set(np.unique(cloud.labels[trusted]).tolist())
+    if values and not stated and not labels.authors.any() and 0 in labels.counts:
+        values.add(0)
+    return Truth(cloud, trusted, stated, unlabeled, sorted(values))
 
 
 def read_truth(
     path: Path, folder: Path, *, zero_is_class: bool = False, progress: Progress = silent
 ) -> Truth:
-    """`zero_is_class` counts where no class set says what 0 means."""
-    cloud = formats.read(path, progress=progress)
-    stated = classes_stated_for(cloud, folder)
-    classes = stated or ClassSet(unlabeled=(-1,) if zero_is_class else (0, -1))
-    review = load_review(cloud, classes)
-    if cloud.labels is None:
-        return Truth(cloud, np.zeros(len(cloud), bool), stated, classes.unlabeled, review, [])
-    trusted = trusted_mask(cloud.labels, review, classes) & cloud.finite_mask()
-    values = set(np.unique(cloud.labels[trusted]).tolist())
-    if values and not stated and not review.authors.any() and (cloud.labels == 0).any():
-        values.add(0)
-    return Truth(cloud, trusted, stated, classes.unlabeled, review, sorted(values))
+    """Of a file of the data set in `folder`, read as was chosen for it."""
+    return truth_of(Project(folder).scan(path).load(progress), zero_is_class)
 
 
 def find_splits(dataset: Path, category: str | None = None) -> dict[str, list[Path]]:
     """The clouds of each split that the layout names; all are in "train" where it names none."""
     if not dataset.is_dir():
         raise PointViewerError(f"{dataset}: there is no such folder")
-    found = [(path, *_place_of(path.absolute())) for path in formats.list_clouds(dataset)]
+    places = {path: place_of(path.parent) for path in formats.list_clouds(dataset)}
+    found = [(path, place.split or "train", place.category) for path, place in places.items()]
     if not found:
         raise PointViewerError(f"{dataset}: holds no point clouds")
     categories = sorted({name for _, _, name in found if name})
@@ -73,17 +71,6 @@ def find_splits(dataset: Path, category: str | None = None) -> dict[str, list[Pa
     for path, split, _ in found:
         splits.setdefault(split, []).append(path)
     return splits
-
-
-def _place_of(path: Path) -> tuple[str, str]:
-    """The split and the category that a cloud's folders name."""
-    folder = path.parent
-    for split in SPLITS:
-        if folder.name == f"{split}_data":
-            return split, ""
-        if folder.parent.name == f"{split}_data":
-            return split, folder.name
-    return "train", folder.parent.name if folder.name == "points" else ""
 
 
 def held_out(paths: list[Path], share: float = 0.2) -> set[Path]:

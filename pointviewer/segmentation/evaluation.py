@@ -1,21 +1,22 @@
 """Scoring a model against trusted labels: one file, a folder for review, or a data set's split."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import SPLITS
-from pointviewer.progress import Progress, portion, silent
+from pointviewer.progress import Progress, for_files, portion, silent
+from pointviewer.project.files import may_have_labels
+from pointviewer.project.project import Project
+from pointviewer.project.scan import Scan
 from pointviewer.segmentation import scores
-from pointviewer.segmentation.dataset import Truth, find_splits, held_out, read_truth
+from pointviewer.segmentation.dataset import Truth, find_splits, held_out, truth_of
 from pointviewer.segmentation.label_map import check_mapping, translated
+from pointviewer.segmentation.mapped import MappedModel
 from pointviewer.segmentation.parts.clicks import next_click
-from pointviewer.segmentation.parts.model import Model
-from pointviewer.segmentation.segmenter import GivenHints, Prediction
+from pointviewer.segmentation.segmenter import Prediction
 
 
 @dataclass
@@ -38,100 +39,75 @@ class FileScore:
         return None if self.accuracy is None else 1 - self.accuracy
 
 
-@dataclass(frozen=True)
-class Scorer:
-    """A model as it applies to the files of one folder. `mapping` leads from their values to the model's."""
+def truth_for(run: MappedModel, scan: Scan) -> Truth:
+    return truth_of(scan, zero_is_class=0 in run.classes.values)
 
-    model: Model
-    folder: Path
-    mapping: Mapping[int, int] | None = None
-    up: str | None = None
-    forward: str | None = None
 
-    def read(self, path: Path, progress: Progress = silent) -> Truth:
-        zero_is_class = 0 in (self.mapping or self.model.classes.values)
-        return read_truth(path, self.folder, zero_is_class=zero_is_class, progress=progress)
+def check_values(run: MappedModel, truth: Truth) -> None:
+    """Refuses a file whose values may not be the model's."""
+    check_mapping(truth.cloud.name, truth.values, truth.stated, run.model.classes, run.mapping)
 
-    def predict(
-        self, truth: Truth, hints: GivenHints | None = None, progress: Progress = silent
-    ) -> Prediction:
-        return self.model.predict(truth.cloud, hints, up=self.up, forward=self.forward, progress=progress)
 
-    def check(self, truth: Truth) -> None:
-        """Refuses a file whose values may not be the model's."""
-        check_mapping(truth.cloud.name, truth.values, truth.stated, self.model.classes, self.mapping)
+def score_scan(run: MappedModel, scan: Scan, clicks: int = 0, progress: Progress = silent) -> FileScore:
+    check_values(run, truth := truth_for(run, scan.load(portion(progress, 0, 0.3))))
+    return compare(run, truth, run.predict(truth.cloud, progress=portion(progress, 0.3, 1)), clicks)
 
-    def score(self, path: Path, clicks: int = 0, progress: Progress = silent) -> FileScore:
-        truth = self.read(path, portion(progress, 0, 0.3))
-        self.check(truth)
-        return self.compare(truth, self.predict(truth, progress=portion(progress, 0.3, 1)), clicks)
 
-    def compare(self, truth: Truth, prediction: Prediction, clicks: int = 0) -> FileScore:
-        cloud, values = truth.cloud, self.model.classes.values
-        assert cloud.source
-        finite_count = np.count_nonzero(prediction.confidence)
-        uncertainty = (
-            1 - float(prediction.confidence.sum(dtype=float)) / finite_count if finite_count else 0.0
-        )
-        score = FileScore(cloud.source.path, uncertainty)
-        if cloud.labels is None:
-            return score
-        known = truth.trusted & np.isin(cloud.labels, list(self.mapping or values))
-        if not known.any():
-            return score
-        labels = translated(cloud.labels[known], self.mapping)
-        matrix = scores.confusion(labels, prediction.labels[known], values)
-        score.accuracy, score.iou = scores.accuracy(matrix), scores.shape_iou(matrix)
-        score.part_ious = scores.part_ious(matrix).tolist()
-        hints: dict[int, int] = {}
-        for _ in range(clicks):
-            click = next_click(cloud.points[known], prediction.labels[known] == labels)
-            if click is not None:
-                hints[int(np.flatnonzero(known)[click])] = int(labels[click])
-                prediction = self.predict(truth, hints)
-            score.click_ious.append(
-                scores.shape_iou(scores.confusion(labels, prediction.labels[known], values))
-            )
+def compare(run: MappedModel, truth: Truth, prediction: Prediction, clicks: int = 0) -> FileScore:
+    cloud, values = truth.cloud, run.model.classes.values
+    assert cloud.source
+    finite_count = np.count_nonzero(prediction.confidence)
+    uncertainty = 1 - float(prediction.confidence.sum(dtype=float)) / finite_count if finite_count else 0.0
+    score = FileScore(cloud.source.path, uncertainty)
+    if cloud.labels is None or not (known := truth.trusted & np.isin(cloud.labels, run.classes.values)).any():
         return score
-
-
-def for_file(progress: Progress, path: Path, index: int, count: int) -> Progress:
-    """The callback for one of `count` files, which names it as the stage."""
-    return lambda _, done: progress(path.name, (index + done) / count)
+    labels, predicted = (translated(array[known], run.mapping) for array in (cloud.labels, prediction.labels))
+    matrix = scores.confusion(labels, predicted, values)
+    score.accuracy, score.iou = scores.accuracy(matrix), scores.shape_iou(matrix)
+    score.part_ious = scores.part_ious(matrix).tolist()
+    hints: dict[int, int] = {}
+    for _ in range(clicks):
+        if (click := next_click(cloud.points[known], predicted == labels)) is not None:
+            row = int(np.flatnonzero(known)[click])
+            hints[row] = int(cloud.labels[row])
+            predicted = translated(run.predict(cloud, hints).labels[known], run.mapping)
+        score.click_ious.append(scores.shape_iou(scores.confusion(labels, predicted, values)))
+    return score
 
 
 def evaluate_parts(
-    scorer: Scorer,
+    run: MappedModel,
+    project: Project,
     split: str = "val",
     category: str | None = None,
     clicks: int = 0,
     progress: Progress = silent,
 ) -> list[FileScore]:
     """The scores of the split's files that have trusted labels. `split` may also be "all"."""
-    paths = _files_of_split(scorer, split, category)
+    paths = _files_of_split(run, project.folder, split, category)
     found = [
-        scorer.score(path, clicks, for_file(progress, path, index, len(paths)))
-        for index, path in enumerate(paths)
+        score_scan(run, project.scan(path), clicks, of_file)
+        for path, of_file in zip(paths, for_files(progress, paths), strict=True)
     ]
-    found = [each for each in found if each.iou is not None]
+    found = [score for score in found if score.iou is not None]
     if not found:
         raise PointViewerError(
-            f"{scorer.folder}: no file of the split {split} has reviewed labels to score against"
+            f"{project.folder}: no file of the split {split} has reviewed labels to score against"
         )
     return found
 
 
-def _files_of_split(scorer: Scorer, split: str, category: str | None) -> list[Path]:
+def _files_of_split(run: MappedModel, folder: Path, split: str, category: str | None) -> list[Path]:
     if split not in (*SPLITS, "all"):
         raise PointViewerError(f"there is no split called {split}; choose {', '.join(SPLITS)} or all")
-    splits = find_splits(scorer.folder, category)
+    splits = find_splits(folder, category)
     if split == "all":
         return [path for paths in splits.values() for path in paths]
     # A model that was trained here knows which files it has not seen, whatever has been labeled since.
-    unseen = scorer.model.info.validation_files
+    unseen = run.model.info.validation_files
     if split == "test" or "val" in splits:
         paths = splits.get(split, [])
         return [path for path in paths if path.name in unseen] or paths
-    paths = list(filter(formats.has_labels, splits.get("train", [])))
+    paths = list(filter(may_have_labels, splits.get("train", [])))
     kept_back = {path for path in paths if path.name in unseen} or held_out(paths) or set(paths)
     return [path for path in paths if (path in kept_back) == (split == "val")]

@@ -1,17 +1,38 @@
 """How a folder's label values relate to a model's classes. A mapping leads from the data's to the model's."""
 
-import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.safe_write import SIDE_FOLDER, make_folder, safe_write
-from pointviewer.project.classes import ClassSet
+from pointviewer.project import settings
+from pointviewer.project.classes import ClassSet, LabelClass
+from pointviewer.project.scan import Scan
+from pointviewer.project.settings import LABEL_MAPS_FILE
 
-FORMAT_VERSION = 1
+
+def values_to_map(scan: Scan) -> tuple[list[int], ClassSet | None]:
+    """The label values of an open scan whose meaning matters, and what is stated about them."""
+    named, labels = scan.classes.named(), scan.labels
+    values = sorted(labels.counts) if labels.has_labels(named.unlabeled) else []
+    # Without labels from elsewhere, no value can be misread: the zeros are simply points not labeled yet.
+    if labels.authors.any():
+        values = [value for value in values if value not in named.unlabeled]
+    return values, named if named != ClassSet() else None
+
+
+def with_model_classes(
+    classes: ClassSet, model_classes: ClassSet, mapping: Mapping[int, int] | None
+) -> ClassSet:
+    """`classes`, with the model's name and color for each of its values that has no name yet."""
+    mapping = mapping or {value: value for value in model_classes.values}
+    unlabeled = tuple(value for value in classes.unlabeled if value not in mapping)
+    classes = replace(classes, unlabeled=unlabeled or (min(0, *mapping, *classes.values) - 1,))
+    unnamed = (value for value in mapping if classes.get(value) == LabelClass.unnamed(value))
+    return classes.with_class(*(replace(model_classes.get(mapping[value]), value=value) for value in unnamed))
 
 
 def needs_mapping(values_in_data: Iterable[int], stated: ClassSet | None, model_classes: ClassSet) -> bool:
@@ -37,21 +58,25 @@ def suggest_mapping(
     values = {int(value) for value in values_in_data} - unlabeled
     by_name = {name: value for value, name in names.items()}
     mapping = {by_name[name]: value for value, name in _names(model_classes).items() if name in by_name}
+    # Classes that were only renamed keep their values: some names still agree, or the values are the same.
+    same_values = stated is not None and {*stated.values} == {*model_classes.values}
+    if all(ours == theirs for ours, theirs in mapping.items()) and (mapping or same_values):
+        mapping |= {value: value for value in model_classes.values if value in names}
     shift = 0
     if not names and values - {0} and not values <= set(model_classes.values):
         shift = min(values) - min(model_classes.values)
         if not values <= {value + shift for value in model_classes.values}:
             shift = 0
-    for each in model_classes.classes:
-        if each.value not in mapping.values():
+    for part in model_classes.classes:
+        if part.value not in mapping.values():
             # A value that the user has named stays theirs, unless the model has no name to set against it.
-            taken = {*mapping, *unlabeled, *(names if each.value in _names(model_classes) else ())}
-            mapping[next(value for value in count(each.value + shift) if value not in taken)] = each.value
+            taken = {*mapping, *unlabeled, *(names if part.value in _names(model_classes) else ())}
+            mapping[next(value for value in count(part.value + shift) if value not in taken)] = part.value
     return mapping
 
 
 def _names(classes: ClassSet) -> dict[int, str]:
-    return {each.value: each.name.strip().casefold() for each in classes.named().classes}
+    return {entry.value: entry.name.strip().casefold() for entry in classes.named().classes}
 
 
 def parse_mapping(text: str) -> dict[int, int]:
@@ -121,38 +146,15 @@ def completed(mapping: Mapping[int, int], model_classes: ClassSet) -> dict[int, 
     return whole
 
 
-def load_mapping(folder: Path, model_classes: ClassSet) -> dict[int, int] | None:
-    """What the user has settled for this folder and a model with these classes."""
-    return _saved(folder).get(_key(model_classes))
+def load_mapping(model_classes: ClassSet, *folders: Path) -> dict[int, int] | None:
+    """What the user has said about a model with these classes, in the first of `folders` that knows."""
+    saved = (settings.stored(folder, "maps", LABEL_MAPS_FILE).get(_key(model_classes)) for folder in folders)
+    return next((parse_mapping(str(text)) for text in saved if text), None)
 
 
 def save_mapping(folder: Path, model_classes: ClassSet, mapping: Mapping[int, int]) -> None:
-    mappings = _saved(folder) | {_key(model_classes): dict(mapping)}
-    record = {
-        "version": FORMAT_VERSION,
-        "maps": {key: format_mapping(each) for key, each in mappings.items()},
-    }
-    make_folder(_path(folder).parent)
-    with safe_write(_path(folder)) as stream:
-        stream.write(json.dumps(record, indent=2).encode() + b"\n")
-
-
-def _path(folder: Path) -> Path:
-    return folder / SIDE_FOLDER / "label_maps.json"
+    settings.store(folder, "maps", {_key(model_classes): format_mapping(mapping)}, LABEL_MAPS_FILE)
 
 
 def _key(classes: ClassSet) -> str:
-    return ", ".join(f"{each.value} {each.name}" for each in classes.classes)
-
-
-def _saved(folder: Path) -> dict[str, dict[int, int]]:
-    path = _path(folder)
-    if not path.exists():
-        return {}
-    try:
-        record = json.loads(path.read_bytes())
-        if record["version"] != FORMAT_VERSION:
-            raise ValueError(f"format version {record['version']} needs a newer PointViewer")
-        return {key: parse_mapping(text) for key, text in record["maps"].items()}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, PointViewerError) as error:
-        raise PointViewerError(f"{path}: the label maps cannot be read: {error}") from error
+    return ", ".join(f"{entry.value} {entry.name}" for entry in classes.classes)

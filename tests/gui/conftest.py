@@ -1,5 +1,3 @@
-import threading
-
 import numpy as np
 import pytest
 from driver import Driver
@@ -8,7 +6,8 @@ from PySide6.QtWidgets import QApplication
 
 import pointviewer as pv
 from pointviewer.gui.app import create_application
-from pointviewer.project.classes import AIRPLANE, save_classes
+from pointviewer.project.class_file import save_classes
+from pointviewer.project.presets import AIRPLANE
 from pointviewer.samples.airplane import airplane
 
 
@@ -20,13 +19,12 @@ def qapp():
 
 @pytest.fixture
 def user(qapp, qtbot):
-    """Someone at a fresh window. The test fails on an unexpected dialog, or a thread left behind."""
+    """Someone at a fresh window. The test fails on an unexpected dialog."""
     driver = Driver()
     yield driver
     unanswered = list(driver.answers)
     assert driver.close()
     assert not driver.unexpected and not unanswered
-    assert not [each for each in threading.enumerate() if each.name.startswith("journal")]
     assert not [each for each in QApplication.topLevelWidgets() if each.isVisible()]
 
 

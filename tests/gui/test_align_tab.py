@@ -3,11 +3,12 @@ import io
 import numpy as np
 import pytest
 from formats.las_files import stored
+from projects import stored as stored_scan
 from PySide6.QtWidgets import QApplication
 from scipy.spatial import cKDTree
 
 import pointviewer as pv
-from pointviewer.project.review import Status, recorded_status
+from pointviewer.project.provenance import Status
 from pointviewer.samples.room import room_pair
 
 YELLOW, BLUE = "#ffb400", "#00a6ed"
@@ -76,7 +77,7 @@ def test_align_look_export_and_carry_labels(user, tab, tmp_path):
     near = back <= tab.timeline.now.result.settings.inlier_distance
     assert np.array_equal(user.document.labels, np.where(near, source.labels[nearest], 0))
     user.key("Ctrl+S")
-    assert recorded_status(tmp_path / "target.ply") == Status.PRELABELED
+    assert stored_scan(tmp_path / "target.ply").status == Status.PRELABELED
     user.key("Ctrl+Z")
     assert not user.document.has_labels()
 

@@ -3,13 +3,14 @@ import sys
 import numpy as np
 import pytest
 from driver import Driver
+from projects import stored
 from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QComboBox
 
 import pointviewer as pv
 from pointviewer.gui.shell.crash_log import CrashLog, log_path
-from pointviewer.project.review import Status, recorded_status
+from pointviewer.project.provenance import Status
 
 
 def paint_a_box(user, part="3"):
@@ -37,9 +38,9 @@ def test_a_folder_is_worked_through(user, planes):
     labels = paint_a_box(user, "B")
     user.key("Ctrl+S")
     assert np.array_equal(np.loadtxt(planes / "c.seg"), labels)
-    assert folder.statuses[planes / "c.pts"] == recorded_status(planes / "c.pts") == Status.PRELABELED
+    assert folder.statuses[planes / "c.pts"] == stored(planes / "c.pts").status == Status.BEGUN
     user.key("Ctrl+Return")
-    assert recorded_status(planes / "c.pts") == Status.REVIEWED
+    assert stored(planes / "c.pts").status == Status.REVIEWED
     files = user.window.annotate.files.list
     user.click((50, files.visualRect(files.model().index(0)).center().y()), widget=files.viewport())
     assert user.document.path.name == "a.pts"
@@ -67,7 +68,7 @@ def test_a_bad_file_is_named_and_the_open_work_stays(user, planes):
     user.answers += ["Discard", "OK"]
     user.key("Right")
     assert "b.seg" in user.messages[-1] and "2600" in user.messages[-1].replace(",", "")
-    assert np.array_equal(user.document.labels, painted) and user.window.editor.history.journal.path.exists()
+    assert np.array_equal(user.document.labels, painted) and user.window.editor.project.journal.path.exists()
     user.answers.append("Save")
     user.key("Right")
     assert user.document.path.name == "c.pts"
@@ -76,7 +77,7 @@ def test_a_bad_file_is_named_and_the_open_work_stays(user, planes):
 def test_work_comes_back_after_a_crash(user, planes):
     user.open(planes / "a.pts")
     painted = paint_a_box(user)
-    user.window.editor.history.journal.flush()
+    user.window.editor.project.journal.release()
     user._watcher.stop()
     after_crash = Driver()
     after_crash.answers.append("Recover")
@@ -148,6 +149,7 @@ def test_degenerate_clouds_break_no_tool(user, tmp_path, points):
         user.click((x, y))
         user.drag((x - 30, y - 30), (x + 30, y - 30), (x + 30, y + 30), (x - 30, y + 30))
         user.key("Return")
+    user.choose(user.window.annotate.models.chooser, "airplane-neighborhood")
     for key in ("Z", "Shift+Z", "C", "Home", "F5", "N", "Ctrl+Return"):
         user.key(key)
     assert user.picture().any()
@@ -178,3 +180,60 @@ def test_layout_and_settings_are_remembered_and_can_be_reset(user):
     later.menu("reset_layout")
     assert later.window.annotate.docks["Files"].isVisible()
     assert later.close()
+
+
+def test_ctrl_enter_does_not_review_labels_that_the_user_has_not_seen(user, planes):
+    user.open(planes / "c.pts")
+    paint_a_box(user, "B")
+    user.key("Ctrl+S")
+    pv.write(
+        planes / "c.pts",
+        pv.PointCloud(user.document.cloud.points, labels=pv.spread(user.document.cloud, {0: 1, 1: 2}).labels),
+    )
+    user.answers.append("Reload")
+    user.key("Ctrl+Return")
+    assert user.document.labels.all() and stored(planes / "c.pts").status == Status.PRELABELED
+
+
+def test_keep_both_lays_the_edits_over_another_windows(user, planes):
+    user.open(planes / "a.pts")
+    painted = paint_a_box(user, "3")
+    mine = user.document.authors != 0
+    (planes / "a.seg").write_text("4\n" * 2600 + "\n")
+    user.answers.append("Keep Both")
+    user.key("Ctrl+S")
+    assert np.array_equal(np.loadtxt(planes / "a.seg"), np.where(mine, painted, 4))
+    assert np.array_equal(user.document.labels, np.where(mine, painted, 4)) and not user.window.editor.unsaved
+
+
+def test_a_merge_reaches_the_folders_other_files(user, planes):
+    before = np.loadtxt(planes / "b.seg")
+    user.open(planes)
+    user.key("4")
+    user.answers.append(lambda dialog: dialog.findChild(QComboBox).setCurrentText("class 2"))
+    user.menu("merge_class")
+    user.key("Right")
+    assert user.document.classes.values == [1, 2, 3]
+    assert np.array_equal(user.document.labels, np.where(before == 4, 2, before))
+    user.answers.append("Undo")
+    user.key("Ctrl+Z")
+    assert np.array_equal(user.document.labels, before) and 4 in np.loadtxt(planes / "a.seg")
+
+
+def test_a_folder_is_exported_with_its_imported_classes(user, planes, tmp_path):
+    (tmp_path / "names.txt").write_text("hull\nwing\nfin\nmotor\n")
+    (out := tmp_path / "out").mkdir()
+    user.open(planes)
+    user.answers.append(tmp_path / "names.txt")
+    user.menu("import_classes")
+    painted = paint_a_box(user)
+    user.answers += [lambda dialog: dialog.findChild(QComboBox).setCurrentText(".ply"), out]
+    user.menu("export_folder")
+    assert (
+        np.array_equal(stored(out / "a.ply").labels.values, painted)
+        and stored(out / "b.ply").classes.get(3).name == "fin"
+    )
+    assert stored(out / "c.ply").status == Status.UNLABELED
+    user.answers.append(tmp_path / "classes.yaml")
+    user.menu("export_classes")
+    assert "4: motor" in (tmp_path / "classes.yaml").read_text()

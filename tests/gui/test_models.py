@@ -4,13 +4,25 @@ import threading
 
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QSpinBox
+from driver import Driver
+from projects import stored
+from PySide6.QtWidgets import QApplication, QComboBox, QSpinBox
 
 import pointviewer as pv
-from pointviewer.project.classes import AIRPLANE, load_classes
-from pointviewer.project.review import Author, Status, recorded_status
+from pointviewer import formats
+from pointviewer.progress import silent
+from pointviewer.project.class_file import load_classes, save_classes
+from pointviewer.project.classes import named_classes
+from pointviewer.project.presets import AIRPLANE
+from pointviewer.project.provenance import Author, Status
+from pointviewer.samples.airplane import airplane
+from pointviewer.samples.room import room_pair
 from pointviewer.segmentation import scores
+from pointviewer.segmentation.catalog import model_info, models_folder
 from pointviewer.segmentation.parts.model import Model
+from pointviewer.segmentation.parts.settings import TrainingSettings
+from pointviewer.segmentation.parts.training_data import read_training_data
+from pointviewer.selection.regions import RegionFinder
 
 BLUE, RED, GREEN, PINK = (each.color for each in AIRPLANE.classes)
 
@@ -71,7 +83,7 @@ def test_segment_fills_an_unlabeled_cloud_and_counts_corrections(user, planes):
     corrected = np.sum(user.document.labels != user.document.prediction.labels)
     assert corrected and headline(user) == f"{corrected} points corrected"
     user.key("Ctrl+S")
-    assert recorded_status(planes / "c.pts") == Status.PRELABELED and load_classes(planes) == AIRPLANE
+    assert stored(planes / "c.pts").status == Status.PRELABELED and load_classes(planes) == AIRPLANE
     user.key("Ctrl+Return")
     assert headline(user) == f"{corrected} points corrected"
     for _ in range(3):
@@ -99,9 +111,7 @@ def test_accept_for_a_selection_and_for_all(user, planes):
     taken = user.document.labels != 3
     assert 0 < taken.sum() < 300 and np.array_equal(user.document.labels[taken], predicted[taken])
     user.key("F7")
-    assert (
-        np.array_equal(user.document.labels, predicted) and user.document.review.status == Status.PRELABELED
-    )
+    assert np.array_equal(user.document.labels, predicted) and user.document.scan.status == Status.PRELABELED
 
 
 def test_a_late_result_is_dropped_and_cancel_works(user, planes, monkeypatch):
@@ -164,7 +174,7 @@ def test_smart_fix_repairs_a_region_and_keeps_what_was_painted(user, planes):
     user.click(user.pixel_of(truth.points[left_wing].mean(axis=0)))
     assert np.mean(user.document.labels[left_wing] == 2) > 0.9
     assert np.array_equal(user.document.labels[~left_wing], before[~left_wing])
-    assert np.sum(user.document.review.authors == Author.USER) > 5 and headline(user).startswith("IoU")
+    assert np.sum(user.document.authors == Author.USER) > 5 and headline(user).startswith("IoU")
     user.key("Ctrl+Z")
     assert np.array_equal(user.document.labels, before)
 
@@ -240,3 +250,128 @@ def test_real_airplanes_are_named_and_scored(user, real_data, tmp_path):
     assert user.document.classes == AIRPLANE and user.viewport.panes[0].camera.up == "+y"
     user.key("F5")
     assert np.mean(user.document.prediction.labels == user.document.labels) > 0.8 and "IoU" in headline(user)
+
+
+@pytest.fixture
+def room(tmp_path):
+    pv.write(tmp_path / "room" / "room.ply", room_pair()[0])
+    return tmp_path / "room" / "room.ply"
+
+
+def test_a_cloud_that_does_not_fit_gets_no_labels_and_undo_leaves_no_classes(user, room):
+    user.open(room)
+    user.answers.append("OK")
+    user.key("F5")
+    assert (
+        "Spread" in user.messages[0] and not user.document.has_labels() and not user.document.classes.classes
+    )
+    user.menu("segment_each")
+    assert "does not fit" in user.window.message.text() and not user.window.editor.unsaved
+    user.answers.append("Use It Anyway")
+    user.key("F5")
+    assert user.document.has_labels() and user.document.classes == AIRPLANE
+    user.key("Ctrl+Z")
+    assert (
+        not user.document.classes.classes and not user.document.prediction and not user.window.editor.unsaved
+    )
+
+
+def test_a_better_model_replaces_prelabels_and_undo_takes_each_back(user, planes):
+    shutil.copy(planes / "b.pts", planes / "d.pts")
+    models, cloud = user.window.annotate.models, pv.read(planes / "d.pts")
+    user.open(planes / "c.pts")
+    user.choose(models.chooser, "airplane-pointnet")
+    user.answers.append("Pre-label")
+    user.menu("prelabel")
+    first = pv.read(planes / "d.pts").labels
+    assert np.array_equal(user.document.labels, pv.read(planes / "c.pts").labels) and first.all()
+    user.key("N")
+    assert "Doubtful region 1" in user.window.message.text() and not user.window.editor.unsaved
+    user.wait_until(lambda: not user.viewport._flight.state().value)
+    user.key("Home")
+    user.wait_until(lambda: not user.viewport._flight.state().value)
+    user.key("B")
+    user.key("4")
+    user.click(user.pixel_of((0.45, 0, 0)))
+    painted = user.document.authors == Author.USER
+    user.choose(models.chooser, "airplane-neighborhood")
+    user.answers.append("Pre-label")
+    user.menu("prelabel")
+    second = pv.read(planes / "d.pts").labels
+    assert np.array_equal(second, pv.load_model().predict(cloud).labels) and (first != second).any()
+    assert painted.any() and (pv.read(planes / "c.pts").labels[painted] == 4).all()
+    user.key("Right")
+    for expected in (first, np.zeros(len(cloud))):
+        user.answers.append("Undo")
+        user.key("Ctrl+Z")
+        assert np.array_equal(user.document.labels, expected)
+    assert (
+        not (planes / "d.seg").exists()
+        and user.window.annotate.folder.statuses[planes / "d.pts"] == Status.UNLABELED
+    )
+    assert np.array_equal(pv.read(planes / "c.pts").labels, 4 * painted)
+
+
+def test_the_chosen_model_is_there_after_a_restart(user, planes):
+    (own := models_folder(planes)).mkdir(parents=True)
+    shutil.copy(model_info().path, own / "mine.safetensors")
+    user.open(planes)
+    user.choose(user.window.annotate.models.chooser, "mine")
+    user._watcher.stop()
+    later = Driver()
+    later.open(planes.rename(planes.with_name("moved")))
+    assert later.window.annotate.models.chooser.currentText() == "mine"
+    assert later.close()
+    user._watcher.start()
+
+
+def test_map_labels_keeps_the_values_of_renamed_classes(user, planes):
+    save_classes(planes, named_classes("Rumpf", "Flügel", "Heck", "Motor"))
+    suggested = []
+    user.open(planes)
+    user.answers.append(lambda dialog: suggested.extend(box.value() for box in dialog.findChildren(QSpinBox)))
+    user.key("F5")
+    assert suggested == [1, 2, 3, 4] and user.document.classes.values == [1, 2, 3, 4]
+
+
+def test_the_chosen_label_field_is_what_sort_and_prelabel_use(user, tmp_path):
+    for seed in range(3):
+        plane = airplane(2600, seed)
+        truth = {"part": (plane.labels if seed else 5 - plane.labels).astype("i4")} if seed < 2 else {}
+        pv.write(
+            tmp_path / f"{seed}.ply",
+            pv.PointCloud(plane.points, labels=np.full(2600, 1 + seed), fields=truth),
+        )
+    user.open(tmp_path / "1.ply")
+    user.answers.append(lambda dialog: dialog.findChild(QComboBox).setCurrentText("part"))
+    user.menu("reassign")
+    user.choose(user.window.annotate.files.order, "Disagreement")
+    folder = user.window.annotate.folder
+    assert folder.figure(tmp_path / "0.ply") > 0.8 and folder.figure(tmp_path / "1.ply") < 0.15
+    user.answers.append("Pre-label")
+    user.menu("prelabel")
+    cloud = formats.read(tmp_path / "2.ply")
+    assert set(cloud.labels) == {3} and np.mean(cloud.fields["part"] == plane.labels) > 0.85
+    assert read_training_data(tmp_path, TrainingSettings(), silent).classes.values == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("tool", ["W", "F"])
+def test_clicks_made_while_surfaces_are_being_found_all_count(user, planes, monkeypatch, tool):
+    truth, release, find = pv.read(planes / "a.pts"), threading.Event(), RegionFinder.__init__
+    wings = [(truth.labels == 2) & (side * truth.points[:, 2] > 0.25) for side in (1, -1)]
+    np.savetxt(planes / "a.seg", np.where(wings[0] | wings[1], 3, truth.labels), "%d")
+    monkeypatch.setattr(
+        RegionFinder, "__init__", lambda *arguments: (release.wait(60) and find(*arguments)) or None
+    )
+    user.open(planes / "a.pts")
+    user.key("2")
+    user.key(tool)
+    monkeypatch.setattr(user, "settle", QApplication.processEvents)
+    for wing in wings:
+        user.click(user.pixel_of(truth.points[wing].mean(axis=0)))
+        user.key("Return")
+    user.key("1")
+    threading.Timer(0.2, release.set).start()
+    user.menu("save")
+    saved = np.loadtxt(planes / "a.seg")
+    assert all((saved[wing] == 2).any() for wing in wings)

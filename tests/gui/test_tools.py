@@ -9,7 +9,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from pointviewer.gui.panels import parts
-from pointviewer.project.classes import AIRPLANE, load_classes
+from pointviewer.project.class_file import load_classes
+from pointviewer.project.presets import AIRPLANE
 
 BLUE, RED, GREEN, PINK = (each.color for each in AIRPLANE.classes)
 
@@ -59,7 +60,7 @@ def test_a_stroke_is_one_step_and_e_erases(user, walls):
     user.key("4")
     user.drag(*corners(user, 0.5))
     painted = changed(user, walls)
-    assert painted.sum() > 300 and len(user.window.editor.history.undoable) == 1
+    assert painted.sum() > 300 and len(user.window.editor.project.history.undoable) == 1
     user.hold(Qt.Key.Key_E)
     user.drag(*corners(user, 0.5))
     user.hold(Qt.Key.Key_E, down=False)

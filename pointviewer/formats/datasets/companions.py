@@ -59,8 +59,7 @@ def companion_for(path: Path) -> Path:
         return found[0]
     layout = layout_folder(path.parent)
     # nuScenes' tools refuse a label file that their tables do not list.
-    in_layout = layout and layout.is_dir() and layout.name != LIDARSEG
-    return (layout if layout and in_layout else path.parent) / (path.stem + usual_suffix(path))
+    return (layout if layout and layout.name != LIDARSEG else path.parent) / (path.stem + usual_suffix(path))
 
 
 def fields_file_for(path: Path) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.companions import layout_folder
-from pointviewer.formats.datasets.layouts import NUSCENES_SCANS, is_scene, is_scene_split
+from pointviewer.formats.datasets.layouts import NUSCENES_SCANS, SYNSET, is_scene, is_scene_split
 from pointviewer.formats.refusals import naming
 from pointviewer.formats.registry import READ_SUFFIXES, format_of
 
@@ -19,7 +19,6 @@ _NOT_CLOUDS = re.compile(
 )
 # Extensions that other things than clouds have too.
 _SHARED_SUFFIXES = (".txt", ".csv", ".asc", ".npy", ".bin")
-_SYNSET = re.compile(r"\d{8}")  # how ShapeNet names its categories
 
 
 def is_cloud(path: str | Path) -> bool:
@@ -63,11 +62,9 @@ def _data_folders(folder: Path) -> list[Path]:
             found += [child, *(entry for entry in _entries(child) if entry.is_dir() and layout_folder(entry))]
         elif is_scene_split(child):
             found.append(child)
-        elif (child / "points").is_dir() and (
-            _SYNSET.fullmatch(child.name) or (child / "points_label").is_dir()
-        ):
+        elif (child / "points").is_dir() and layout_folder(child / "points"):
             found.append(child / "points")
-        elif _SYNSET.fullmatch(child.name) and (folder / "synsetoffset2category.txt").exists():
+        elif SYNSET.fullmatch(child.name) and (folder / "synsetoffset2category.txt").exists():
             found.append(child)
     return found
 

@@ -20,6 +20,7 @@ _LABEL_FOLDERS = {
 }
 _SPLIT_FOLDERS = {f"{split}_data": f"{split}_label" for split in SPLITS}
 _SCENE_SPLIT = re.compile(r"(train|val|test)(ing|idation|val)?([_-].*)?|Area_\d+")
+SYNSET = re.compile(r"\d{8}")  # how ShapeNet names its categories
 NUSCENES_SCANS = Path("samples", "LIDAR_TOP")
 
 
@@ -80,6 +81,11 @@ def place_of(folder: Path) -> Place:
     folder = folder.absolute()
     for clouds, labels in _LABEL_FOLDERS.items():
         root = folder.parent
+        # Anyone may call a folder "points".
+        if folder.name == clouds == "points" and not (
+            (root / labels).is_dir() or SYNSET.fullmatch(root.name)
+        ):
+            continue
         if folder.name == clouds or (folder.name == labels and (root / clouds).is_dir()):
             # RELLIS-3D numbers the scans of its two scanners alike.
             branch = clouds if clouds.endswith("_bin") else ""

@@ -34,6 +34,13 @@ def class_names_in(container: Container) -> dict[int, str]:
     return {value: name for value, data in entries if (name := _text(data).strip())}
 
 
+def put_class_names(container: Container, names: dict[int, str]) -> None:
+    """A name has room for 15 bytes."""
+    cut = {value: name.encode()[:15].decode(errors="ignore").encode() for value, name in names.items()}
+    entries = [_LOOKUP_ENTRY.pack(*entry) for entry in sorted(cut.items())]
+    container.put(_CLASS_LOOKUP, b"".join(entries).ljust(256 * _LOOKUP_ENTRY.size, b"\0"), b"Classification")
+
+
 def crs_in(container: Container) -> Crs | None:
     keys, numbers, texts = (container.find(key) or b"" for key in _GEOTIFF_RECORDS)
     wkt = _text(container.find(_WKT_RECORDS[0]) or container.find(_WKT_RECORDS[1])).strip("' \n")

@@ -1,6 +1,5 @@
 """Using an alignment: the matrix, the moved and merged clouds, and labels carried over."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,8 +19,11 @@ from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.actions import ALIGN
 from pointviewer.labeling import edits
 from pointviewer.progress import Progress
-from pointviewer.project.classes import ClassSet, stated_classes
-from pointviewer.project.review import Review, Status, load_review
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.export import export, merged_provenance
+from pointviewer.project.project import Project
+from pointviewer.project.provenance import Provenance
+from pointviewer.project.scan import Scan as ProjectScan
 
 
 class Results:
@@ -53,67 +55,53 @@ class Results:
 
     def _save_moved(self) -> None:
         now = self._timeline.now
-        cloud, review, classes = self._as_labeled_now(now.pair[SOURCE])
+        scan = self._as_labeled_now(now.pair[SOURCE])
+        cloud, provenance = scan.as_labeled()
         moved = self._jobs.wait(
             "Moving the source",
             lambda _: apply.moved(cloud, now.pose.transform, now.pair[TARGET].cloud),
             cancelable=False,
         )
-        suffix = _path(now.pair[SOURCE]).suffix.lower()
-        self._export(
-            "Save Moved Source",
-            "aligned" + (suffix if suffix in formats.WRITE_SUFFIXES else ".ply"),
-            moved,
-            review,
-            classes,
-        )
+        suffix = scan.path.suffix.lower()
+        ending = "aligned" + (suffix if suffix in formats.WRITE_SUFFIXES else ".ply")
+        self._export("Save Moved Source", ending, moved, provenance, scan.classes)
 
     def _save_merged(self) -> None:
         now = self._timeline.now
-        (source, source_review, source_classes), (target, target_review, classes) = map(
-            self._as_labeled_now, now.pair
-        )
+        source, target = map(self._as_labeled_now, now.pair)
+        clouds = source.as_labeled()[0], target.as_labeled()[0]
         merged = self._jobs.wait(
-            "Merging", lambda _: apply.merged(source, target, now.pose.transform), cancelable=False
+            "Merging", lambda _: apply.merged(*clouds, now.pose.transform), cancelable=False
         )
-        statuses = {source_review.status, target_review.status}
-        status = next(
-            each for each in (Status.PRELABELED, Status.REVIEWED, Status.UNLABELED) if each in statuses
-        )
-        review = Review(status, np.concatenate([target_review.authors, source_review.authors]))
+        classes = source.classes if clouds[1].labels is None else target.classes
         self._export(
             "Save Merged Cloud",
             # Only LAS holds a CRS.
             "merged.laz" if merged.source and merged.source.format == "las" else "merged.ply",
             merged,
-            review,
-            source_classes if target.labels is None else classes,
+            merged_provenance([target, source], merged),
+            classes,
         )
 
-    def _export(self, title: str, ending: str, cloud: PointCloud, review: Review, classes: ClassSet) -> None:
-        path = export_cloud(self._jobs, title, self._suggestion(ending), cloud, review, classes)
+    def _export(
+        self, title: str, ending: str, cloud: PointCloud, provenance: dict[str, Provenance], classes: ClassSet
+    ) -> None:
+        write = partial(export, cloud=cloud, provenance=provenance, classes=classes)
+        path = export_cloud(self._jobs, title, self._suggestion(ending), cloud, write)
         self._editor.said.emit(f"Saved {path.name}: {len(cloud):,} points")
 
     def _suggestion(self, ending: str) -> Path:
         source = _path(self._timeline.now.pair[SOURCE])
         return source.with_name(f"{source.stem}_{ending}")
 
-    def _as_labeled_now(self, scan: Scan) -> tuple[PointCloud, Review, ClassSet]:
+    def _as_labeled_now(self, side: Scan) -> ProjectScan:
         """The scan with its present labels: the Annotate tab's if it is open there, else the file's."""
-        if self._is_annotated(scan):
-            document = self._editor.document
-            labels = document.labels.copy() if document.has_labels() else None
-            return replace(scan.cloud, labels=labels), document.review, document.classes
-        options = self._opening.options_for(_path(scan))
-        read = partial(formats.read, _path(scan), options.columns, options.label_field)
-        stored = (
-            self._jobs.wait("Reading the labels", lambda progress: read(progress=progress))
-            if _path(scan).exists()
-            else scan.cloud
-        )
-        _require_same_points(stored, scan)
-        classes = stated_classes(stored) or ClassSet()
-        return stored, load_review(stored, classes), classes
+        if self._is_annotated(side):
+            return self._editor.document.scan
+        path = _path(side)
+        scan = self._jobs.wait("Reading the labels", Project(path.parent).scan(path).load)
+        _require_same_points(scan.cloud, side)
+        return scan
 
     def _is_annotated(self, scan: Scan) -> bool:
         return (
@@ -126,7 +114,8 @@ class Results:
         """The labels arrive in the Annotate tab, as one step that can be looked over, undone and saved."""
         now, taker = self._timeline.now, self._timeline.now.pair[1 - giving_side]
         assert now.result is not None
-        giver, _, classes = self._as_labeled_now(now.pair[giving_side])
+        giving = self._as_labeled_now(now.pair[giving_side])
+        giver, classes = giving.as_labeled()[0], giving.classes
         transform = now.pose.transform if giving_side == SOURCE else np.linalg.inv(now.pose.transform)
         reach = now.result.settings.inlier_distance
         if giving_side == SOURCE:
@@ -145,7 +134,7 @@ class Results:
         )
         self._editor.wants_front.emit()
         self._editor.said.emit(
-            f"Carried labels from {giver.name} to {len(change.rows):,} points within {reach:.3g}"
+            f"Carried labels from {giver.name} to {change.point_count:,} points within {reach:.3g}"
         )
 
 

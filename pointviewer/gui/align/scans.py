@@ -3,18 +3,18 @@
 from functools import partial
 from pathlib import Path
 
-from pointviewer import formats
 from pointviewer.geometry.blocks import build_index
 from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Scan, State, Timeline
 from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.annotate.opening import Opening, choose_cloud
+from pointviewer.gui.annotate.opening import choose_cloud
 from pointviewer.gui.shell.actions import ALIGN
 from pointviewer.progress import Progress, portion
+from pointviewer.project.files import read_cloud
 
 
 class Scans:
-    def __init__(self, timeline: Timeline, editor: Editor, opening: Opening) -> None:
-        self._timeline, self._editor, self._opening = timeline, editor, opening
+    def __init__(self, timeline: Timeline, editor: Editor) -> None:
+        self._timeline, self._editor = timeline, editor
         bind = partial(editor.actions.bind, tab=ALIGN)
         for side, name in enumerate(SIDES):
             bind(f"open_{name}", partial(self._choose, side))
@@ -27,12 +27,8 @@ class Scans:
         bind("swap", self._swap, lambda: None if any(timeline.now.scans) else "There is nothing to swap.")
 
     def open(self, side: int, path: Path) -> None:
-        options = self._opening.options_for(path.absolute())
-
         def read(progress: Progress) -> Scan:
-            cloud = formats.read(
-                path.absolute(), options.columns, options.label_field, progress=portion(progress, 0, 0.5)
-            )
+            cloud = read_cloud(path.absolute(), progress=portion(progress, 0, 0.5))
             return Scan(cloud, build_index(cloud, portion(progress, 0.5, 1)))
 
         self._put(side, self._editor.jobs.wait(f"Opening {path.name}", read))

@@ -35,7 +35,7 @@ class AlignTab(QWidget):
         self.viewport.overlay.placeholder = "Drop two scans here, or try Help > Samples > Two Scans of a Room"
         self._pointer = Pointer(self.viewport)
         self.timeline = timeline = Timeline(self)
-        self.scans = Scans(timeline, editor, opening)
+        self.scans = Scans(timeline, editor)
         self.display = AlignDisplay(timeline, editor, self.viewport)
         self.options, self.report = Options(), Report()
         self._solving = Solving(timeline, editor, self.display, self.options)

@@ -4,31 +4,36 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QColorDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QColorDialog, QLineEdit, QSpinBox, QWidget
 
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.shell.dialogs import FormDialog, plain_label, run_dialog
+from pointviewer.gui.shell import dialogs
+from pointviewer.gui.shell.dialogs import ask_form, plain_label, run_dialog
 from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.labeling import edits
-from pointviewer.project.change import Change
+from pointviewer.labeling.merging import merge_class
+from pointviewer.project import class_lists
 from pointviewer.project.classes import LabelClass, default_color
+from pointviewer.project.side_folder import classes_path
 
 
 class ClassCommands:
+    """What the Parts dock and the number keys set off."""
+
     def __init__(self, editor: Editor, parent: QWidget) -> None:
         self._editor, self._parent = editor, parent
         editor.bind("add_class", self._add)
         editor.bind("recolor_class", self.recolor, self.no_class_chosen)
         editor.bind("merge_class", self._merge, self.no_class_chosen)
+        editor.bind("import_classes", self._import)
+        editor.bind("export_classes", self._export)
         editor.bind("hide_class", lambda: self.toggle_hidden(editor.part))
         editor.bind("lock_class", lambda: self.toggle_locked(editor.part))
         editor.bind("isolate_class", self._isolate)
-        for place in range(9):
-            editor.bind(
-                f"part_{place + 1}", partial(self._choose, place), partial(self._no_such_class, place)
-            )
+        for key in range(1, 10):
+            editor.bind(f"part_{key}", partial(self._choose, key), partial(self._no_such_class, key))
 
     def no_class_chosen(self) -> str | None:
         return (
@@ -66,16 +71,39 @@ class ClassCommands:
         document.hidden = set() if document.hidden == others else others
         self._editor.restyled.emit()
 
-    def _choose(self, place: int) -> None:
-        self._editor.choose_part(self._editor.document.classes.values[place])
+    def _choose(self, key: int) -> None:
+        self._editor.choose_part(self._editor.document.scan.class_file.keys[key])
 
-    def _no_such_class(self, place: int) -> str | None:
-        return (
-            None if place < len(self._editor.document.classes.classes) else "There are not so many classes."
-        )
+    def _no_such_class(self, key: int) -> str | None:
+        return None if key in self._editor.document.scan.class_file.keys else "No class has this key."
 
     def _put(self, step: str, new: LabelClass) -> None:
-        self._editor.do(Change(step, classes=self._editor.document.classes.with_class(new)))
+        scan = self._editor.document.scan
+        self._editor.do(edits.reclass(scan, step, scan.classes.with_class(new)))
+
+    def _import(self) -> None:
+        path = dialogs.choose_file(
+            "Import Classes",
+            ["Class lists (*.yaml *.yml *.txt *.names *.csv *.json *.las *.laz)", "All files (*)"],
+        )
+        scan = self._editor.document.scan
+        new = self._editor.jobs.wait(f"Reading {path.name}", lambda _: class_lists.read_class_list(path))
+        self._editor.do(edits.reclass(scan, "Import Classes", class_lists.imported(scan.classes, new)))
+        self._editor.said.emit(
+            f"Classes imported: {len(new.classes):,}, from {new.values[0]} “{new.classes[0].name}” on."
+        )
+
+    def _export(self) -> None:
+        scan = self._editor.document.scan
+        filters = [f"{title} (*{suffix})" for title, suffix in class_lists.FILTERS.items()]
+        suggestion = classes_path(scan.path.parent).with_suffix(".yaml")
+        path = dialogs.choose_new_file("Export Classes", filters, suggestion)
+        self._editor.jobs.wait(
+            f"Writing {path.name}",
+            lambda _: class_lists.write_class_list(path, scan.classes),
+            cancelable=False,
+        )
+        self._editor.said.emit(f"Wrote the classes to {path.name}")
 
     def _add(self) -> None:
         document = self._editor.document
@@ -83,8 +111,8 @@ class ClassCommands:
             QLineEdit(placeholderText="such as grass"),
             QSpinBox(minimum=-(2**31), maximum=2**31 - 1),
         )
-        value.setValue(min(document.classes.free_value(), value.maximum()))
-        _ask("Add Class", {"Name": name, "Value in the file": value})
+        value.setValue(min(document.scan.class_file.free_value(), value.maximum()))
+        ask_form("Add Class", {"Name": name, "Value in the file": value})
         number, (least, most) = value.value(), formats.label_range(document.cloud)
         if number in (*document.classes.values, *document.classes.unlabeled):
             raise PointViewerError(
@@ -109,19 +137,18 @@ class ClassCommands:
             raise PointViewerError(
                 f"“{name}” is hidden or locked, so it is not changed. Show and unlock it first."
             )
-        _ask(
+        rows: dict[str, QWidget] = {
+            "Merge": plain_label(f"{name}, {document.count(value):,} points in this file"),
+            "Into": into,
+        }
+        ask_form(
             "Merge Class",
-            {"Merge": plain_label(f"{name}, {document.count(value):,} points in this file"), "Into": into},
+            rows
+            | {"": plain_label("If other files of the folder have it, they and this one are saved now.")},
         )
-        target = into.currentData()
-        self._editor.do_for_all("Merging", lambda: edits.merge_class(document, value, target))
+        project, target = self._editor.project, into.currentData()
+        others = self._editor.jobs.wait(
+            "Merging", partial(merge_class, project, document.scan, value, target)
+        )
         self._editor.choose_part(target)
-
-
-def _ask(title: str, rows: dict[str, QWidget]) -> None:
-    dialog = FormDialog(title)
-    form = QFormLayout(dialog)
-    for label, widget in rows.items():
-        form.addRow(label, widget)
-    form.addRow(dialog.buttons)
-    run_dialog(dialog)
+        self._editor.said.emit(f"Merged “{name}”. Other files that had it: {others:,}.")

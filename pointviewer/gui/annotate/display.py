@@ -27,6 +27,8 @@ _FIELD = "Field: "
 
 
 class Display(QObject):
+    """Builds the viewport's panes from the document and the View menu."""
+
     def __init__(self, editor: Editor, viewport: Viewport) -> None:
         super().__init__(viewport)
         self._editor, self.viewport = editor, viewport
@@ -36,9 +38,11 @@ class Display(QObject):
         self.coloring = drop_down("What the points are colored by (C)", 10)
         self.coloring.activated.connect(lambda _: self.rebuild())
         self._attributes = AttributeCache()
+        self._prediction_shown: Comparison | None = None
         editor.opened.connect(self._show_document)
         editor.restyled.connect(self.rebuild)
         editor.edited.connect(self._show_edit)
+        editor.highlighted.connect(self._show_edit)
         editor.bind("view", self.rebuild, editor.no_prediction)
         editor.bind("view:labels", self.rebuild)
         editor.bind("next_coloring", self._next_coloring)
@@ -61,11 +65,12 @@ class Display(QObject):
         document, actions = self._editor.document, self._editor.actions
         if document.prediction is None:
             actions["view:labels"].setChecked(True)
+        self._prediction_shown = document.prediction
         self._offer_colorings()
         view = actions.choice("view")
         if view in ("both", "differences"):
             self.comparing_view = view
-        panes = [self._pane(each) for each in (("labels", "prediction") if view == "both" else (view,))]
+        panes = [self._pane(layer) for layer in (("labels", "prediction") if view == "both" else (view,))]
         self._attributes.keep_only(panes)
         self.viewport.appearance.palette = self._palette()
         self.viewport.show_panes(panes)
@@ -80,10 +85,14 @@ class Display(QObject):
 
     def _show_edit(self) -> None:
         document = self._editor.document
+        if not self.viewport.panes or self.viewport.panes[0].items[0].index is not document.index:
+            return
         self._attributes["labels"].stale |= document.changed_blocks
         for pane in self.viewport.panes:
             pane.items[0].drawn[document.changed_blocks] = 0
         document.changed_blocks[:] = False
+        if document.prediction is not self._prediction_shown:
+            return self._editor.restyled.emit()
         palette = self._palette()
         # Drawing the edited blocks again is enough, unless points vanish, shrink or are recolored.
         vanishing = document.hidden or self._editor.actions.choice("view") == "differences"

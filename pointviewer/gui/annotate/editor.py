@@ -1,18 +1,18 @@
-"""The Annotate tab's open document, and the signals by which its views learn of changes."""
+"""The Annotate tab's open document, and the Qt signals by which its views learn of changes."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from pointviewer.gui.shell import theme
+from pointviewer.gui.shell import dialogs, theme
 from pointviewer.gui.shell.actions import ANNOTATE, Actions, Obstacle
-from pointviewer.gui.shell.dialogs import show_error
 from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.labeling.document import Document
-from pointviewer.labeling.history import History
 from pointviewer.progress import Progress, silent
 from pointviewer.project.change import Change
+from pointviewer.project.history import Step
+from pointviewer.project.project import Project
 
 Result = TypeVar("Result")
 # Jobs whose results belong to one document, and are dropped when the user moves to another.
@@ -21,41 +21,48 @@ _INSTANT_POINTS = 200_000  # work on fewer is done at once, without a worker
 
 
 class Editor(QObject):
+    """Passes the project's events on to the views, on the window's thread and never amid a worker's edit."""
+
     opened = Signal()
     edited = Signal()  # labels, classes or the state of saving; also in the middle of a stroke
+    highlighted = Signal()  # the points that a tool previews
     stroke_ended = Signal()
     restyled = Signal()  # the prediction, or what is hidden, locked or clipped
     part_chosen = Signal()
     wants_front = Signal()  # the Annotate tab has something to show
     said = Signal(str)
+    _project_changed = Signal()
 
     def __init__(self, actions: Actions, jobs: Jobs) -> None:
         super().__init__(actions)
         self.actions, self.jobs = actions, jobs
-        self._history: History | None = None
+        self._document: Document | None = None
         self.part = 0
         self._reported_failure: str | None = None
+        self._is_behind = False
         for signal in (self.opened, self.edited, self.restyled, self.part_chosen, jobs.changed):
             signal.connect(actions.refresh_soon)
-        self.bind("undo", lambda: self._step(self.history.undoable, self.history.undo), self._nothing_to_undo)
-        self.bind("redo", lambda: self._step(self.history.redoable, self.history.redo), self._nothing_to_redo)
+        for signal in (self._project_changed, jobs.resumed):
+            signal.connect(self._catch_up)
+        self.bind("undo", lambda: self._step("Undo"), lambda: self._no_step("Undo"))
+        self.bind("redo", lambda: self._step("Redo"), lambda: self._no_step("Redo"))
 
     @property
     def is_open(self) -> bool:
-        return self._history is not None
-
-    @property
-    def history(self) -> History:
-        assert self._history is not None
-        return self._history
+        return self._document is not None
 
     @property
     def document(self) -> Document:
-        return self.history.document
+        assert self._document is not None
+        return self._document
+
+    @property
+    def project(self) -> Project:
+        return self.document.project
 
     @property
     def unsaved(self) -> bool:
-        return self.is_open and self.history.unsaved
+        return self.is_open and self.project.unsaved
 
     def bind(self, name: str, run: Callable[[], object], *obstacles: Obstacle) -> None:
         """Handle a command that needs an open cloud."""
@@ -69,15 +76,14 @@ class Editor(QObject):
     def no_prediction(self) -> str | None:
         return None if self.document.prediction else "There is no prediction yet: press Segment or Spread."
 
-    def open(self, history: History) -> None:
+    def show(self, document: Document) -> None:
+        """Its scan is open in its project already."""
         self.jobs.cancel(PREDICT, ASSIST)
-        if self.is_open:
-            self.history.journal.flush()
-        self._history = history
-        values = history.document.classes.values
-        self.part = (
-            self.part if self.part in values else next(iter(values), history.document.classes.unlabeled[0])
-        )
+        self._document = document
+        for event in (document.project.changed, document.project.saved):
+            event.connect(self._note_change, unique=True)
+        values = document.classes.values
+        self.part = self.part if self.part in values else next(iter(values), document.classes.unlabeled[0])
         self.opened.emit()
         self.wants_front.emit()
 
@@ -104,8 +110,8 @@ class Editor(QObject):
         return work(silent) if points < _INSTANT_POINTS else self.jobs.wait(title, work, cancelable)
 
     def do(self, change: Change) -> None:
-        self.compute(change.name, lambda _: self.history.do(change), len(change.rows), cancelable=False)
-        self.announce_edit()
+        self.compute(change.name, lambda _: self.project.do(change), change.point_count, cancelable=False)
+        self.warn_if_not_journaled()
 
     def do_for_all(self, title: str, describe: Callable[[], Change]) -> Change:
         """Carry out a change that takes a pass over the whole cloud to describe."""
@@ -113,23 +119,41 @@ class Editor(QObject):
         self.do(change)
         return change
 
-    def announce_edit(self) -> None:
-        classes = self.document.classes
-        if self.part not in (*classes.values, *classes.unlabeled):
-            self.part = next(iter(classes.values), classes.unlabeled[0])
-        self.edited.emit()
-        if (failure := self.history.journal.failure) and failure != self._reported_failure:
+    def warn_if_not_journaled(self) -> None:
+        if (failure := self.project.journal.failure) and failure != self._reported_failure:
             self._reported_failure = failure
-            show_error(failure, "Your work is still here, but a crash would lose it. Save it now.")
+            dialogs.show_error(failure, "Your work is still here, but a crash would lose it. Save it now.")
 
-    def _step(self, steps: list[Change], move: Callable[[], None]) -> None:
-        name = steps[-1].name
-        self.compute(name, lambda _: move(), len(steps[-1].rows), cancelable=False)
-        self.announce_edit()
-        self.said.emit(f"{'Undid' if steps is self.history.undoable else 'Redid'}: {name}")
+    def _note_change(self) -> None:
+        self._is_behind = True
+        self._project_changed.emit()
 
-    def _nothing_to_undo(self) -> str | None:
-        return None if self.history.undoable else "There is nothing to undo."
+    def _catch_up(self) -> None:
+        if self._is_behind and not self.jobs.waiting:
+            self._is_behind, classes = False, self.document.classes
+            if self.part not in (*classes.values, *classes.unlabeled):
+                self.part = next(iter(classes.values), classes.unlabeled[0])
+            self.edited.emit()
 
-    def _nothing_to_redo(self) -> str | None:
-        return None if self.history.redoable else "There is nothing to redo."
+    def _steps(self, verb: str) -> list[Step]:
+        return self.project.history.undoable if verb == "Undo" else self.project.history.redoable
+
+    def _no_step(self, verb: str) -> str | None:
+        return None if self._steps(verb) else f"There is nothing to {verb.lower()}."
+
+    def _step(self, verb: str) -> None:
+        self.jobs.finish(ASSIST)
+        if not self._steps(verb):
+            return
+        step, move = self._steps(verb)[-1], self.project.undo if verb == "Undo" else self.project.redo
+        if step.stored:
+            question = f"{verb} “{step.name}”? Files that it saves at once: {len(step.paths):,}."
+            dialogs.ask(
+                question,
+                "Points that were changed or reviewed since stay as they are.",
+                [verb, dialogs.CANCEL],
+            )
+            self.jobs.wait(step.name, move)
+        else:
+            self.compute(step.name, move, step.point_count, cancelable=False)
+        self.said.emit(f"{'Undid' if verb == 'Undo' else 'Redid'}: {step.name}")

@@ -1,42 +1,56 @@
 """The clouds that the user is working through, and how far each has come."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
-from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.shell.jobs import Jobs
-from pointviewer.progress import Progress
-from pointviewer.project.review import Status, recorded_status
+from pointviewer.progress import Progress, portion
+from pointviewer.project.project import Project
+from pointviewer.project.provenance import Status
+from pointviewer.project.scan import Scan
+from pointviewer.project.statuses import status_on_disk
 
 if TYPE_CHECKING:
-    from pointviewer.segmentation.batch import FileScore
+    from pointviewer.segmentation.evaluation import FileScore
 
 LIST, SURVEY = "list", "survey"
 
 
 class Folder(QObject):
+    """A project's files as the Files dock lists them."""
+
     listed = Signal()  # other files, or another order
     updated = Signal()  # statuses
+
+    _saved = Signal(object, object)  # a path and its status, from whichever thread
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__(jobs)
         self._jobs = jobs
-        self.path: Path | None = None
+        self.project: Project | None = None
         self.by_name: list[Path] = []
         self.files: list[Path] = []  # in the order shown, which is the order stepped through
         self.statuses: dict[Path, Status | None] = {}
         self.scores: dict[Path, FileScore] = {}
         self.sort_key: str | None = None  # an attribute of FileScore
 
+        self._saved.connect(self._set_status)
+
+    @property
+    def path(self) -> Path | None:
+        return self.project.folder if self.project else None
+
     def missing(self) -> str | None:
         return None if self.path else "Open a folder first."
 
-    def show(self, path: Path, files: list[Path]) -> None:
+    def show(self, project: Project, files: list[Path]) -> None:
         self._jobs.cancel(SURVEY)
-        self.path, self.by_name, self.statuses, self.scores = path, files, {}, {}
+        self.project, self.by_name, self.statuses, self.scores = project, files, {}, {}
+        project.saved.connect(self.note_status)
         self.sort(None)
         self.read_statuses()
 
@@ -53,18 +67,26 @@ class Folder(QObject):
         place = self.files.index(path) + step if path in self.files else -1
         return self.files[place] if 0 <= place < len(self.files) else None
 
-    def set_status(self, path: Path, status: Status) -> None:
+    def note_status(self, scan: Scan) -> None:
+        """Of a scan that is as it is on the disk."""
+        self._saved.emit(scan.path, scan.status)
+
+    def _set_status(self, path: Path, status: Status) -> None:
         self.statuses[path] = status
         self.updated.emit()
 
     def read_statuses(self) -> None:
-        files, self.statuses = self.by_name, {}
+        assert self.path
+        files, project, self.statuses = self.by_name, Project(self.path), {}
 
         def read(progress: Progress) -> dict[Path, Status | None]:
-            statuses = {}
+            statuses: dict[Path, Status | None] = dict.fromkeys(files)
             for place, path in enumerate(files):
                 progress("Reading the folder", place / len(files))
-                statuses[path] = _status_on_disk(path)
+                with suppress(PointViewerError):  # opening the file will say why
+                    statuses[path] = status_on_disk(
+                        project, path, portion(progress, place / len(files), place / len(files))
+                    )
             return statuses
 
         self._jobs.start(LIST, "Reading the folder", read, self._show_statuses)
@@ -72,10 +94,3 @@ class Folder(QObject):
     def _show_statuses(self, statuses: dict[Path, Status | None]) -> None:
         self.statuses = statuses | self.statuses  # what was opened or saved meanwhile is known better
         self.updated.emit()
-
-
-def _status_on_disk(path: Path) -> Status | None:
-    try:
-        return recorded_status(path) or (Status.REVIEWED if formats.has_labels(path) else Status.UNLABELED)
-    except PointViewerError:
-        return None  # opening the file will say why

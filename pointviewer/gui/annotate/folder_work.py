@@ -1,27 +1,41 @@
-"""What the model does for a whole folder: pre-label it, and score its files for review."""
+"""What is done to a whole folder: pre-labeling it, scoring its files for review, and exporting it."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pointviewer.gui.annotate.editor import Editor
+from PySide6.QtWidgets import QCheckBox
+
+from pointviewer import formats
+from pointviewer.errors import PointViewerError
+from pointviewer.gui.annotate.editor import PREDICT, Editor
 from pointviewer.gui.annotate.folder import SURVEY, Folder
-from pointviewer.gui.annotate.models import Models
-from pointviewer.gui.annotate.opening import Opening
+from pointviewer.gui.annotate.models import ModelRun, Models
 from pointviewer.gui.shell import dialogs
+from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.progress import Progress
-from pointviewer.project.review import Status
+from pointviewer.project import export
+from pointviewer.project.provenance import Status
 
 if TYPE_CHECKING:
-    from pointviewer.segmentation.batch import FileScore
+    from pointviewer.segmentation.evaluation import FileScore
 
 
 class FolderWork:
-    def __init__(self, editor: Editor, folder: Folder, models: Models, opening: Opening) -> None:
+    """The commands that go through every file."""
+
+    def __init__(self, editor: Editor, folder: Folder, models: Models) -> None:
         self._editor, self._folder, self._models = editor, folder, models
-        self._opening = opening
-        editor.bind("prelabel", self._prelabel, folder.missing, models.missing, self._all_reviewed)
+        editor.bind(
+            "prelabel",
+            lambda: models.when_ready(PREDICT, self._prelabel),
+            folder.missing,
+            models.missing,
+            self._all_reviewed,
+        )
         editor.bind("export_scores", self._export_scores, folder.missing, models.missing)
+        editor.bind("export_folder", self._export_folder)
         folder.updated.connect(editor.actions.refresh_soon)
 
     def sort(self, key: str | None) -> None:
@@ -36,23 +50,20 @@ class FolderWork:
         return "Every file of the folder is reviewed." if done else None
 
     def _survey(self, then: Callable[[list["FileScore"]], object]) -> None:
-        run, folder = self._models.prepare(), self._folder.path
+        self._editor.jobs.cancel(SURVEY)
+        self._models.when_ready(SURVEY, partial(self._start_survey, then))
+
+    def _start_survey(self, then: Callable[[list["FileScore"]], object], run: ModelRun) -> None:
+        folder = self._folder.path
         assert folder is not None
 
         def work(progress: Progress) -> list["FileScore"]:
-            from pointviewer.segmentation.batch import survey_folder
+            from pointviewer.segmentation.folder_jobs import survey_folder
 
-            return survey_folder(
-                run.load(progress),
-                folder,
-                mapping=run.mapping,
-                up=run.up,
-                forward=run.forward,
-                progress=progress,
-            )
+            return survey_folder(run.load(progress), folder, progress)
 
         def done(scores: list["FileScore"]) -> None:
-            self._folder.scores = {each.path: each for each in scores}
+            self._folder.scores = {score.path: score for score in scores}
             then(scores)
 
         self._editor.jobs.start(SURVEY, "Scoring the folder", work, done)
@@ -65,44 +76,47 @@ class FolderWork:
         classes = self._models.chooser.currentData().classes
 
         def write(scores: list["FileScore"]) -> None:
-            from pointviewer.segmentation.batch import write_scores_csv
+            from pointviewer.segmentation.folder_jobs import write_scores_csv
 
             write_scores_csv(path, scores, classes)
             self._editor.said.emit(f"Wrote the scores of {len(scores):,} files to {path.name}")
 
         self._survey(write)
 
-    def _prelabel(self) -> None:
-        run, folder, current = self._models.prepare(), self._folder.path, self._editor.document.path
-        assert folder is not None
-        question = f"Let {run.info.name} label the unlabeled points of the files in {folder.name}?"
-        dialogs.ask(
-            question, "Existing labels and reviewed files stay as they are.", ["Pre-label", dialogs.CANCEL]
-        )
-        # The open file is left out while it has unsaved work, which a write from behind would cross.
-        skip = [current] if self._editor.unsaved else []
+    def _prelabel(self, run: ModelRun) -> None:
+        project = self._editor.project
+        question = f"Let {run.info.name} label the files in {project.folder.name}, and save them?"
+        detail = "It fills unlabeled points and replaces pre-labels. What people labeled or reviewed stays."
+        detail += " Your unsaved work is saved too." * project.unsaved
+        dialogs.ask(question, detail, ["Pre-label", dialogs.CANCEL])
 
-        def work(progress: Progress) -> list[Path]:
-            from pointviewer.segmentation.batch import prelabel_folder
+        def work(progress: Progress) -> set[Path]:
+            from pointviewer.segmentation.folder_jobs import prelabel_folder
 
-            model = run.load(progress)
-            return prelabel_folder(
-                model,
-                folder,
-                skip=skip,
-                mapping=run.mapping,
-                up=run.up,
-                forward=run.forward,
-                progress=progress,
-            )
+            return prelabel_folder(run.load(progress), project, progress)
 
-        self._opening.forget_read_ahead()
-        try:
-            labeled = self._editor.jobs.wait("Pre-labeling the folder", work)
-        finally:
-            self._folder.read_statuses()
-            if not skip:
-                self._opening.open_file(current)
-        self._editor.said.emit(
-            f"Pre-labeled {len(labeled):,} files" + ", but not this one: it has unsaved work" * len(skip)
-        )
+        labeled = self._editor.jobs.wait("Pre-labeling the folder", work)
+        self._editor.said.emit(f"Files pre-labeled: {len(labeled):,}. Undo takes that back.")
+
+    def _export_folder(self) -> None:
+        project, suffix = self._editor.project, drop_down("The format of the copies", 8)
+        suffix.addItems(formats.WRITE_SUFFIXES)
+        drop = QCheckBox("Leave out the fields that it cannot hold")
+        dialogs.ask_form("Export Folder", {"Format": suffix, "": drop})
+        ending, drop_fields = suffix.currentText(), drop.isChecked()
+        pairs = export.plan(project.folder, out := dialogs.choose_folder("Export Folder To"), ending)
+
+        def keep(path: Path) -> None:
+            if path.exists():
+                raise PointViewerError(f"{path}: exists already, and was left as it is")
+
+        def work(progress: Progress) -> list[tuple[int, list[str]] | PointViewerError]:
+            return [*export.export_files(project, pairs, keep, True, drop_fields, progress)]
+
+        outcomes = self._editor.jobs.wait("Exporting the folder", work)
+        refusals = [str(outcome) for outcome in outcomes if isinstance(outcome, PointViewerError)]
+        notes = [note for outcome in outcomes if isinstance(outcome, tuple) for note in outcome[1]]
+        summary = f"Files written to {out.name}: {len(outcomes) - len(refusals):,} of {len(outcomes):,}."
+        self._editor.said.emit(summary)
+        if refusals or notes:
+            dialogs.show_error(summary, "\n".join([*dict.fromkeys(refusals + notes)][:10]))

@@ -1,70 +1,41 @@
-"""Which of a folder's values is which of a model's parts. Where that is in doubt, the user is asked, once."""
-
-from dataclasses import replace
+"""Asks, once for a folder and only where that is in doubt, which of its values is which part of a model."""
 
 from PySide6.QtWidgets import QFormLayout, QSpinBox
 
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.dialogs import FormDialog, plain_label, run_dialog
-from pointviewer.labeling.document import Document
-from pointviewer.project.classes import ClassSet, LabelClass, save_classes
+from pointviewer.project.scan import Scan
 from pointviewer.segmentation import label_map
 from pointviewer.segmentation.catalog import ModelInfo
 
 
-def settle_mapping(editor: Editor, model: ModelInfo, ask: bool = False) -> dict[int, int] | None:
-    """The data's value -> the model's; None if they are the same. Unnamed classes get the model's names."""
-    document, folder = editor.document, editor.document.path.parent
-    named = document.classes.named()
-    # Without labels from elsewhere, no value can be misread: the zeros are simply points not labeled yet.
-    values = document.values_in_use() if document.has_labels() else []
-    if document.review.authors.any():
-        values = [value for value in values if value not in named.unlabeled]
-    stated = named if named != ClassSet() else None
-    mapping = label_map.load_mapping(folder, model.classes)
-    asking = ask or (mapping is None and label_map.needs_mapping(values, stated, model.classes))
-    if asking:
-        mapping = _ask(document, model, mapping or label_map.suggest_mapping(values, stated, model.classes))
-    classes = _with_parts(
-        document.classes, model.classes, mapping or {each: each for each in model.classes.values}
-    )
-    if asking and mapping:
+def mapping_for(editor: Editor, model: ModelInfo, ask: bool = False) -> dict[int, int] | None:
+    """The data's value -> the model's; None if they are the same."""
+    project, scan = editor.project, editor.document.scan
+    mapping = label_map.load_mapping(model.classes, scan.path.parent, project.folder)
+    facts = (*label_map.values_to_map(scan), model.classes)
+    if ask or (mapping is None and label_map.needs_mapping(*facts)):
+        mapping = _ask(scan, model, mapping or label_map.suggest_mapping(*facts))
+        editor.document.prediction = None
+        project.adopt_classes(scan, label_map.with_model_classes(scan.classes, model.classes, mapping))
         try:
-            label_map.save_mapping(folder, model.classes, mapping)
-            save_classes(folder, classes)
+            label_map.save_mapping(scan.path.parent, model.classes, mapping)
+            project.save_classes(scan)
         except PointViewerError as error:
             editor.said.emit(f"The mapping holds for this run only: {error}")
-        document.prediction = None
-    if asking or classes != document.classes:
-        document.adopt_classes(classes)
-        editor.restyled.emit()
-        editor.announce_edit()
     return mapping
 
 
-def _with_parts(classes: ClassSet, parts: ClassSet, mapping: dict[int, int]) -> ClassSet:
-    unlabeled = tuple(value for value in classes.unlabeled if value not in mapping)
-    classes = replace(classes, unlabeled=unlabeled or (min(0, *mapping, *classes.values) - 1,))
-    for ours, theirs in mapping.items():
-        if classes.get(ours) == LabelClass.unnamed(ours):
-            classes = classes.with_class(replace(parts.get(theirs), value=ours))
-    return classes
-
-
-def _ask(document: Document, model: ModelInfo, suggestion: dict[int, int]) -> dict[int, int]:
+def _ask(scan: Scan, model: ModelInfo, suggestion: dict[int, int]) -> dict[int, int]:
     dialog = FormDialog("Map Labels")
-    form, boxes = QFormLayout(dialog), {}
+    form, boxes, named = QFormLayout(dialog), {}, scan.classes.named().by_value
     found = ", ".join(
-        f"{value} ({document.classes.get(value).name})"
-        if value in document.classes.named().values
-        else str(value)
-        for value in document.values_in_use()[:12]
+        f"{value} ({named[value].name})" if value in named else str(value)
+        for value in sorted(scan.labels.counts)[:12]
     )
     form.addRow(
-        plain_label(
-            f"{document.cloud.name} has the values {found}. Which value is each part of {model.name}?"
-        )
+        plain_label(f"{scan.path.name} has the values {found}. Which value is each part of {model.name}?")
     )
     for ours, theirs in sorted(suggestion.items(), key=lambda pair: pair[1]):
         boxes[theirs] = QSpinBox(minimum=-(2**31), maximum=2**31 - 1, value=ours)
@@ -79,5 +50,5 @@ def _ask(document: Document, model: ModelInfo, suggestion: dict[int, int]) -> di
     run_dialog(dialog)
     mapping = {box.value(): theirs for theirs, box in boxes.items()}
     if len(mapping) < len(boxes):
-        raise PointViewerError(f"{document.cloud.name}: two of the model's parts were given the same value")
+        raise PointViewerError(f"{scan.path.name}: two of the model's parts were given the same value")
     return mapping

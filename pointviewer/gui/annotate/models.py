@@ -1,30 +1,45 @@
 """Which model is chosen, where it runs, and how its classes relate to the folder's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from PySide6.QtCore import QObject, Qt, Signal
 
+from pointviewer.errors import Canceled, PointViewerError
+from pointviewer.formats.reading import stamp
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
-from pointviewer.gui.annotate.mapping import settle_mapping
+from pointviewer.gui.annotate.mapping import mapping_for
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.actions import ANNOTATE
 from pointviewer.gui.shell.settings import settings
 from pointviewer.gui.shell.widgets import drop_down
-from pointviewer.labeling.document import Document
 from pointviewer.progress import Progress
-from pointviewer.segmentation.catalog import ModelInfo, list_models, model_info
-from pointviewer.segmentation.label_map import in_data_values, translated
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.scan import Scan
+from pointviewer.segmentation.catalog import (
+    ModelInfo,
+    choose_model,
+    chosen_model,
+    list_models,
+    model_info,
+    reference_to,
+)
+from pointviewer.segmentation.label_map import with_model_classes
 from pointviewer.segmentation.parts.axes import AXES
-from pointviewer.segmentation.segmenter import Prediction
 
 if TYPE_CHECKING:
+    from pointviewer.segmentation.mapped import MappedModel
     from pointviewer.segmentation.parts.model import Model
+
+_WAYS_ON = (
+    "Nothing was labeled. Add your classes (Ctrl+N), paint a dab of each (B) and press Spread (F6). "
+    "For a folder of shapes of one kind, label a few and press Train."
+)
 
 
 @dataclass(frozen=True)
@@ -36,46 +51,45 @@ class ModelRun:
     up: str | None
     forward: str | None
     mapping: dict[int, int] | None  # the data's value -> the model's
+    named: bool  # whether the user chose it for this folder; if not, it labels only the clouds that fit it
     report_device: Callable[[str], None]
 
-    def load(self, progress: Progress) -> "Model":
-        progress("Loading the model", 0)
-        model = _loaded(
-            self.info.path, self.info.path.stat().st_mtime_ns if self.info.path.exists() else 0, self.device
-        )
-        self.report_device(model.device_label)
-        return model
-
+    @property
     def values(self) -> list[int]:
         """The model's classes, as the data's values."""
         return list(self.mapping) if self.mapping else self.info.classes.values
 
-    def predict(
-        self, document: Document, hints: tuple[np.ndarray, np.ndarray] | None, progress: Progress
-    ) -> Prediction:
-        """Hints and result are in the data's values."""
-        if hints:
-            hints = hints[0], translated(hints[1], self.mapping)
-        prediction = self.load(progress).predict(
-            document.cloud, hints, up=self.up, forward=self.forward, progress=progress
-        )
-        return Prediction(in_data_values(prediction.labels, self.mapping), prediction.confidence)
+    def named_in(self, classes: ClassSet) -> ClassSet:
+        return with_model_classes(classes, self.info.classes, self.mapping)
+
+    def load(self, progress: Progress) -> "MappedModel":
+        from pointviewer.segmentation.mapped import MappedModel
+
+        progress("Loading the model", 0)
+        model = _loaded(self.info.path, stamp(self.info.path), self.device)
+        self.report_device(model.device_label)
+        return MappedModel(model, self.mapping, self.up, self.forward, self.named)
 
 
 @lru_cache(maxsize=2)
-def _loaded(path: Path, modified: int, device: str) -> "Model":
+def _loaded(path: Path, version: object, device: str) -> "Model":
     from pointviewer.segmentation.parts.model import load_model
 
     return load_model(path, device)
 
 
 class Models(QObject):
+    """The choosers of the Segmentation dock."""
+
     device_known = Signal(str)
 
     def __init__(self, editor: Editor, folder: Folder) -> None:
         super().__init__(editor)
         self._editor, self._folder = editor, folder
-        self._elsewhere: list[ModelInfo] = []
+        self._elsewhere: dict[Path, ModelInfo] = {}
+        self._chosen_here: Path | None = None
+        self._cleared: tuple[Scan, Path] | None = None  # the open scan, and a model that may run on it
+        editor.opened.connect(lambda: setattr(self, "_cleared", None))
         self.chooser = drop_down("The model that Segment and Smart Fix use")
         self.device = drop_down("Where the model runs", 5)
         self.device.addItems(["auto", "cpu", "cuda", "mps"])
@@ -86,11 +100,11 @@ class Models(QObject):
             box.addItem("auto")
             for axis in AXES:
                 box.addItem(axis.upper(), axis)
-        self.chooser.activated.connect(lambda _: settings().setValue("model", self.chooser.currentText()))
+        self.chooser.activated.connect(lambda _: self._remember_choice())
         folder.listed.connect(self.refresh)
         editor.actions.bind("choose_model", self._choose_file, tab=ANNOTATE)
         editor.bind(
-            "map_labels", lambda: settle_mapping(editor, self.chooser.currentData(), ask=True), self.missing
+            "map_labels", lambda: mapping_for(editor, self.chooser.currentData(), ask=True), self.missing
         )
         self.refresh()
 
@@ -98,30 +112,74 @@ class Models(QObject):
         return None if self.chooser.count() else "There is no model: train or load one."
 
     def refresh(self, select: Path | None = None) -> None:
-        name = self.chooser.currentText() or str(settings().value("model", ""))
+        """Lists the models again. Chosen is `select`, else the folder's model, else the one last used."""
+        folder = self._folder.path
+        self._chosen_here = chosen_model(folder) if folder else None
+        wanted = select or self._chosen_here or str(settings().value("model", ""))
+        models = list_models(folder)
+        with suppress(PointViewerError):
+            chosen = model_info(wanted or None)
+            self._elsewhere |= (
+                {} if any(info.path == chosen.path for info in models) else {chosen.path: chosen}
+            )
+            wanted = chosen.path
         self.chooser.clear()
-        for place, info in enumerate([*list_models(self._folder.path), *self._elsewhere]):
+        for place, info in enumerate(({info.path: info for info in models} | self._elsewhere).values()):
             self.chooser.addItem(info.name, info)
             self.chooser.setItemData(
                 place, dialogs.plain_tooltip(info.description), Qt.ItemDataRole.ToolTipRole
             )
-            if info.path == select or (select is None and info.name == name):
+            if info.path == wanted:
                 self.chooser.setCurrentIndex(place)
+        if select:
+            self._remember_choice()
         self._editor.actions.refresh_soon()
 
-    def prepare(self) -> ModelRun:
-        """May ask how the folder's values map to the model's parts."""
+    def when_ready(self, kind: str, then: Callable[[ModelRun], object], quietly: bool = False) -> None:
+        """Calls `then` once the open cloud is known to fit the model, and its values to be the model's parts.
+
+        The check is a job of this `kind`. `quietly` turns the question about a misfit into a message.
+        """
+        if not self.chooser.currentData().path.exists():
+            self.refresh()
         info, up, forward = (box.currentData() for box in (self.chooser, self.up, self.forward))
-        return ModelRun(
+        run = ModelRun(
             info,
             self.device.currentText(),
             up,
             forward,
-            settle_mapping(self._editor, info),
+            None,
+            info.path == self._chosen_here,
             self.device_known.emit,
         )
+        document = self._editor.document
+
+        def go_on(misfit: str | None) -> None:
+            if misfit and self._cleared != (document.scan, info.path):
+                text = f"{document.cloud.name} does not fit the model {info.name}: {misfit}."
+                if quietly:
+                    return self._editor.said.emit(text)
+                if dialogs.ask(text, _WAYS_ON, ["OK", "Use It Anyway"]) == "OK":
+                    raise Canceled
+            self._cleared = document.scan, info.path
+            then(replace(run, mapping=mapping_for(self._editor, info)))
+
+        if (run.named or self._cleared == (document.scan, info.path)) and not self._editor.jobs.active(kind):
+            go_on(None)
+        else:
+            check = (
+                (lambda _: None) if run.named else lambda progress: run.load(progress).misfit(document.cloud)
+            )
+            self._editor.jobs.enqueue(kind, "Segmenting", check, go_on)
+
+    def _remember_choice(self) -> None:
+        self._chosen_here = path = self.chooser.currentData().path
+        settings().setValue("model", reference_to(path))
+        if self._folder.path:
+            with suppress(PointViewerError):  # it then holds for this run
+                choose_model(self._folder.path, path)
 
     def _choose_file(self) -> None:
-        info = model_info(dialogs.choose_file("Load Model", ["Models (*.safetensors)", "All files (*)"]))
-        self._elsewhere = [*(each for each in self._elsewhere if each.path != info.path), info]
-        self.refresh(info.path)
+        self.refresh(
+            model_info(dialogs.choose_file("Load Model", ["Models (*.safetensors)", "All files (*)"])).path
+        )

@@ -1,6 +1,7 @@
 """Getting a prediction, from a model or by spreading the user's dabs, and taking it into the labels."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -10,26 +11,35 @@ from PySide6.QtCore import QTimer
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.display import SPREAD, Display
 from pointviewer.gui.annotate.editor import PREDICT, Editor
-from pointviewer.gui.annotate.models import Models
+from pointviewer.gui.annotate.models import ModelRun, Models
 from pointviewer.gui.shell.actions import ANNOTATE
+from pointviewer.gui.shell.dialogs import reporting
 from pointviewer.labeling import edits
-from pointviewer.labeling.document import Document
 from pointviewer.progress import Progress
 from pointviewer.project.change import Change
-from pointviewer.project.review import Author, Status
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.provenance import Status
 from pointviewer.segmentation.segmenter import Prediction
 
 
 class Predicting:
+    """Segment, Spread, Accept and Next Doubtful Region."""
+
     def __init__(self, editor: Editor, models: Models, display: Display) -> None:
         self._editor, self._jobs, self._models, self._display = editor, editor.jobs, models, display
         self._spreading = False  # then each further stroke spreads again
         self._doubts: list[tuple[np.ndarray, float]] = []
         self._doubt_place = 0
-        editor.bind("segment", self._segment, editor.no_points, models.missing, self._busy)
+        editor.bind(
+            "segment",
+            lambda: models.when_ready(PREDICT, self._segment),
+            editor.no_points,
+            models.missing,
+            self._busy,
+        )
         editor.bind("spread", self._spread, editor.no_points, self._busy)
         editor.bind("accept", self._accept, editor.no_prediction)
-        editor.bind("next_doubt", self._fly_to_doubt, editor.no_prediction)
+        editor.bind("next_doubt", self._next_doubt, self._nothing_to_doubt)
         editor.stroke_ended.connect(self._spread_again)
         editor.opened.connect(self._forget)
         editor.actions.bind("segment_each", self._segment_if_asked, tab=ANNOTATE)
@@ -43,29 +53,41 @@ class Predicting:
         self._spreading, self._doubts = False, []
 
     def _segment_if_asked(self) -> None:
-        actions = self._editor.actions
-        if actions["segment_each"].isChecked() and not self._jobs.waiting:
-            actions.refresh()
-            actions["segment"].trigger()
+        can_run = self._editor.is_open and not (
+            self._editor.no_points() or self._models.missing() or self._busy()
+        )
+        if self._editor.actions["segment_each"].isChecked() and can_run and not self._jobs.waiting:
+            with reporting():
+                self._models.when_ready(PREDICT, self._segment, quietly=True)
 
-    def _segment(self) -> None:
-        run, document, started = self._models.prepare(), self._editor.document, time.perf_counter()
-        fill = not document.has_labels()
+    def _segment(self, run: ModelRun, then: Callable[[], object] | None = None) -> None:
+        """Fills a cloud without labels, and else shows the prediction beside them or goes on to `then`."""
+        editor, document, started = self._editor, self._editor.document, time.perf_counter()
 
         def show(prediction: Prediction) -> None:
             self._forget()
-            self._show(document, run.info.name, run.values(), prediction)
+            fill, classes = not document.has_labels(), run.named_in(document.classes)
+            if not fill:
+                editor.project.adopt_classes(document.scan, classes)
+            self._lay_beside(run.info.name, run.values, prediction)
             if fill:
-                self._take("Segment")
-                if self._editor.part in document.classes.unlabeled:  # or the first stroke would erase
-                    self._editor.choose_part(run.values()[0])
-            if self._editor.actions.choice("view") == "labels" and not fill:
+                self._take("Segment", classes)
+                if editor.part in document.classes.unlabeled:  # or the first stroke would erase
+                    editor.choose_part(run.values[0])
+            editor.restyled.emit()
+            if then:
+                then()
+                return
+            if editor.actions.choice("view") == "labels" and not fill:
                 self._display.show_view(self._display.comparing_view)
             outcome = "They are your labels now: correct them" if fill else "Your labels are unchanged"
             seconds = time.perf_counter() - started
-            self._editor.said.emit(f"Predicted {len(document.index):,} points in {seconds:.1f} s. {outcome}.")
+            editor.said.emit(f"Predicted {len(document.index):,} points in {seconds:.1f} s. {outcome}.")
 
-        self._jobs.start(PREDICT, "Segmenting", partial(run.predict, document, None), show)
+        def work(progress: Progress) -> Prediction:
+            return run.load(progress).predict(document.cloud, progress=progress)
+
+        self._jobs.start(PREDICT, "Segmenting", work, show)
 
     def _spread(self) -> None:
         document = self._editor.document
@@ -85,7 +107,8 @@ class Predicting:
 
         def show(prediction: Prediction) -> None:
             self._spreading, self._doubts = True, []
-            self._show(document, SPREAD, values, prediction)
+            self._lay_beside(SPREAD, values, prediction)
+            self._editor.restyled.emit()
             if self._editor.actions.choice("view") == "labels":
                 self._display.show_view("prediction")
             self._editor.said.emit(
@@ -99,32 +122,44 @@ class Predicting:
             with suppress(PointViewerError):  # the stroke has erased a class; the last prediction stays
                 self._spread()
 
-    def _show(self, document: Document, maker: str, values: list[int], prediction: Prediction) -> None:
-        lay_beside = partial(document.set_prediction, maker, values, prediction.labels, prediction.confidence)
-        self._editor.compute("Comparing", lambda _: lay_beside(), len(document.index), cancelable=False)
+    def _lay_beside(self, maker: str, values: list[int], prediction: Prediction) -> None:
+        document = self._editor.document
+        compare = partial(document.set_prediction, maker, values, prediction.labels, prediction.confidence)
+        self._editor.compute("Comparing", lambda _: compare(), len(document.index), cancelable=False)
         assert document.prediction is not None
-        document.prediction.can_be_scored = maker != SPREAD and document.review.status == Status.REVIEWED
-        self._editor.restyled.emit()
-        self._editor.announce_edit()
+        document.prediction.can_be_scored = maker != SPREAD and document.scan.status == Status.REVIEWED
 
     def _accept(self) -> None:
         self._jobs.cancel(PREDICT)
         self._spreading = False
         change = self._take("Accept")
         self._display.show_view("labels")
-        self._editor.said.emit(f"Accepted the prediction for {len(change.rows):,} points")
+        self._editor.said.emit(f"Accepted the prediction for {change.point_count:,} points")
 
-    def _take(self, step_name: str) -> Change:
+    def _take(self, step_name: str, classes: ClassSet | None = None) -> Change:
         document = self._editor.document
         assert document.prediction is not None
         document.prediction.can_be_scored = False
-        return self._editor.do_for_all("Labeling", partial(edits.accept_all, document, step_name))
+        return self._editor.do_for_all("Labeling", partial(edits.accept_all, document, step_name, classes))
+
+    def _nothing_to_doubt(self) -> str | None:
+        if self._editor.document.prediction:
+            return None
+        unlabeled = None if self._editor.document.has_labels() else self._editor.no_prediction()
+        return unlabeled or self._models.missing() or self._busy()
+
+    def _next_doubt(self) -> None:
+        """A file's pre-labels come without their confidence, so the model is asked again."""
+        if self._editor.document.prediction:
+            self._fly_to_doubt()
+        else:
+            self._models.when_ready(PREDICT, partial(self._segment, then=self._fly_to_doubt))
 
     def _fly_to_doubt(self) -> None:
         document = self._editor.document
         if self._doubt_place >= len(self._doubts):
             self._doubts = self._jobs.wait(
-                "Looking for doubtful regions", lambda _: doubts(document), cancelable=False
+                "Looking for doubtful regions", lambda _: document.doubts(), cancelable=False
             )
             self._doubt_place = 0
         if not self._doubts:
@@ -140,20 +175,3 @@ class Predicting:
         self._editor.said.emit(
             f"Doubtful region {self._doubt_place} of {len(self._doubts)}. Home shows the whole cloud."
         )
-
-
-def doubts(document: Document) -> list[tuple[np.ndarray, float]]:
-    """Centers and radii of the regions worth a look, worst first."""
-    from pointviewer.selection.doubt import doubtful_regions
-
-    prediction, ranks = document.prediction, document.index.sample_ranks(500_000)
-    assert prediction is not None
-    ranks = ranks[document.visible(ranks)]
-    rows = document.index.rows[ranks]
-    labels = document.labels[rows]
-    disagrees = (labels != prediction.labels[rows]) & ~np.isin(labels, document.classes.unlabeled)
-    authors = document.review.authors[rows]
-    doubt = np.where(disagrees & (authors == Author.FILE), 1, 1 - prediction.confidence[rows]) * (
-        authors != Author.USER
-    )
-    return doubtful_regions(document.index.positions[ranks], doubt.astype(np.float32))

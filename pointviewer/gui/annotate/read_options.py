@@ -8,7 +8,7 @@ from pointviewer import formats
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.dialogs import FormDialog, plain_label, reporting, run_dialog
 from pointviewer.gui.shell.widgets import column, configured, drop_down, row
-from pointviewer.labeling.storage import ReadOptions
+from pointviewer.project.settings import ReadOptions
 
 _NUMBERS = {"float32": "floats (32 bits each)", "float64": "doubles (64 bits each)"}
 

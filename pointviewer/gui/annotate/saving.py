@@ -1,104 +1,124 @@
 """Saving, and the questions that keep work from being lost or overwritten."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.annotate.folder import Folder
+from pointviewer.gui.annotate.editor import ASSIST, Editor
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.dialogs import CANCEL
 from pointviewer.gui.shell.jobs import Jobs
-from pointviewer.labeling import storage
-from pointviewer.project.change import Change
-from pointviewer.project.classes import ClassSet
-from pointviewer.project.review import Review, Status
+from pointviewer.labeling.document import Document
+from pointviewer.progress import Progress
+from pointviewer.project import export
+from pointviewer.project.scan import ChangedOnDisk
 
-_SAVE_AS = "Save As…"
+_SAVE_AS, _KEEP_BOTH = "Save As…", "Keep Both"
 
 
 class Saving:
-    def __init__(self, editor: Editor, folder: Folder, reopen: Callable[[Path], None]) -> None:
-        self._editor, self._folder, self._reopen = editor, folder, reopen
-        editor.bind("save", self.save, lambda: None if editor.unsaved else "There is nothing new to save.")
+    """Save, Save As and Ctrl+Enter. `show_saved` opens the file that Save As has written."""
+
+    def __init__(
+        self, editor: Editor, show_saved: Callable[[Path], None], show_again: Callable[[Document], None]
+    ) -> None:
+        self._editor, self._jobs = editor, editor.jobs
+        self._show_saved, self._show_again = show_saved, show_again
+        editor.bind("save", self.save, self._nothing_new)
         editor.bind("save_as", self.save_as)
 
-    def settle(self) -> bool:
-        """Ask about unsaved work before leaving it. False if it is to be dropped once leaving has worked."""
-        if not self._editor.unsaved:
-            return True
-        question = f"Save your changes to {self._editor.document.cloud.name}?"
-        if dialogs.ask(question, "", ["Save", "Discard", CANCEL]) == "Discard":
-            return False
-        self.save()
-        return True
+    def ask_before_leaving(self) -> None:
+        """Saves if the user says so. Work that they discard stays until the scan is closed."""
+        self._jobs.finish(ASSIST)
+        if self._editor.unsaved:
+            question = f"Save your changes to {self._editor.document.cloud.name}?"
+            if dialogs.ask(question, "", ["Save", "Discard", CANCEL]) == "Save":
+                self.save()
 
-    def save(self) -> None:
-        history, document = self._editor.history, self._editor.document
-        source = document.cloud.source
-        assert source is not None
-        if history.labels_touched and source.label_path is None:
+    def save(self, overwrite: bool = False) -> None:
+        self._jobs.finish(ASSIST)
+        project, scan = self._editor.project, self._editor.document.scan
+        if scan.needs_another_file:
             return self.save_as()
-        if history.labels_touched and formats.changed_on_disk(document.cloud):
-            question = f"Another program has changed {source.path.name} or its labels since you opened it."
-            if (
-                dialogs.ask(question, "Overwriting loses those changes.", [_SAVE_AS, "Overwrite", CANCEL])
-                == _SAVE_AS
-            ):
-                return self.save_as()
-        written = source.label_path if history.labels_touched and source.label_path else source.path
+        written = scan.source.label_path or scan.path
         try:
-            self._editor.jobs.wait(f"Saving {written.name}", lambda progress: storage.save(history, progress))
+            notes = self._jobs.wait(f"Saving {written.name}", partial(project.save, overwrite=overwrite))
+        except ChangedOnDisk as conflict:
+            detail = f"{_KEEP_BOTH} lays your edits over its new labels. Overwrite loses those."
+            choice = dialogs.ask(str(conflict), detail, [_KEEP_BOTH, _SAVE_AS, "Overwrite", CANCEL])
+            if choice == _KEEP_BOTH:
+                self._reload()
+            return self.save_as() if choice == _SAVE_AS else self.save(overwrite=choice == "Overwrite")
         except PointViewerError as error:
             dialogs.ask(str(error), "The file is as it was, and your work is still open.", [_SAVE_AS, CANCEL])
             return self.save_as()
-        self._folder.set_status(document.path, document.review.status)
-        self._editor.edited.emit()
-        self._editor.said.emit(f"Saved {written.name} as {document.review.status}")
+        self._editor.said.emit(
+            " ".join([f"Saved {written.name} as {scan.status}" + "." * bool(notes), *notes])
+        )
 
-    def save_as_reviewed(self) -> None:
-        document = self._editor.document
-        if document.has_labels() and document.review.status != Status.REVIEWED:
-            self._editor.do(Change("Mark Reviewed", status=Status.REVIEWED))
+    def save_as_reviewed(self) -> bool:
+        """False if the file has changed, and is now shown anew for the user to look at."""
+        self._jobs.finish(ASSIST)
+        project, document = self._editor.project, self._editor.document
+        try:
+            self._editor.compute(
+                "Marking", lambda _: project.mark_reviewed(document.scan), len(document.index), False
+            )
+        except ChangedOnDisk as conflict:
+            detail = "It is not marked reviewed. Reload shows its new labels, with your edits laid over them."
+            dialogs.ask(str(conflict), detail, ["Reload", CANCEL])
+            self._reload()
+            return False
         if self._editor.unsaved:
             self.save()
+        return True
 
     def save_as(self) -> None:
-        document = self._editor.document
-        suffix = document.path.suffix if document.path.suffix.lower() in formats.WRITE_SUFFIXES else ".ply"
-        suggestion = document.path.with_name(f"{document.path.stem.removesuffix('.copc')}_labeled{suffix}")
+        self._jobs.finish(ASSIST)
+        project, scan = self._editor.project, self._editor.document.scan
+        suffix = scan.path.suffix if scan.path.suffix.lower() in formats.WRITE_SUFFIXES else ".ply"
+        suggestion = scan.path.with_name(f"{scan.path.stem.removesuffix('.copc')}_labeled{suffix}")
         path = export_cloud(
-            self._editor.jobs, "Save As", suggestion, document.cloud, document.review, document.classes
+            self._jobs, "Save As", suggestion, scan.as_labeled()[0], partial(export.save_as, project, scan)
         )
-        self._editor.history.mark_saved()
-        self._editor.edited.emit()
-        self._reopen(path)
+        self._show_saved(path)
         self._editor.said.emit(f"Saved {path.name}")
+
+    def _nothing_new(self) -> str | None:
+        return None if self._editor.unsaved or self._jobs.active(ASSIST) else "There is nothing new to save."
+
+    def _reload(self) -> None:
+        project, scan = self._editor.project, self._editor.document.scan
+
+        def read(progress: Progress) -> Document:
+            return Document(project, project.reload(scan, progress))
+
+        self._show_again(self._jobs.wait(f"Reading {scan.path.name}", read, cancelable=False))
 
 
 def export_cloud(
-    jobs: Jobs, title: str, suggestion: Path, cloud: PointCloud, review: Review, classes: ClassSet
+    jobs: Jobs, title: str, suggestion: Path, cloud: PointCloud, write: Callable[..., list[str]]
 ) -> Path:
-    """Ask for a file and write the cloud to it. Nothing is left out unannounced."""
+    """Asks for a file, and calls `write(path, drop_fields=, progress=)`. Nothing is left out unannounced."""
     path = dialogs.choose_new_file(title, dialogs.cloud_filters(writable=True), suggestion)
     # The file dialog has asked about the file itself, but knows nothing of a .seg beside it.
     if not path.exists() and (replaced := formats.files_replaced(path, cloud)):
         question = f"{replaced[0].name} holds labels for another cloud of this name. Replace it?"
         dialogs.ask(question, "A copy is kept among the backups.", ["Replace", CANCEL])
 
-    def write(drop_fields: bool) -> list[str]:
+    def attempt(drop: bool) -> list[str]:
         return jobs.wait(
-            f"Saving {path.name}",
-            lambda progress: storage.export(path, cloud, review, classes, drop_fields, progress),
+            f"Saving {path.name}", lambda progress: write(path, drop_fields=drop, progress=progress)
         )
 
     try:
-        notes = write(drop_fields=False)
+        notes = attempt(drop=False)
     except formats.FieldsNotHeld as refusal:
         dialogs.ask(str(refusal), "", ["Save Without Them", CANCEL])
-        notes = write(drop_fields=True)
+        notes = attempt(drop=True)
     if notes:
         dialogs.ask(f"{path.name} is saved.", "\n".join(notes), ["OK"], dialogs.QMessageBox.Icon.Information)
     return path

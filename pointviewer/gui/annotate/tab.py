@@ -33,6 +33,7 @@ from pointviewer.gui.shell.actions import Actions
 from pointviewer.gui.shell.commands import VIEWPORT_ONLY
 from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.jobs import Jobs
+from pointviewer.gui.shell.settings import remember_path
 from pointviewer.gui.shell.widgets import configured, scrolling
 from pointviewer.gui.tools.options_bar import OptionsBar
 from pointviewer.gui.tools.shape_tool import ShapeTool
@@ -40,9 +41,17 @@ from pointviewer.gui.tools.smart_fix import SmartFix
 from pointviewer.gui.tools.toolbox import Toolbox
 from pointviewer.gui.viewport.pointer import Pointer
 from pointviewer.gui.viewport.view import Hit, Viewport
-from pointviewer.project.review import Author
+from pointviewer.labeling.document import Document
+from pointviewer.project.provenance import Author
+from pointviewer.project.settings import ReadOptions
 
 _LEFT, _RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
+_AUTHORS = {
+    Author.MODEL: " (by the model)",
+    Author.USER: " (painted)",
+    Author.APPROVED: " (by the model, reviewed)",
+    Author.UNKNOWN: " (perhaps by a model)",
+}
 _TOOLBAR = (
     ("open", "open_folder", "save", "undo", "redo"),
     ("tool:orbit", "tool:brush", "tool:lasso", "tool:box", "tool:shape", "tool:fix", "tool:pick"),
@@ -61,7 +70,7 @@ class AnnotateTab(QMainWindow):
         self.editor = editor = Editor(actions, jobs)
         self.folder = Folder(jobs)
         self.display = Display(editor, self.viewport)
-        self.saving = Saving(editor, self.folder, self._reopen)
+        self.saving = Saving(editor, self._show_saved, self._show_again)
         self.opening = Opening(editor, self.folder, self.saving)
         self.models = Models(editor, self.folder)
         self.toolbox = Toolbox(editor, self.pointer)
@@ -132,7 +141,7 @@ class AnnotateTab(QMainWindow):
     def _add_docks(self, actions: Actions) -> None:
         editor = self.editor
         self.files = FilesPanel(
-            editor, self.folder, self.opening, FolderWork(editor, self.folder, self.models, self.opening)
+            editor, self.folder, self.opening, FolderWork(editor, self.folder, self.models)
         )
         self.clipping = ClippingPanel(editor, self.display)
         self.parts = PartsPanel(editor, ClassCommands(editor, self))
@@ -161,9 +170,16 @@ class AnnotateTab(QMainWindow):
         if not self.files.list.hasFocus():
             self.viewport.setFocus()
 
-    def _reopen(self, path: Path) -> None:
+    def _show_saved(self, path: Path) -> None:
+        scan, self.display.keep_camera = self.editor.document.scan, True
+        keeps_field = not scan.reads_usual_field and path.suffix.lower() == scan.path.suffix.lower()
+        options = ReadOptions(label_field=scan.source.label_field) if keeps_field else None
+        self.opening.open_file(path.absolute(), options, saved_elsewhere=True)
+        remember_path(path.absolute())
+
+    def _show_again(self, document: Document) -> None:
         self.display.keep_camera = True
-        self.opening.open(path)
+        self.editor.show(document)
 
     def _read_out(self, hit: Hit | None) -> None:
         self._hit = hit if hit and hit.item.index is self.editor.document.index else None
@@ -172,9 +188,7 @@ class AnnotateTab(QMainWindow):
     def _describe(self, hit: Hit) -> str:
         document = self.editor.document
         row = document.index.rows[hit.rank]
-        author = {Author.MODEL: " (by the model)", Author.USER: " (painted)"}.get(
-            document.review.authors[row], ""
-        )
+        author = _AUTHORS.get(document.authors[row], "")
         # To a millimeter, which takes eight decimals of a degree.
         decimals = [8 if meters > 1 else 3 for meters in document.index.scale]
         words = ["  ".join(map("{:.{}f}".format, document.cloud.points[row], decimals))]

@@ -12,10 +12,11 @@ from pointviewer.gui.annotate.opening import Opening
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_label, plain_tooltip, reporting
 from pointviewer.gui.shell.widgets import column, configured, drop_down, hint, row
-from pointviewer.project.review import Status
+from pointviewer.project.provenance import Status
 
 _MARKS = {
     Status.UNLABELED: ("circle-outline", "#8b98a5"),
+    Status.BEGUN: ("pencil-circle-outline", "#4c9aff"),
     Status.PRELABELED: ("circle-half-full", "#e0a030"),
     Status.REVIEWED: ("check-circle", "#35b56a"),
     None: ("help-circle-outline", "#8b98a5"),

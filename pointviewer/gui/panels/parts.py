@@ -43,13 +43,16 @@ class _ClassRows(QAbstractTableModel):
     def data(self, index: _Index, role: int = 0) -> Any:
         document, value, cell = self._editor.document, self.values[index.row()], index.column()
         if role in (_Role.DisplayRole, _Role.EditRole):
-            keyed = document.classes.values[:9]
-            if cell == KEY and value in keyed:
-                return str(keyed.index(value) + 1)
+            keys = document.scan.class_file.keys
+            if cell == KEY:
+                return next((str(key) for key, keyed in keys.items() if keyed == value), None)
             if cell == NAME:
                 name = document.classes.get(value).name
                 # Where the key's number is not the value in the file, it would be taken for it.
-                differs = keyed != [*range(1, len(keyed) + 1)] and value in document.classes.named().values
+                differs = (
+                    any(key != keyed for key, keyed in keys.items())
+                    and value in document.classes.named().values
+                )
                 return f"{name} ({value})" if differs and role == _Role.DisplayRole else name
             if cell == COUNT:
                 return f"{document.count(value):,}"

@@ -17,7 +17,7 @@ from pointviewer.gui.shell.actions import ANNOTATE
 from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.widgets import AfterFirstPaint, column, configured, drop_down, hint, row
 from pointviewer.progress import Progress
-from pointviewer.project.review import Status
+from pointviewer.project.provenance import Status
 from pointviewer.segmentation.catalog import models_folder
 from pointviewer.segmentation.parts.settings import NETWORK_NAMES, EpochRecord, TrainingSettings, can_resume
 from pointviewer.training.weights import SUFFIX

@@ -50,6 +50,7 @@ _FILE: Menu = [
     C("previous", "Previous File", "Open the previous file of the folder", "Left", "chevron-left"),
     C("next", "Next File", "Open the next file of the folder", "Right", "chevron-right"),
     SEPARATOR,
+    C("export_folder", "Export Folder…", "Write all clouds of the folder, with their labels, in one format"),
     C("screenshot", "Save Screenshot…", "Save the view as a picture", "F12", "camera-outline"),
     C(
         "export_scores",
@@ -72,6 +73,12 @@ _PARTS: Menu = [
         "",
         "call-merge",
     ),
+    C(
+        "import_classes",
+        "Import Classes…",
+        "Take names and colors from a YAML, a list of names or a LAS file",
+    ),
+    C("export_classes", "Export Classes…", "Write the classes as a YAML, a list of names or a LAS lookup"),
     C("search_classes", "Search Classes", "Find a class by name or value", "Ctrl+F", "magnify"),
     SEPARATOR,
     C(
@@ -91,7 +98,7 @@ _PARTS: Menu = [
     C("lock_class", "Lock or Unlock Class", "Locked points are never changed", "L", "lock-outline"),
     SEPARATOR,
     *(
-        C(f"part_{place}", f"Choose Part {place}", f"Paint with class {place} of the list", str(place))
+        C(f"part_{place}", f"Choose Part {place}", "Paint with the class that has this key", str(place))
         for place in range(1, 10)
     ),
 ]
@@ -237,7 +244,7 @@ _MODEL: Menu = [
     C(
         "prelabel",
         "Pre-label Folder",
-        "Let the model fill the unlabeled points of the folder; existing labels stay",
+        "Let the model label the folder; whatever people labeled or reviewed stays",
         "",
         "folder-star-outline",
     ),

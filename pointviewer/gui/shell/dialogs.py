@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFileDialog,
+    QFormLayout,
     QLabel,
     QMessageBox,
     QWidget,
@@ -92,6 +93,9 @@ def choose_new_file(title: str, filters: Sequence[str], suggestion: Path) -> Pat
     dialog = _file_dialog(title, filters, QFileDialog.FileMode.AnyFile)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suggestion.suffix)
+    dialog.filterSelected.connect(
+        lambda chosen: dialog.setDefaultSuffix(chosen.partition("*")[2].split()[0].rstrip(")"))
+    )
     if suggestion.is_absolute():
         dialog.setDirectory(str(suggestion.parent))
     dialog.selectFile(suggestion.name)
@@ -109,6 +113,16 @@ class FormDialog(QDialog):
         )
         self.buttons.accepted.connect(self.accept)
         self.buttons.rejected.connect(self.reject)
+
+
+def ask_form(title: str, rows: dict[str, QWidget]) -> None:
+    """Shows these widgets with their labels. Raises Canceled unless the user presses OK."""
+    dialog = FormDialog(title)
+    form = QFormLayout(dialog)
+    for label, widget in rows.items():
+        form.addRow(label, widget)
+    form.addRow(dialog.buttons)
+    run_dialog(dialog)
 
 
 def run_dialog(dialog: QDialog) -> None:

@@ -17,6 +17,8 @@ _PATIENCE_MILLISECONDS = 300  # shorter waits show no dialog
 
 
 class Job(QThread):
+    """One function on a thread of its own."""
+
     progressed = Signal()
 
     def __init__(self, title: str, work: Callable[[Progress], Any]) -> None:
@@ -32,6 +34,11 @@ class Job(QThread):
 
     def cancel(self) -> None:
         self.canceled = True
+
+    def follow(self, progress: Progress) -> None:
+        """Work that ends when this job does, and reports its progress."""
+        while not self.wait(20):
+            progress(self.stage, self.share)
 
     def take_result(self) -> Any:
         """What the work returned, or what it raised. The job lets go of it, since it may be a whole cloud."""
@@ -59,13 +66,17 @@ class Job(QThread):
 
 
 class Jobs(QObject):
+    """All of a window's jobs. Results are handed over on the window's thread."""
+
     changed = Signal()  # one has started or ended
     progressed = Signal()
+    resumed = Signal()  # a `wait` is over
 
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self._window = window
         self._running: dict[Job, tuple[str, Callable[[Any], object]]] = {}
+        self._queued: list[tuple[str, Job, Callable[[Any], object]]] = []
         self._waiting = 0
 
     def start(
@@ -73,7 +84,29 @@ class Jobs(QObject):
     ) -> None:
         """Run `work` while the user goes on. It cancels any job of its kind, and drops that one's result."""
         self.cancel(kind)
-        job = Job(title, work)
+        self._launch(kind, Job(title, work), done)
+
+    def enqueue(
+        self, kind: str, title: str, work: Callable[[Progress], Result], done: Callable[[Result], object]
+    ) -> None:
+        """Like `start`, but after those of its kind. If one fails or is canceled, the rest are dropped."""
+        self._queued.append((kind, Job(title, work), done))
+        self._launch_next(kind)
+
+    def finish(self, kind: str) -> None:
+        """Waits for all jobs of this kind, and takes their results."""
+        while not self._waiting and (job := self.active(kind)):
+            self.wait(job.title, job.follow)
+            self._deliver()
+
+    def _launch_next(self, kind: str) -> None:
+        if not self.active(kind) and (
+            entry := next((entry for entry in self._queued if entry[0] == kind), None)
+        ):
+            self._queued.remove(entry)
+            self._launch(*entry)
+
+    def _launch(self, kind: str, job: Job, done: Callable[[Any], object]) -> None:
         self._running[job] = (kind, done)
         job.progressed.connect(self.progressed)
         job.finished.connect(self._note_finished)
@@ -87,13 +120,14 @@ class Jobs(QObject):
 
     def running(self, kind: str) -> bool:
         """Whether a thread of this kind is still at work, even if only to wind down."""
-        return any(each == kind for each, _ in self._running.values())
+        return any(running == kind for running, _ in self._running.values())
 
     @property
     def idle(self) -> bool:
         return not self._running and not self._waiting
 
     def cancel(self, *kinds: str) -> None:
+        self._queued = [entry for entry in self._queued if entry[0] not in kinds]
         while job := self.active(*kinds):
             job.cancel()
             self.changed.emit()
@@ -117,6 +151,7 @@ class Jobs(QObject):
                 dialog.deleteLater()
         finally:
             self._waiting -= 1
+            self.resumed.emit()
             QTimer.singleShot(0, self, self._deliver)
         return job.take_result()
 
@@ -127,6 +162,7 @@ class Jobs(QObject):
     def shut_down(self) -> None:
         jobs = list(self._running)
         self._running.clear()
+        self._queued.clear()
         for job in jobs:
             job.cancel()
         if jobs:
@@ -139,14 +175,17 @@ class Jobs(QObject):
         self._deliver()
 
     def _deliver(self) -> None:
-        while not self._waiting and (
-            job := next((each for each in self._running if each.isFinished()), None)
-        ):
-            _, done = self._running.pop(job)
+        while not self._waiting and (job := next((job for job in self._running if job.isFinished()), None)):
+            kind, done = self._running.pop(job)
+            later = [entry for entry in self._queued if entry[0] == kind]
             self.changed.emit()
-            if not job.canceled:
-                with reporting():
+            with reporting():
+                if not job.canceled:
                     done(job.take_result())
+                    later = []
+            if not self.active(kind):
+                self._queued = [entry for entry in self._queued if entry not in later]
+            self._launch_next(kind)
 
 
 class JobBar(QWidget):

@@ -79,10 +79,10 @@ class MainWindow(QMainWindow):
                     "Resume goes on with it next time.",
                     ["Quit", dialogs.CANCEL],
                 )
-            self.annotate.saving.settle()
+            self.annotate.saving.ask_before_leaving()
             self.jobs.shut_down()
             if self.editor.is_open:
-                self.editor.history.journal.clear()
+                self.editor.project.close(self.editor.document.path)
             settings().setValue("geometry", self.saveGeometry())
             settings().setValue("layout", self.annotate.saveState())
             self.commands.save_switches()
@@ -165,7 +165,7 @@ class MainWindow(QMainWindow):
         gaps = len(document.cloud) - len(document.index)
         facts = [
             f"{len(document.cloud):,} points" + f" ({gaps:,} not finite)" * bool(gaps),
-            document.review.status,
+            document.scan.status,
         ]
         self.summary.setText(", ".join([*facts, *["clipped"] * (document.clip is not None)]) + "   ")
         columns = document.cloud.source.columns if document.cloud.source else []

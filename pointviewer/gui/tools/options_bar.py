@@ -71,7 +71,7 @@ class OptionsBar(QToolBar):
             value = classes.unlabeled[0] if actions["erase"].isChecked() else editor.part
             copying = actions["paint_prediction"].isChecked()
             self._swatch.setPixmap(
-                theme.swatch("white" if copying else editor.colors()[value]).pixmap(14, 14)
+                theme.swatch("white" if copying else editor.colors().get(value, "white")).pixmap(14, 14)
             )
             self._part.setText(
                 "the prediction" if copying else classes.get(value).name if classes.classes else "a new class"

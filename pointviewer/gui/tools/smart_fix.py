@@ -1,54 +1,47 @@
-"""Smart fix: one click on a wrong region, and the model repairs all of it."""
+"""The Smart fix tool. Clicks are worked off in order, so none is lost while the model is busy."""
+
+from functools import partial
 
 import numpy as np
 
 from pointviewer.errors import PointViewerError
-from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.editor import ASSIST, Editor
 from pointviewer.gui.annotate.models import ModelRun, Models
 from pointviewer.gui.tools.gestures import Click
 from pointviewer.gui.viewport.view import Hit, Viewport
 from pointviewer.labeling import edits
-from pointviewer.labeling.document import Document
 from pointviewer.progress import Progress
-from pointviewer.project.change import Change
-from pointviewer.project.review import Author
-from pointviewer.selection.regions import Shape
+from pointviewer.segmentation.smart_fix import repair
 
 
 class SmartFix(Click):
+    """A click says that a point is of the chosen class, and the model repairs its region."""
+
     def __init__(self, editor: Editor, models: Models, viewport: Viewport) -> None:
-        super().__init__(viewport, self._fix)
+        super().__init__(viewport, self._click)
         self._editor, self._models = editor, models
 
-    def _fix(self, hit: Hit) -> None:
-        run, document, part = self._models.prepare(), self._editor.document, self._editor.part
-        if part not in run.values():
+    def _click(self, hit: Hit) -> None:
+        if not self._editor.document.editable(np.array([hit.rank]))[0]:
+            return self._editor.said.emit("That point's class is locked.")
+        self._models.when_ready(ASSIST, partial(self._fix, hit.rank, self._editor.part))
+
+    def _fix(self, rank: int, part: int, run: ModelRun) -> None:
+        editor, document = self._editor, self._editor.document
+        if part not in run.values:
             name = document.classes.get(part).name
             raise PointViewerError(
                 f"{run.info.name}: has no part “{name}”. Choose one of its parts, or another model."
             )
-        if not document.editable(np.array([hit.rank]))[0]:
-            return self._editor.said.emit("That point's class is locked.")
-        change = self._editor.jobs.wait(
-            "Smart fix", lambda progress: _repair(document, run, hit.rank, part, progress)
-        )
-        self._editor.do(change)
-        self._editor.said.emit(
-            f"Points changed by Smart fix: {len(change.rows):,}. What you have painted stays."
-        )
 
+        def work(progress: Progress) -> tuple[int, np.ndarray, np.ndarray]:
+            return repair(document, run.load(progress), rank, part, progress)
 
-def _repair(document: Document, run: ModelRun, rank: int, part: int, progress: Progress) -> Change:
-    clicked = int(document.index.rows[rank])
-    rows, labels = edits.hints(document)
-    usable = np.isin(labels, run.values()) & (rows != clicked)
-    hinted = run.predict(
-        document, (np.append(rows[usable], clicked), np.append(labels[usable], part)), progress
-    ).labels
-    region = np.zeros(len(hinted), bool)
-    if document.review.authors[clicked] == Author.FILE and document.labels[clicked] != part:
-        # The file's own labels are someone's work: only the wrong patch under the click gives way.
-        wrong = (document.labels == document.labels[clicked]) & (hinted == part)
-        patch = document.regions(progress).grow(rank, Shape.PIECE, wrong[document.index.rows]).at(0.5)
-        region[document.index.rows[patch]] = True
-    return edits.smart_fix(document, clicked, hinted, region)
+        def take(found: tuple[int, np.ndarray, np.ndarray]) -> None:
+            classes = run.named_in(document.classes)
+            change = editor.do_for_all("Smart fix", partial(edits.smart_fix, document, *found, classes))
+            editor.said.emit(
+                f"Points changed by Smart fix: {change.point_count:,}. What you have painted stays."
+            )
+
+        editor.jobs.enqueue(ASSIST, "Smart fix", work, take)

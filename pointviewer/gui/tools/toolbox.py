@@ -1,5 +1,8 @@
 """The active tool, its options, and what it does to the points that it selects."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QColor
@@ -13,9 +16,8 @@ from pointviewer.gui.viewport.pointer import Pointer, Tool
 from pointviewer.gui.viewport.scene import Pane
 from pointviewer.gui.viewport.view import Hit
 from pointviewer.labeling import edits
-from pointviewer.progress import Progress
+from pointviewer.progress import Progress, silent
 from pointviewer.project.change import Change
-from pointviewer.project.classes import LabelClass
 from pointviewer.selection.outlines import Outline
 
 # Commands that belong to a gesture, or change only how it looks. Any other ends the gesture first.
@@ -34,6 +36,8 @@ _DURING_A_GESTURE = (
 
 
 class Toolbox(QObject):
+    """Tools find points; this turns them into changes."""
+
     def __init__(self, editor: Editor, pointer: Pointer) -> None:
         super().__init__(pointer)
         self._editor, self._actions, self._pointer = editor, editor.actions, pointer
@@ -81,53 +85,44 @@ class Toolbox(QObject):
 
     def ink(self) -> QColor:
         neutral = self._erasing() or self._actions["paint_prediction"].isChecked() or not self._editor.is_open
-        return QColor("white" if neutral else self._editor.colors()[self._editor.part])
+        return QColor("white" if neutral else self._editor.colors().get(self._editor.part, "white"))
 
     def dab(self, pane: Pane, outline: Outline) -> None:
-        self.ensure_class()
-        self._editor.history.extend_stroke(self.change_for(self._select(pane, outline, lambda *_: None)))
-        self._editor.edited.emit()
+        self._editor.project.extend_stroke(self.labeler()(self._select(pane, outline, silent)))
 
     def end_stroke(self, keep: bool) -> None:
-        (self._editor.history.end_stroke if keep else self._editor.history.cancel_stroke)()
-        self._editor.announce_edit()
+        (self._editor.project.end_stroke if keep else self._editor.project.cancel_stroke)()
+        self._actions.refresh_soon()
+        self._editor.warn_if_not_journaled()
         self._editor.stroke_ended.emit()
 
     def fill(self, pane: Pane, outline: Outline) -> None:
-        self.ensure_class()
         points = pane.selector(pane.items[0]).workload(outline)
         self.label(
             self._editor.compute("Selecting", lambda progress: self._select(pane, outline, progress), points)
         )
 
-    def label(self, ranks: np.ndarray) -> None:
-        change = self._editor.compute(
-            "Labeling", lambda _: self.change_for(ranks), len(ranks), cancelable=False
-        )
+    def label(self, ranks: np.ndarray, labeler: Callable[[np.ndarray], Change] | None = None) -> None:
+        """As one step, with what is chosen now or with a `labeler` from earlier."""
+        describe = labeler or self.labeler()
+        change = self._editor.compute("Labeling", lambda _: describe(ranks), len(ranks), cancelable=False)
         self._editor.do(change)
         self._editor.stroke_ended.emit()
-        unchanged = (
-            " Hidden and locked classes, and those outside “Over”, are left alone."
-            if len(ranks) and not change
-            else ""
+        unchanged = " Hidden and locked classes, and those outside “Over”, are left alone."
+        self._editor.said.emit(
+            f"{change.name}: {change.point_count:,} points." + unchanged * (len(ranks) > 0 and not change)
         )
-        self._editor.said.emit(f"{change.name}: {len(change.rows):,} points.{unchanged}")
 
-    def change_for(self, ranks: np.ndarray) -> Change:
+    def labeler(self) -> Callable[[np.ndarray], Change]:
+        """What the tools do to ranks with the class and options that are chosen now."""
         document, only_over = self._editor.document, self.over.currentData()
         if self._erasing():
-            return edits.paint(document, ranks, document.classes.unlabeled[0], only_over)
+            return partial(edits.paint, document, value=document.classes.unlabeled[0], only_over=only_over)
         if self._actions["paint_prediction"].isChecked():
-            return edits.accept_selection(document, ranks, only_over)
-        return edits.paint(document, ranks, self._editor.part, only_over)
-
-    def ensure_class(self) -> None:
-        """The first stroke on a cloud without classes paints a new one, rather than nothing."""
-        classes = self._editor.document.classes
-        if not classes.classes and not self._erasing():
-            first = LabelClass.unnamed(classes.free_value())
-            self._editor.document.adopt_classes(classes.with_class(first))
-            self._editor.choose_part(first.value)
+            return partial(edits.accept_selection, document, only_over=only_over)
+        if not document.classes.classes:  # the first stroke paints a new class, rather than nothing
+            self._editor.choose_part(document.scan.class_file.free_value())
+        return partial(edits.paint, document, value=self._editor.part, only_over=only_over)
 
     def _select(self, pane: Pane, outline: Outline, progress: Progress) -> np.ndarray:
         return pane.selector(pane.items[0]).select(
@@ -179,5 +174,5 @@ class Toolbox(QObject):
             for name, value in offered:
                 self.over.addItem(name, value)
             self.over.setCurrentIndex(
-                next((place for place, each in enumerate(offered) if each[1] == chosen), 0)
+                next((place for place, (_, value) in enumerate(offered) if value == chosen), 0)
             )

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.meters import in_meters
 from pointviewer.progress import Progress, portion
-from pointviewer.project.classes import AIRPLANE, ClassSet, in_airplane_folder
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.files import may_have_labels
 from pointviewer.segmentation.catalog import MOST_CLASSES
 from pointviewer.segmentation.dataset import find_splits, held_out, read_truth
 from pointviewer.segmentation.parts.settings import TrainingSettings
@@ -52,7 +52,7 @@ def read_training_data(
     samples, stated, ignores_zero = [], None, False
     for path in paths:
         progress("Reading the labeled files", 0)
-        if not formats.has_labels(path):
+        if not may_have_labels(path):
             continue
         truth = read_truth(
             path, dataset, zero_is_class=settings.zero_is_class, progress=portion(progress, 0, 0)
@@ -81,8 +81,6 @@ def read_training_data(
         raise PointViewerError(
             f"{dataset}: training needs 2 to {MOST_CLASSES} labeled classes, and it has {len(values)}"
         )
-    if not stated and in_airplane_folder(train[0].path) and set(values) <= set(AIRPLANE.values):
-        stated = AIRPLANE
     named = stated or ClassSet(unlabeled=(-1,) if 0 in values else (0,))
     classes = ClassSet(tuple(named.get(value) for value in values), named.unlabeled)
     drawn = [] if "val" in splits else sorted(path.name for path in kept_back)

@@ -1,0 +1,74 @@
+"""Removing a class from a whole folder, by giving its points to another class or to none."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer import formats
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.datasets.layouts import place_of
+from pointviewer.progress import Progress, silent
+from pointviewer.project.change import OBJECTS, Change, Edit, Reclass
+from pointviewer.project.class_file import find_classes
+from pointviewer.project.files import may_have_labels
+from pointviewer.project.project import Project
+from pointviewer.project.provenance import Author
+from pointviewer.project.scan import Scan
+
+
+def files_sharing_classes(project: Project, scan: Scan) -> list[Path]:
+    """The other labeled files that the scan's class set speaks for, in all splits of a data set."""
+    paths = dict.fromkeys([*project.paths, *formats.list_clouds(place_of(scan.path.parent).root)])
+    homes = {
+        folder: find_classes(folder, project.folder)
+        for folder in {scan.path.parent, *(path.parent for path in paths)}
+    }
+    sharing = (path for path in paths if homes[path.parent] == homes[scan.path.parent])
+    return [path for path in sharing if path.absolute() != scan.path.absolute() and may_have_labels(path)]
+
+
+def merge_class(project: Project, scan: Scan, value: int, into: int, progress: Progress = silent) -> int:
+    """One step. If other files have the class, it is saved at once, in `scan` too. Returns how many do.
+
+    The class goes last, so that neither a crash nor a refusal leaves a file with a value that has no class.
+    """
+    name = "Delete Class" if into in scan.classes.unlabeled else "Merge Classes"
+    has_file = find_classes(scan.path.parent, project.folder).exists()
+
+    def merged(other: Scan, _: Progress = silent) -> list[Edit]:
+        # Without a classes.json, a LAS file's values are ASPRS's and the other files' are not.
+        return _merged(other, value, into) if has_file or other.class_file is scan.class_file else []
+
+    def removed(_: Scan, __: Progress = silent) -> list[Edit]:
+        return [Reclass(scan.path, scan.classes, scan.classes.without(value))]
+
+    if others := files_sharing_classes(project, scan):
+        scan.require_unchanged()
+    step, refusals = project.change_files(name, others, merged, progress)
+    if not (count := len(step.parts)) and not refusals:
+        project.do(Change(name, merged(scan) + removed(scan)))
+        return 0
+    for describe in (merged, removed):
+        if describe is merged or not refusals:
+            refusals += project.change_files(name, [scan.path], describe, step=step)[1]
+    if refusals:
+        raise PointViewerError(
+            f"{refusals[0]}. “{scan.classes.get(value).name}” stays in the list, "
+            f"as files may still have it: {len(refusals):,}."
+        )
+    return count
+
+
+def _merged(scan: Scan, value: int, into: int) -> list[Edit]:
+    labels = scan.labels
+    rows = np.flatnonzero(labels.values == value)
+    edit = labels.edit(rows, into, labels.authors[rows])
+    if (objects := scan.channels.get(OBJECTS)) is None:
+        return [edit]
+    ids = objects.values[rows]
+    if into in scan.classes.unlabeled:
+        return [edit, objects.edit(rows[ids != 0], 0, Author.USER)]
+    # An object is a class and an id together, so one whose id the other class has too needs a new one.
+    clash = (ids != 0) & np.isin(ids, objects.values[labels.values == into])
+    new_ids = max(objects.counts) + 1 + np.unique(ids[clash], return_inverse=True)[1]
+    return [edit, objects.edit(rows[clash], new_ids, objects.authors[rows[clash]])]

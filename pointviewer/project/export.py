@@ -1,0 +1,130 @@
+"""Writing labels to a new file together with what they mean and who gave them: Save As and `convert`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer import formats
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.datasets.companions import KITTI_LABEL, SEG
+from pointviewer.progress import Progress, for_files, portion, silent
+from pointviewer.project.change import CLASSES, OBJECTS
+from pointviewer.project.class_file import find_classes, load_classes, save_classes
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.files import label_key, write_cloud
+from pointviewer.project.presets import ASPRS
+from pointviewer.project.project import Project
+from pointviewer.project.provenance import Provenance
+from pointviewer.project.records import OBJECT_KEY
+from pointviewer.project.scan import Scan
+from pointviewer.project.side_folder import classes_path, locked
+
+LABEL_SUFFIXES = (SEG, KITTI_LABEL)
+
+
+def plan(source: Path, out: Path, suffix: str | None = None) -> list[tuple[Path, Path]]:
+    """Each cloud of a file or folder, and its copy: as `suffix`, or else in its own format if possible."""
+    if not source.exists():
+        raise PointViewerError(f"{source}: there is no such file or folder")
+    if formats.is_cloud(source) or not source.is_dir():
+        is_folder = out.is_dir() or not out.suffix
+        return [(source, _copy_in(out, Path(source.name), suffix) if is_folder else out)]
+    if out.is_file() or (
+        not out.is_dir() and out.suffix.lower() in (*formats.READ_SUFFIXES, *LABEL_SUFFIXES)
+    ):
+        raise PointViewerError(f"{out}: names a file, but the clouds of a folder need a folder")
+    pairs = [(path, _copy_in(out, path.relative_to(source), suffix)) for path in formats.list_clouds(source)]
+    if not pairs:
+        raise PointViewerError(f"{source}: holds no point clouds")
+    # Clouds that differ in their extension alone keep it in their new names.
+    counts = Counter(target for _, target in pairs)
+    return [
+        (path, target.with_name(path.name + target.suffix) if counts[target] > 1 else target)
+        for path, target in pairs
+    ]
+
+
+def _copy_in(folder: Path, relative: Path, suffix: str | None) -> Path:
+    if suffix and relative.suffix.lower() in formats.READ_SUFFIXES:
+        return folder / relative.with_suffix(suffix)
+    writable = not suffix and relative.suffix.lower() in formats.WRITE_SUFFIXES
+    return folder / (relative if writable else relative.with_name(relative.name + (suffix or ".ply")))
+
+
+def export_files(
+    project: Project,
+    pairs: list[tuple[Path, Path]],
+    check_replaced: Callable[[Path], None],
+    with_classes: bool,
+    drop_fields: bool = False,
+    progress: Progress = silent,
+) -> Iterator[tuple[int, list[str]] | PointViewerError]:
+    """Writes each copy of a `plan`, and gives its count of points and its notes, or why it was refused."""
+    for (path, target), of_file in zip(pairs, for_files(progress, [path for path, _ in pairs]), strict=True):
+        try:
+            scan = project.current(path, portion(of_file, 0, 0.5))
+            cloud, provenance = scan.as_labeled()
+            for replaced in formats.files_replaced(target, cloud):
+                check_replaced(replaced)
+            notes = write_cloud(target, cloud, provenance, drop_fields, portion(of_file, 0.5, 1))
+            shares = with_classes and cloud.labels is not None
+            yield len(cloud), scan.notes + notes + (share_classes(target, scan.classes) if shares else [])
+        except PointViewerError as refusal:
+            yield refusal
+
+
+def export(
+    path: Path,
+    cloud: PointCloud,
+    provenance: Mapping[str, Provenance],
+    classes: ClassSet,
+    drop_fields: bool = False,
+    progress: Progress = silent,
+) -> list[str]:
+    """A file that is replaced goes to the backups first. Returns notes for the user."""
+    formats.keep_backup(path)
+    notes = write_cloud(path, cloud, provenance, drop_fields, progress)
+    return notes if cloud.labels is None else notes + share_classes(path, classes)
+
+
+def save_as(
+    project: Project, scan: Scan, path: Path, drop_fields: bool = False, progress: Progress = silent
+) -> list[str]:
+    """Exports an open scan with its unsaved edits."""
+    if classes_path(path.parent) == classes_path(scan.path.parent):
+        project.save_classes(scan)
+    return export(path, *scan.as_labeled(), scan.classes, drop_fields, progress)
+
+
+def merged_provenance(scans: list[Scan], merged: PointCloud) -> dict[str, Provenance]:
+    """For a cloud that holds the points of `scans`, in this order."""
+
+    def joined(name: str) -> Provenance:
+        channels = [scan.channel(name) for scan in scans]
+        return Provenance(
+            np.concatenate([own.authors for own in channels]), all(own.finished for own in channels)
+        )
+
+    return {label_key(merged): joined(CLASSES), OBJECT_KEY: joined(OBJECTS)}
+
+
+def share_classes(path: Path, classes: ClassSet) -> list[str]:
+    """Gives the folder of the cloud at `path` these classes, as far as they contradict none of its own."""
+    folder, named = path.parent, classes.named()
+    implied = ASPRS if path.suffix.lower() in (".las", ".laz") else ClassSet()
+    if named == (load_classes(folder) or implied).named():
+        return []
+    with locked(folder):
+        there = load_classes(folder)
+        if there and (
+            there.unlabeled != named.unlabeled
+            or any(there.named().by_value.get(ours.value, ours).name != ours.name for ours in named.classes)
+        ):
+            return [f"{find_classes(folder)} says otherwise, so the names and colors there apply."]
+        save_classes(
+            folder, there.with_class(*named.without(*there.named().values).classes) if there else named
+        )
+    return []

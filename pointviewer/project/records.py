@@ -1,0 +1,176 @@
+"""Review records: where the provenance of labels is kept, and how it is found again by their content.
+
+A record lies in the file itself where its format has room, in the side folder under the file's name and under
+the labels' digest, and in the user's folder under that digest. Labels without one came from elsewhere.
+"""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.datasets.layouts import place_of
+from pointviewer.formats.safe_write import write_json
+from pointviewer.project.provenance import Author, Provenance, Status, label_digest, shape_digest
+from pointviewer.project.side_folder import side_folder, stored_paths
+from pointviewer.user_folders import user_folder
+
+# The keys of the field that a file is usually read by, and of its object ids. Any other has its name.
+USUAL_KEY, OBJECT_KEY = "", "#objects"
+
+_REMARK_LENGTH, _REMARK_COUNT = 240, 200
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(eq=False)
+class Record:
+    """The provenance of exactly the labels with this digest."""
+
+    digest: str
+    provenance: Provenance
+    # False if the same labels are known to be a person's elsewhere, which they must stay.
+    follows_copies: bool = True
+    note: str = ""  # for the user, if the record could not be read
+
+
+def find(path: Path, key: str, labels: np.ndarray, points: np.ndarray, remarks: Sequence[str] = ()) -> Record:
+    """The provenance of `labels`, read from `path`. `key` tells that file's label fields apart."""
+    digest, damaged = label_digest(labels, points), None
+    for source in _sources(path, key, digest, remarks):
+        try:
+            if isinstance(source, Path) and source.suffix == ".npz":
+                provenance = _first_version(source, len(labels))
+            else:
+                entry = source if isinstance(source, dict) else json.loads(source.read_bytes())
+                provenance = Provenance.from_json(entry, len(labels)) if entry["labels"] == digest else None
+        except _DAMAGE:
+            damaged, provenance = damaged or (source if isinstance(source, Path) else path), None
+        if provenance:
+            return Record(digest, provenance)
+    # Another program has cropped or sorted the points, and has kept the remark that a model labeled them.
+    own = _entries(remarks).get(key, {})
+    processed = own.get("status") == Status.PRELABELED and own.get("shape") != shape_digest(points)
+    author = Author.UNKNOWN if damaged or processed else Author.FILE
+    note = f"The review record in {damaged} cannot be read, so the labels count as pre-labeled."
+    return Record(digest, Provenance.all_by(author, len(labels)), note=note if damaged else "")
+
+
+def known_to_user(digest: str, count: int) -> Provenance | None:
+    """What this user's programs last stored about these labels, in whichever folder."""
+    with suppress(*_DAMAGE):
+        return Provenance.from_json(json.loads(_user_path(digest).read_bytes()), count)
+    return None
+
+
+def has_record(path: Path, key: str) -> bool:
+    return any(record.exists() for record in (_named_path(path, key), *_first_version_paths(path)))
+
+
+def remarked_status(remarks: Sequence[str], key: str) -> Status | None:
+    status = _entries(remarks).get(key, {}).get("status")
+    return Status(status) if status in tuple(Status) else None
+
+
+def as_remarks(records: Mapping[str, Record | None], points: np.ndarray, earlier: Sequence[str]) -> list[str]:
+    """Lines for the file itself. Only a model's work is remarked on. Other fields keep their `earlier`."""
+    entries = {
+        key: entry for key, entry in _entries(earlier).items() if key not in records and "labels" in entry
+    }
+    for key, record in records.items():
+        if record and record.provenance.involves_a_model:
+            entries[key] = record.provenance.to_json(record.digest) | {"shape": shape_digest(points)}
+    room = _REMARK_LENGTH * _REMARK_COUNT
+    for entry in entries.values():
+        if len(entry.get("authors", "")) > room // len(entries) - 1000:
+            del entry["authors"]
+    # Readers trim their lines, so there must be no space in them.
+    text = (
+        json.dumps(entries, separators=(",", ":"), sort_keys=True).replace(" ", r"\u0020") if entries else ""
+    )
+    return [text[start : start + _REMARK_LENGTH] for start in range(0, len(text), _REMARK_LENGTH)]
+
+
+def keep_by_content(folder: Path, records: Iterable[Record]) -> None:
+    """Call this before the labels are written: whatever a crash then prevents, none lack their record."""
+    for record in records:
+        if record.follows_copies and _says_something(record, folder):
+            entry = record.provenance.to_json(record.digest)
+            write_json(_content_path(folder, record.digest), entry)
+            with suppress(PointViewerError):  # a user without a folder of their own can still save
+                write_json(_user_path(record.digest), entry)
+
+
+def keep_by_name(path: Path, records: Mapping[str, Record]) -> None:
+    """Call this after they are written. It keeps equal labels in two files or fields apart."""
+    for key, record in records.items():
+        if _says_something(record, path.parent) or has_record(path, key):
+            write_json(_named_path(path, key), record.provenance.to_json(record.digest))
+
+
+def _says_something(record: Record, folder: Path) -> bool:
+    """Whether the labels would be taken for anything else without the record."""
+    provenance, digest = record.provenance, record.digest
+    plain = provenance.finished and not provenance.authors.any()
+    return not plain or _content_path(folder, digest).exists() or _user_path(digest).exists()
+
+
+def _sources(path: Path, key: str, digest: str, remarks: Sequence[str]) -> Iterator[dict[str, Any] | Path]:
+    """The records that may describe the labels, the most particular first."""
+    entries = _entries(remarks)
+    own = entries.pop(key, None)
+    if own and "authors" in own:
+        yield own
+    named = _named_path(path, key)
+    yield from filter(Path.is_file, [named])
+    yield from (entry for entry in entries.values() if entry.get("labels") == digest and "authors" in entry)
+    yield from filter(Path.is_file, [_content_path(path.parent, digest)])
+    if not named.exists() and key != OBJECT_KEY:
+        yield from filter(Path.is_file, _first_version_paths(path))
+    yield from filter(Path.is_file, [_user_path(digest)])
+    if own and own.get("status") != Status.REVIEWED and own.get("labels", digest) == digest:
+        yield own  # it lacks the authors, and so is found unreadable
+
+
+def _entries(remarks: Sequence[str]) -> dict[str, dict[str, Any]]:
+    try:
+        return {key: dict(entry) for key, entry in json.loads("".join(remarks) or "{}").items()}
+    except _DAMAGE:
+        return {USUAL_KEY: {"status": Status.UNLABELED}}
+
+
+def _first_version(record_path: Path, count: int) -> Provenance | None:
+    """Release 0.1 knew a file by its name alone, and kept a model as the author after a review."""
+    with np.load(record_path) as record:
+        status, authors = Status(str(record["status"])), record["authors"].astype(np.uint8)
+    if status == Status.UNLABELED or authors.shape != (count,):  # the file has been replaced since
+        return None
+    if status == Status.REVIEWED:
+        authors[authors == Author.MODEL] = Author.APPROVED
+    return Provenance(authors, status == Status.REVIEWED)
+
+
+def _first_version_paths(path: Path) -> list[Path]:
+    return stored_paths(path.parent, f"{path.name}.review.npz")
+
+
+def _named_path(path: Path, key: str) -> Path:
+    # By checksum, since a name may be too long to add to, and a field's may hold any character.
+    checksum = zlib.crc32(
+        f"{path.absolute().relative_to(place_of(path.parent).root).as_posix()} {key}".encode(errors="replace")
+    )
+    return side_folder(path.parent) / "reviews" / f"{path.stem[:40]}-{checksum:08x}.json"
+
+
+def _content_path(folder: Path, digest: str) -> Path:
+    return side_folder(folder) / "reviews" / digest[:2] / f"{digest}.json"
+
+
+def _user_path(digest: str) -> Path:
+    return user_folder("reviews") / digest[:2] / f"{digest}.json"

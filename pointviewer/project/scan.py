@@ -1,0 +1,247 @@
+"""One file of a project: its points, its pose and its channels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pointviewer import formats
+from pointviewer.cloud import PointCloud, Source
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.reading import stamp
+from pointviewer.formats.table import could_be_labels
+from pointviewer.progress import Progress, in_chunks, silent
+from pointviewer.project import records, settings
+from pointviewer.project.change import CLASSES, OBJECTS
+from pointviewer.project.channel import Channel
+from pointviewer.project.class_file import ClassFile
+from pointviewer.project.class_lists import imported, lookup_of
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.files import find_record, label_key, read_cloud, recorded
+from pointviewer.project.presets import recognized_classes
+from pointviewer.project.provenance import Author, Provenance, Status, label_digest, points_digest
+from pointviewer.project.records import OBJECT_KEY, USUAL_KEY, Record
+from pointviewer.project.settings import ReadOptions
+from pointviewer.project.side_folder import locked
+
+BLOCK_ROWS = 1 << 20
+
+
+class ChangedOnDisk(PointViewerError):
+    """Another window or program has written the file since it was read here."""
+
+
+class Scan:
+    """Its path, pose and blocks of points are at hand at once; all else needs `load`."""
+
+    cloud: PointCloud
+    class_file: ClassFile
+
+    def __init__(
+        self,
+        path: Path,
+        class_file_for: Callable[[PointCloud], ClassFile],
+        options: ReadOptions | None = None,
+    ) -> None:
+        self.path, self.options, self._class_file_for = path, options, class_file_for
+        self.channels: dict[str, Channel] = {}
+        self.notes: list[str] = []  # what the user should know about how it was read
+        self._new_pose: list[list[float]] | None = None  # set until it is saved
+        self._in_file: set[str] = set()  # the channels that the file has
+        self._true_digests: set[str] = set()  # of the labels that came as ground truth from elsewhere
+
+    def load(self, progress: Progress = silent) -> "Scan":
+        if not self.channels:
+            self.cloud = read_cloud(self.path, self.options, progress)
+            self.class_file = self._class_file_for(self.cloud)
+            self.channel(CLASSES)
+            if self.cloud.instance_field:
+                self.channel(OBJECTS)
+            if self.class_file.stated is None and (
+                known := recognized_classes(self.cloud, self.labels.counts)
+            ):
+                self.class_file.adopt(known)
+            if not self.class_file.has_file and (own := lookup_of(self.cloud)).classes:
+                self.class_file.adopt(
+                    imported(self.classes, own).in_order(sorted({*self.classes.values, *own.values}))
+                )
+        return self
+
+    def keep_options(self) -> None:
+        """From now on the folder's files of this kind are read as this one was."""
+        settings.choose_options(
+            self.path, self.options or ReadOptions(), [name for name, _ in self.source.columns]
+        )
+
+    def blocks(self, size: int = BLOCK_ROWS) -> Iterator[np.ndarray]:
+        """The points, (n, 3) at a time in file order. Those of a scan that is not loaded are streamed."""
+        if not self.channels and not settings.chosen_options(self.path):
+            return formats.read_blocks(self.path, size, self.options and self.options.columns)
+        points = self.load().cloud.points
+        return (points[rows] for rows in in_chunks(len(points), size))
+
+    @property
+    def pose(self) -> np.ndarray:
+        """(4, 4), from the file's coordinates into the project's frame."""
+        return np.array(self._new_pose or self._saved_pose())
+
+    def move(self, pose: list[list[float]]) -> None:
+        self._new_pose = None if pose == self._saved_pose() else pose
+
+    @property
+    def source(self) -> Source:
+        assert self.cloud.source
+        return self.cloud.source
+
+    @property
+    def classes(self) -> ClassSet:
+        return self.class_file.classes
+
+    @property
+    def labels(self) -> Channel:
+        return self.channels[CLASSES]
+
+    @property
+    def status(self) -> Status:
+        """That of its classes, but not reviewed while another channel holds a model's work."""
+        others = (channel.status((0,)) for channel in self.channels.values() if channel.name != CLASSES)
+        return (
+            Status.PRELABELED if Status.PRELABELED in others else self.labels.status(self.classes.unlabeled)
+        )
+
+    @property
+    def unsaved(self) -> bool:
+        return self._new_pose is not None or any(channel.unsaved for channel in self.channels.values())
+
+    @property
+    def needs_another_file(self) -> bool:
+        """Whether there are new labels, and this file has no place for any."""
+        return self.source.label_path is None and any(
+            channel.values_unsaved for channel in self.channels.values()
+        )
+
+    @property
+    def reads_usual_field(self) -> bool:
+        return label_key(self.cloud) == USUAL_KEY
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What a journal knows this scan by."""
+        return {
+            "points": points_digest(self.cloud.points),
+            "key": label_key(self.cloud),
+            "file": stamp(self.path),
+        }
+
+    def is_same(self, path: Path, identity: dict[str, Any]) -> bool:
+        """Whether this is the scan that was at `path`, perhaps renamed or moved since. A copy is not."""
+        own = self.identity
+        if any(own[name] != identity[name] for name in ("points", "key")):
+            return False
+        moved = path.name == self.path.name and not path.exists()
+        return moved or path.resolve() == self.path.resolve() or [*(own["file"] or ())] == identity["file"]
+
+    def channel(self, name: str) -> Channel:
+        """CLASSES, OBJECTS or a field's name. One that the file lacks starts empty; saving adds it."""
+        if name not in self.channels:
+            cloud, blank = self.cloud, self.classes.unlabeled if name == CLASSES else (0,)
+            values = (
+                cloud.labels if name == CLASSES else cloud.instances if name == OBJECTS else self._field(name)
+            )
+            if values is None:
+                values, provenance = (
+                    np.full(len(cloud), blank[0], np.int32),
+                    Provenance.all_by(Author.FILE, len(cloud)),
+                )
+            else:
+                record = find_record(cloud, self._key(name), values)
+                provenance = record.provenance
+                self._in_file.add(name)
+                self._true_digests |= set() if provenance.authors.any() else {record.digest}
+                self.notes += filter(None, [record.note])
+            self.channels[name] = channel = Channel(self.path, name, values, provenance)
+            channel.finished &= channel.has_labels(blank)
+            channel.mark_saved()
+        return self.channels[name]
+
+    def as_labeled(self) -> tuple[PointCloud, dict[str, Provenance]]:
+        """The cloud with the channels as they are now, and their provenance by key, for writing."""
+        cloud, channels = replace(self.cloud, labels=None), self._filled_channels()
+        for channel in channels:
+            if channel.name == CLASSES:
+                cloud.labels = channel.values
+            elif channel.name == OBJECTS:
+                cloud.instances = channel.values
+            else:
+                cloud.fields = cloud.fields | {channel.name: channel.values}
+        return cloud, {self._key(channel.name): channel.provenance for channel in channels}
+
+    def require_unchanged(self) -> None:
+        if formats.changed_on_disk(self.cloud):
+            raise ChangedOnDisk(f"{self.path}: another window or program has changed it since it was opened")
+
+    def remove_empty_label_file(self) -> None:
+        """Takes back the making of a label file, if it holds nothing."""
+        label_path, channels = self.source.label_path, self.channels.values()
+        is_empty = self.status == Status.UNLABELED and not any(channel.authors.any() for channel in channels)
+        if is_empty and label_path and label_path != self.source.path and OBJECTS not in self._in_file:
+            label_path.unlink(missing_ok=True)
+            self.source.details.stamps[label_path] = None
+            self._in_file.discard(CLASSES)
+
+    def save(self, progress: Progress = silent, overwrite: bool = False) -> None:
+        """Classes, records and labels, in an order in which a crash leaves no label without its meaning."""
+        with locked(self.path.parent, progress):
+            edited = any(channel.unsaved for channel in self.channels.values())
+            if edited and not overwrite:
+                self.require_unchanged()
+            self.class_file.save(self.labels.counts)
+            if edited:
+                self._save_channels(formats.changed_on_disk(self.cloud), progress)
+            if self._new_pose:
+                settings.store(self.path.parent, "poses", {self.path.name: self._new_pose})
+                self._new_pose = None
+
+    def _save_channels(self, stale: bool, progress: Progress) -> None:
+        cloud, source, channels = self.as_labeled()[0], self.source, self._filled_channels()
+        kept = {}
+        for channel in channels:
+            digest = label_digest(channel.values, cloud.points)
+            kept[self._key(channel.name)] = Record(
+                digest, channel.provenance, digest not in self._true_digests
+            )
+        has_room = source.label_path == source.path and formats.holds_remarks(source.path)
+        remarks = records.as_remarks(kept, cloud.points, source.remarks) if has_room else source.remarks
+        changed = [channel.name for channel in channels if stale or channel.values_unsaved]
+        with recorded([self.path], kept):
+            if changed or remarks != source.remarks:
+                fields = [
+                    cloud.instance_field if name == OBJECTS else name for name in changed if name != CLASSES
+                ]
+                formats.save_labels(cloud, fields=[*filter(None, fields)], remarks=remarks, progress=progress)
+        self.cloud.labels, self.cloud.fields, source.remarks = cloud.labels, cloud.fields, remarks
+        self._in_file |= {channel.name for channel in channels}
+        for channel in self.channels.values():
+            channel.mark_saved()
+
+    def _saved_pose(self) -> list[list[float]]:
+        return settings.stored(self.path.parent, "poses").get(self.path.name, np.eye(4).tolist())
+
+    def _filled_channels(self) -> list[Channel]:
+        return [
+            channel
+            for name, channel in self.channels.items()
+            if name in self._in_file or channel.values_unsaved
+        ]
+
+    def _key(self, name: str) -> str:
+        if name in (CLASSES, OBJECTS):
+            return label_key(self.cloud) if name == CLASSES else OBJECT_KEY
+        return name
+
+    def _field(self, name: str) -> np.ndarray | None:
+        if (values := self.cloud.fields.get(name)) is not None and not could_be_labels(values):
+            raise PointViewerError(f"{self.path}: the field {name} does not hold whole numbers")
+        return None if values is None else np.nan_to_num(values).astype(np.int64)

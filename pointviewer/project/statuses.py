@@ -1,0 +1,31 @@
+"""How far each file of a folder has come, found without reading its points where that can be avoided."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer import formats
+from pointviewer.formats.datasets.companions import existing_companions
+from pointviewer.formats.reading import has_own_labels
+from pointviewer.progress import Progress, silent
+from pointviewer.project import records
+from pointviewer.project.project import Project
+from pointviewer.project.provenance import Status
+from pointviewer.project.records import OBJECT_KEY, USUAL_KEY
+from pointviewer.project.settings import chosen_options
+
+
+def status_on_disk(project: Project, path: Path, progress: Progress = silent) -> Status:
+    """Raises PointViewerError for a file that cannot be read."""
+    if not chosen_options(path) and not records.has_record(path, OBJECT_KEY):
+        if formats.holds_remarks(path) and has_own_labels(path):
+            remarks = formats.read_remarks(path)
+            if OBJECT_KEY not in "".join(remarks) and not records.has_record(path, USUAL_KEY):
+                return records.remarked_status(remarks, USUAL_KEY) or Status.REVIEWED
+        elif not has_own_labels(path) and (companions := existing_companions(path)):
+            labels = formats.read_label_file(companions[0])
+            if len(labels) and labels.min() < labels.max():
+                return records.find(path, USUAL_KEY, labels, np.empty((0, 3))).provenance.status
+        elif formats.holds_remarks(path) or path.suffix.lower() == ".bin":
+            return Status.UNLABELED
+    return project.scan(path).load(progress).status

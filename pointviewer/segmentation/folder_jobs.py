@@ -1,0 +1,88 @@
+"""A model applied to all files of a folder: pre-labeling in place, and scores for review."""
+
+import csv
+import io
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.safe_write import safe_write
+from pointviewer.labeling.edits import relabel
+from pointviewer.progress import Progress, for_files, silent
+from pointviewer.project.change import Edit, Reclass
+from pointviewer.project.class_lists import as_text
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.project import Project
+from pointviewer.project.provenance import Author, Status
+from pointviewer.project.scan import Scan
+from pointviewer.segmentation.evaluation import FileScore, check_values, score_scan, truth_for
+from pointviewer.segmentation.label_map import with_model_classes
+from pointviewer.segmentation.mapped import MappedModel
+
+
+def prelabel_folder(run: MappedModel, project: Project, progress: Progress = silent) -> set[Path]:
+    """Labels what no person has in the files that are not reviewed, as one step. Returns those that changed.
+
+    A file that cannot be labeled does not stop the others; the refusal comes at the end.
+    """
+    step, refusals = project.change_files(
+        "Pre-label Folder", project.paths, partial(_prelabel, run), progress
+    )
+    if refusals:
+        raise PointViewerError(
+            f"{refusals[0]} (files pre-labeled: {len(step.paths)}; left as they were: {len(refusals)})"
+        )
+    return step.paths
+
+
+def _prelabel(run: MappedModel, scan: Scan, progress: Progress) -> list[Edit]:
+    labels, authors, truth = scan.labels.values, scan.labels.authors, truth_for(run, scan)
+    # A point that the user has erased is meant to have no label.
+    vacant = (np.isin(labels, truth.unlabeled) & (authors != Author.USER)) | (authors == Author.MODEL)
+    vacant |= truth.cloud.labels is None
+    if (
+        scan.labels.status(truth.unlabeled) == Status.REVIEWED
+        or not (vacant := vacant & scan.cloud.finite_mask()).any()
+    ):
+        return []
+    run.require_fit(scan.cloud)
+    check_values(
+        run, replace(truth, values=[value for value in truth.values if value not in truth.unlabeled])
+    )
+    painted = np.flatnonzero(truth.trusted & np.isin(labels, run.classes.values))
+    predicted = run.predict(scan.cloud, (painted, labels[painted]), progress=progress).labels
+    rows = np.flatnonzero(vacant & ((labels != predicted) | (authors != Author.MODEL)))
+    naming = Reclass(
+        scan.path, scan.classes, with_model_classes(scan.classes, run.model.classes, run.mapping)
+    )
+    return [naming, *relabel(scan, rows, predicted[rows], Author.MODEL)]
+
+
+def survey_folder(run: MappedModel, folder: Path, progress: Progress = silent) -> list[FileScore]:
+    """How unsure the model is of each file as it is saved, and how far it differs from its trusted labels."""
+    project, found = Project(folder), []
+    for path, of_file in zip(project.paths, for_files(progress, project.paths), strict=True):
+        try:
+            found.append(score_scan(run, project.scan(path), progress=of_file))
+        except PointViewerError as error:
+            found.append(FileScore(path, error=str(error)))
+    return found
+
+
+def write_scores_csv(path: Path, scores: list[FileScore], classes: ClassSet) -> None:
+    """One row a file, in percent. `classes` are the model's."""
+    parts = [f"iou {part.name}" for part in classes.classes]
+    table = io.StringIO()
+    writer = csv.writer(table)
+    writer.writerow(["file", "uncertainty", "disagreement", "accuracy", "iou", *parts, "error"])
+    for score in scores:
+        numbers = [score.uncertainty, score.disagreement, score.accuracy, score.iou]
+        numbers += score.part_ious or [None] * len(parts)
+        cells = ["" if number is None else f"{100 * number:.2f}" for number in numbers]
+        writer.writerow([as_text(score.path.name), *cells, as_text(score.error or "")])
+    with safe_write(path) as stream:
+        # The byte order mark makes Excel read UTF-8.
+        stream.write(table.getvalue().encode("utf-8-sig", "replace"))
