@@ -1,5 +1,6 @@
 """A scan on show: its prediction, and what is hidden, locked and clipped. Views only mirror this."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from pointviewer.cloud import PointCloud
 from pointviewer.geometry.blocks import BLOCK_BITS, build_index, chunks
 from pointviewer.labeling.comparison import Comparison
-from pointviewer.labeling.slots import HIGHLIGHTED, PAINTED, SLOT_COUNT, SLOT_MASK, Slots
+from pointviewer.labeling.slots import HIGHLIGHTED, PAINTED, SLOT_COUNT, SLOT_MASK, UNSEEN, Slots
 from pointviewer.progress import Progress, silent
 from pointviewer.project.change import CLASSES, Change, Reclass, Relabel
 from pointviewer.project.classes import ClassSet
@@ -34,6 +35,8 @@ class Document:
         self.hidden: set[int] = set()
         self.locked: set[int] = set()
         self.clip: np.ndarray | None = None  # (2, 3) corners, relative to the index's origin
+        self.isolated: np.ndarray | None = None  # (M,) bool by rank: if set, all other points are hidden
+        self.limit: Callable[[np.ndarray], np.ndarray] | None = None  # ranks -> whether tools may change them
         self.changed_blocks = np.zeros(len(self.index.low), bool)  # the view clears these as it redraws them
         self.highlighted = np.empty(0, np.int32)
         self._regions: RegionFinder | None = None
@@ -72,6 +75,8 @@ class Document:
         if self.hidden:
             layer = self.prediction.slots if predicted and self.prediction else self.label_slots
             shown &= ~self.slots.flags(self.hidden)[layer[ranks] & SLOT_MASK]
+        if self.isolated is not None:
+            shown &= self.isolated[ranks]
         if self.clip is not None:
             positions = self.index.positions.take(ranks, axis=0)
             shown &= ((positions >= self.clip[0]) & (positions <= self.clip[1])).all(axis=1)
@@ -79,7 +84,7 @@ class Document:
 
     def visible_mask(self, predicted: bool = False) -> np.ndarray | None:
         """(M,) bool by rank, or None if all is visible."""
-        if not self.hidden and self.clip is None:
+        if not self.hidden and self.clip is None and self.isolated is None:
             return None
         return np.concatenate(
             [self.visible(np.arange(part.start, part.stop), predicted) for part in chunks(len(self.index))]
@@ -91,7 +96,16 @@ class Document:
         return self._regions
 
     def editable(self, ranks: np.ndarray) -> np.ndarray:
-        return self.visible(ranks) & ~self.slots.flags(self.locked)[self.label_slots[ranks] & SLOT_MASK]
+        unlocked = ~self.slots.flags(self.locked)[self.label_slots[ranks] & SLOT_MASK]
+        return self.visible(ranks) & unlocked & (self.limit(ranks) if self.limit else True)
+
+    def shown_slots(self, slots: np.ndarray, ranks: slice) -> np.ndarray:
+        """Of the labels' or the prediction's slots, what the GPU gets."""
+        return (
+            slots[ranks]
+            if self.isolated is None
+            else np.where(self.isolated[ranks], slots[ranks], np.uint16(UNSEEN))
+        )
 
     def set_prediction(
         self, maker: str, values: list[int], labels: np.ndarray, confidence: np.ndarray
@@ -115,6 +129,11 @@ class Document:
         doubt = np.where(disagrees, 1, 1 - self.prediction.confidence[rows]) * unpainted
         return doubtful_regions(self.index.positions[ranks], doubt.astype(np.float32))
 
+    def isolate(self, ranks: np.ndarray | None) -> None:
+        self.isolated = None if ranks is None else np.zeros(len(self.index), bool)
+        if self.isolated is not None:
+            self.isolated[ranks] = True
+
     def highlight(self, ranks: np.ndarray) -> None:
         self.label_slots[self.highlighted] &= ~np.uint16(HIGHLIGHTED)
         self.label_slots[ranks] |= HIGHLIGHTED
@@ -129,6 +148,9 @@ class Document:
                 for part in chunks(len(edit.rows)):
                     rows = edit.rows[part][self.ranks[edit.rows[part]] >= 0]
                     self._relabel(self.ranks[rows], self._encode(rows))
+            elif isinstance(edit, Relabel) and edit.path == self.path:
+                ranks = self.ranks[edit.rows]
+                self.changed_blocks[ranks[ranks >= 0] >> BLOCK_BITS] = True
             elif isinstance(edit, Reclass) and self.prediction:
                 # Accepting it would bring back a class that is gone.
                 self.prediction = (

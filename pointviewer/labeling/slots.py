@@ -7,6 +7,7 @@ from pointviewer.errors import PointViewerError
 # A point's 16 bits on the GPU: its slot, and two flags. points.vert reads them the same way.
 SLOT_COUNT = 1 << 14
 SLOT_MASK = SLOT_COUNT - 1
+UNSEEN = SLOT_MASK  # the slot of no value, whose points are not drawn
 HIGHLIGHTED = 1 << 14
 PAINTED = 1 << 15
 
@@ -19,9 +20,9 @@ class Slots:
 
     def slot(self, value: int) -> int:
         if value not in self._slot_of:
-            if len(self.values) == SLOT_COUNT:
+            if len(self.values) == UNSEEN:
                 raise PointViewerError(
-                    f"{self._cloud_name}: has more than {SLOT_COUNT:,} different labels, "
+                    f"{self._cloud_name}: has more than {UNSEEN:,} different labels, "
                     "the most that the window "
                     "shows; choose another label field with File > Open with Options"
                 )

@@ -78,7 +78,7 @@ class Scan:
     def blocks(self, size: int = BLOCK_ROWS) -> Iterator[np.ndarray]:
         """The points, (n, 3) at a time in file order. Those of a scan that is not loaded are streamed."""
         if not self.channels and not settings.chosen_options(self.path):
-            return formats.read_blocks(self.path, size, self.options and self.options.columns)
+            return formats.read_blocks(self.path, size, self.options.columns if self.options else None)
         points = self.load().cloud.points
         return (points[rows] for rows in in_chunks(len(points), size))
 

@@ -20,8 +20,9 @@ from pointviewer.gui.viewport.scene import (
 )
 from pointviewer.gui.viewport.view import Viewport
 from pointviewer.labeling.comparison import Comparison
+from pointviewer.project.change import OBJECTS
 
-PART, CONFIDENCE, RGB, HEIGHT = "Part", "Confidence", "RGB", "Height"
+PART, OBJECT, CONFIDENCE, RGB, HEIGHT = "Part", "Object", "Confidence", "RGB", "Height"
 SPREAD = "Spread"
 _FIELD = "Field: "
 
@@ -46,6 +47,14 @@ class Display(QObject):
         editor.bind("view", self.rebuild, editor.no_prediction)
         editor.bind("view:labels", self.rebuild)
         editor.bind("next_coloring", self._next_coloring)
+
+    def isolate(self, ranks: np.ndarray | None) -> None:
+        """Show these points alone, or with None all again."""
+        document = self._editor.document
+        document.isolate(ranks)
+        for key in ("labels", document.prediction):
+            self._attributes.mark_stale(key, np.True_)
+        self._editor.restyled.emit()
 
     def show_view(self, name: str) -> None:
         self._editor.actions[f"view:{name}"].setChecked(True)
@@ -87,11 +96,15 @@ class Display(QObject):
         document = self._editor.document
         if not self.viewport.panes or self.viewport.panes[0].items[0].index is not document.index:
             return
-        self._attributes["labels"].stale |= document.changed_blocks
+        for key in ("labels", OBJECT):
+            self._attributes.mark_stale(key, document.changed_blocks)
         for pane in self.viewport.panes:
             pane.items[0].drawn[document.changed_blocks] = 0
         document.changed_blocks[:] = False
-        if document.prediction is not self._prediction_shown:
+        offers_objects = self.coloring.findText(OBJECT) >= 0
+        if document.prediction is not self._prediction_shown or offers_objects != (
+            OBJECTS in document.scan.channels
+        ):
             return self._editor.restyled.emit()
         palette = self._palette()
         # Drawing the edited blocks again is enough, unless points vanish, shrink or are recolored.
@@ -120,6 +133,7 @@ class Display(QObject):
         ]
         offered = [
             PART,
+            *[OBJECT] * (OBJECTS in document.scan.channels),
             *[CONFIDENCE] * bool(document.prediction),
             *[RGB] * (document.cloud.colors is not None),
             HEIGHT,
@@ -138,8 +152,12 @@ class Display(QObject):
         item = PointItem(
             index,
             self._attributes.get("positions", lambda: position_attribute(index)),
-            self._attributes.get("labels", lambda: Attribute(index, document.label_slots.__getitem__)),
-            self._attributes.get(prediction, lambda: Attribute(index, prediction.slots.__getitem__))
+            self._attributes.get(
+                "labels", lambda: Attribute(index, partial(document.shown_slots, document.label_slots))
+            ),
+            self._attributes.get(
+                prediction, lambda: Attribute(index, partial(document.shown_slots, prediction.slots))
+            )
             if prediction
             else None,
             coloring=Coloring.PARTS,
@@ -158,6 +176,9 @@ class Display(QObject):
         )
         if view == "differences":
             item.coloring = Coloring.DIFFERENCES
+        elif coloring == OBJECT:
+            item.coloring, item.shows_paint = Coloring.TINT, False
+            item.tint = self._attributes.get(OBJECT, lambda: tints.objects(index, document.scan))
         elif coloring in (PART, RGB) or beside_confidence:
             if (colors := document.cloud.colors) is not None:
                 item.tint = self._attributes.get(RGB, lambda: tints.own_colors(index, colors))

@@ -22,6 +22,7 @@ class Overlay(QWidget):
         self.panes: list[Pane] = []
         self.placeholder = ""  # shown while there are no panes
         self.ink = QColor("white")
+        self.decorations: list[Callable[[QPainter, Pane], None]] = []  # each draws into every pane
         self.draw_tool: Callable[[QPainter], None] | None = None
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -38,6 +39,8 @@ class Overlay(QWidget):
                 self._draw_ramp(painter, pane)
                 _draw_axes(painter, pane)
                 _draw_marks(painter, pane)
+                for decorate in self.decorations:
+                    decorate(painter, pane)
                 painter.restore()
             if self.draw_tool:
                 self.draw_tool(painter)

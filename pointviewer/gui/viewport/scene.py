@@ -68,8 +68,9 @@ class AttributeCache:
     def __init__(self) -> None:
         self._attributes: dict[object, Attribute] = {}
 
-    def __getitem__(self, key: object) -> Attribute:
-        return self._attributes[key]
+    def mark_stale(self, key: object, blocks: np.ndarray | np.bool_) -> None:
+        if key in self._attributes:
+            self._attributes[key].stale |= blocks
 
     def get(self, key: object, create: Callable[[], Attribute]) -> Attribute:
         if key not in self._attributes:

@@ -6,6 +6,9 @@ import numpy as np
 
 from pointviewer.geometry.blocks import PointIndex
 from pointviewer.gui.viewport.scene import Attribute
+from pointviewer.project.change import OBJECTS
+from pointviewer.project.classes import default_color
+from pointviewer.project.scan import Scan
 
 # Lightness rises steadily, so the scale reads with any color vision, and starts clear of the background.
 RAMP_STOPS = np.array([(84, 60, 190), (44, 132, 214), (38, 186, 170), (150, 218, 84), (255, 236, 80)])
@@ -15,6 +18,10 @@ RAMP = np.column_stack(
         np.full(256, 255),
     ]
 ).astype(np.uint8)
+_OBJECT_COLORS = np.array(
+    [(84, 90, 98, 255), *((*bytes.fromhex(default_color(100 + step)[1:]), 255) for step in range(255))],
+    np.uint8,
+)
 
 
 def own_colors(index: PointIndex, colors: np.ndarray) -> Attribute:
@@ -25,6 +32,21 @@ def own_colors(index: PointIndex, colors: np.ndarray) -> Attribute:
         return padded
 
     return Attribute(index, fetch)
+
+
+def objects(index: PointIndex, scan: Scan) -> Attribute:
+    """A color for each object, and gray for the points of none."""
+
+    def fetch(ranks: slice) -> np.ndarray:
+        rows = index.rows[ranks]
+        return object_colors(scan.labels.values[rows], scan.channel(OBJECTS).values[rows])
+
+    return Attribute(index, fetch)
+
+
+def object_colors(classes: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """(N, 4) uint8. Objects of one class with ids in a row get hues far apart."""
+    return _OBJECT_COLORS[np.where(ids != 0, 1 + (ids % 255 + 97 * (classes % 255)) % 255, 0)]
 
 
 def usual_range(values: np.ndarray) -> tuple[float, float]:
