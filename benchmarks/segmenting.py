@@ -11,6 +11,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from measure import Row, median_seconds, peak_megabytes, tiled_scan
+from plain_pointnet import plain_forward
 
 import pointviewer as pv
 from pointviewer.segmentation import scores
@@ -25,11 +26,11 @@ from pointviewer.segmentation.parts.shapes import Frame
 @torch.inference_mode()
 def plain_labels(model: Model, cloud: pv.PointCloud) -> np.ndarray:
     points = torch.from_numpy(Frame.around(cloud).normalize(cloud.points))[None]
-    return np.array(model.classes.values)[model.modules.network.plain_forward(points)[0].argmax(dim=1)]
+    return np.array(model.classes.values)[plain_forward(model.modules.network, points)[0].argmax(dim=1)]
 
 
 def first_prediction(model: Model, cloud: pv.PointCloud) -> None:
-    model._last_study = None  # or a repeat would reuse it
+    model._last = None  # or a repeat would reuse it
     model.predict(cloud)
 
 

@@ -159,14 +159,13 @@ def _measure_stalls(window: MainWindow, data: Path, stalls: dict) -> None:
         return lambda: (window.commands.refresh(), window.commands[name].trigger())
 
     def first_use(_) -> None:
-        import open3d  # noqa: F401
         import torch
 
         torch.optim.AdamW([torch.zeros(1, requires_grad=True)])  # imports as much again
         import pointviewer.segmentation.parts.training  # noqa: F401
 
     stalls["saving"] = _longest_stall(window, command("save"))
-    stalls["the one-time imports (torch, Open3D, SciPy)"] = _longest_stall(
+    stalls["the one-time imports (torch, SciPy)"] = _longest_stall(
         window, lambda: window.jobs.wait("", first_use)
     )
     stalls["segmenting"] = _longest_stall(window, command("segment"))

@@ -1,7 +1,7 @@
 # PyInstaller's recipe for the Linux bundle. build-bundle runs it.
 from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_data_files, collect_dynamic_libs, collect_submodules, copy_metadata
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
 root = Path(SPECPATH).parent
 # `doctor` reports these versions.
@@ -12,7 +12,6 @@ FROM_THE_SYSTEM = ("libstdc++.so", "libgcc_s.so", "libGL", "libEGL", "libgbm", "
 analysis = Analysis(
     [str(root / "pointviewer" / "__main__.py")],
     pathex=[str(root)],
-    binaries=collect_dynamic_libs("open3d", search_patterns=["lib*.so*"]),
     datas=[
         *((str(root / "resources" / kind), f"pointviewer/resources/{kind}") for kind in ("icons", "models", "shaders")),
         (str(root / "resources" / "__init__.py"), "pointviewer/resources"),

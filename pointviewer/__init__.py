@@ -1,4 +1,4 @@
-"""Label and align 3D point clouds. Importing this loads neither Qt, torch nor open3d."""
+"""Label and align 3D point clouds. Importing this loads neither Qt nor torch."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

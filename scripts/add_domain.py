@@ -3,6 +3,7 @@
 Usage: python scripts/add_domain.py DATASET MODEL...
 """
 
+import json
 import sys
 from pathlib import Path
 
@@ -11,18 +12,17 @@ from safetensors.numpy import load_file, save_file
 
 from pointviewer.progress import silent
 from pointviewer.segmentation.catalog import model_info
-from pointviewer.segmentation.parts.axes import turn_from
 from pointviewer.segmentation.parts.domain import Domain
 from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.parts.training_data import read_training_data
 
 dataset, *models = map(Path, sys.argv[1:])
-samples = read_training_data(dataset, TrainingSettings(), silent).train
 for path in models:
-    design = model_info(path).design
-    domain = Domain.of(sample.points @ turn_from(design.up, design.forward) for sample in samples)
+    data = read_training_data(dataset, TrainingSettings(), model_info(path).design.axes, silent)
+    domain = Domain.of(shape.points for shape in data.train)
     with safe_open(path, "numpy") as file:
-        metadata = file.metadata()
+        header = json.loads(file.metadata()["pointviewer"])
+    header["record"]["training"]["trained_on"] = sorted(data.trained_on)
     arrays = {f"domain.{name}": array for name, array in vars(domain).items()}
-    save_file(load_file(path) | arrays, path, metadata)
-    print(f"{path}: {len(samples)} shapes, thresholds {domain.thresholds}")
+    save_file(load_file(path) | arrays, path, {"pointviewer": json.dumps(header)})
+    print(f"{path}: {len(data.train)} shapes, thresholds {domain.thresholds}")

@@ -1,8 +1,6 @@
 """What pyproject.toml declares is what the source has and imports."""
 
 import ast
-import json
-import re
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
@@ -13,8 +11,6 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import pointviewer as pv
-from pointviewer.cli.window import doctor
-from pointviewer.geometry import open3d_loading
 
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -59,17 +55,3 @@ def test_linux_on_arm_goes_without_e57(tmp_path, monkeypatch):
     (tmp_path / "a.e57").write_bytes(b"ASTM-E57")
     with pytest.raises(pv.PointViewerError, match=r"a\.e57: .*pye57"):
         pv.read(tmp_path / "a.e57")
-
-
-def test_the_readme_and_the_setup_name_the_libraries_of_open3d():
-    for path in (ROOT / "README.md", ROOT / "packaging" / "debian-packages.txt"):
-        assert set(open3d_loading.SYSTEM_LIBRARIES.values()) <= set(re.split(r"[\s`]", path.read_text()))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="about Debian's packages")
-def test_doctor_names_the_package_that_open3d_lacks(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "open3d", None)
-    monkeypatch.setattr(open3d_loading, "library_loads", lambda library: "usb" not in library)
-    monkeypatch.setattr("pointviewer.cli.window._opengl", lambda: "not asked")
-    doctor(as_json=True)
-    assert json.loads(capsys.readouterr().out)["geometry"].endswith("sudo apt install libusb-1.0-0")

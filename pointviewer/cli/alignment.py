@@ -21,7 +21,7 @@ from pointviewer.cli.app import (
     tell,
     train,
 )
-from pointviewer.errors import PointViewerError
+from pointviewer.training.weights import refuse_unfinished_run
 
 if TYPE_CHECKING:
     from pointviewer.alignment.result import Alignment, Pose
@@ -123,13 +123,12 @@ def train_descriptor_command(
     from pointviewer.alignment.descriptors.training import state_path, train_descriptor
 
     refuse_overwrite(out, force)
-    if not resume and not force and state_path(out).exists():
-        raise PointViewerError(
-            f"{out}: has an unfinished run; add --resume to go on, or --force to start anew"
-        )
+    refuse_unfinished_run(out, state_path(out).exists(), resume or force)
 
     def tell_epoch(scores: dict[str, Any]) -> None:
-        tell(f"epoch {scores['epoch']}: loss {scores['loss']:.3f}, {scores['matched']:.1%} matched")
+        tell(
+            "epoch {epoch}: on the training pairs, loss {loss:.3f} and {matched:.1%} matched".format(**scores)
+        )
 
     with progress_bar() as progress:
         record = train_descriptor(

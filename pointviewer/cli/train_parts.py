@@ -1,6 +1,6 @@
 """The command that trains a part model."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +21,6 @@ from pointviewer.cli.app import (
     tell,
     train,
 )
-from pointviewer.errors import PointViewerError
 from pointviewer.segmentation.parts.settings import (
     DEFAULT_EPOCHS,
     NETWORK_NAMES,
@@ -31,10 +30,12 @@ from pointviewer.segmentation.parts.settings import (
     checkpoint_path,
     curves_path,
 )
+from pointviewer.training.weights import refuse_unfinished_run
 
 
 @train.command("parts")
 def train_command(
+    context: typer.Context,
     dataset: DatasetArgument,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     network: Annotated[str | None, typer.Option(help=f"{' (default) or '.join(NETWORK_NAMES)}.")] = None,
@@ -69,68 +70,41 @@ def train_command(
     as_json: JsonOption = False,
 ) -> None:
     """Train a part network on labeled clouds."""
-    settings = TrainingSettings(
-        network=network,
-        start_from=start_from,
-        epochs=epochs,
-        minutes=minutes,
-        device=device.value,
-        seed=seed,
-        category=category,
-        zero_is_class=zero_is_class,
-        up=up,
-        forward=forward,
-        holdout=holdout,
-        points=points,
-        batch_size=batch_size,
-        rate=rate,
-        weight_decay=weight_decay,
-        plain=plain,
-        validate_every=validate_every,
-        keep_last=keep_last,
-        freeze=freeze,
-    )
+    # Every option that has a setting's name is that setting.
+    given: dict = context.params | {"device": device.value}
+    settings = TrainingSettings(**{setting.name: given[setting.name] for setting in fields(TrainingSettings)})
     files = {"model": out, "checkpoint": checkpoint_path(out), "curves": curves_path(out)}
-    if can_resume(out) and not resume and not force:
-        raise PointViewerError(
-            f"{out}: has an unfinished run; add --resume to go on, or --force to start anew"
-        )
+    refuse_unfinished_run(out, can_resume(out), resume or force)
     for path in files.values():
         refuse_overwrite(path, force or (resume and files["checkpoint"].exists()))
     from pointviewer.segmentation.parts.training import train_parts
 
+    def tell_epoch(record: EpochRecord) -> None:
+        tell(f"{record}, {record.seconds:.0f} s")
+
     try:
         with progress_bar() as progress:
-            result = train_parts(
-                dataset,
-                out,
-                settings,
-                resume=resume,
-                progress=progress,
-                on_epoch=lambda each: tell(_line(each)),
-                warn=tell,
+            run = train_parts(
+                dataset, out, settings, resume=resume, progress=progress, on_epoch=tell_epoch, warn=tell
             )
     except KeyboardInterrupt:
         if can_resume(out):
             tell("Stopped. Add --resume to go on from here.")
         raise
-    scored_on = (
-        f"{result.validation_shapes} validation shapes" if result.validation_shapes else "training shapes"
-    )
+    assert run.kept
+    trained, validated = len(run.data.train), len(run.data.validation)
     report(
         {name: str(path) for name, path in files.items()}
-        | {"train_shapes": result.train_shapes, "validation_shapes": result.validation_shapes}
-        | _in_percent(result.kept)
-        | {"history": [_in_percent(each) for each in result.history]},
-        f"{out}: {_line(result.kept)}; trained on {result.train_shapes} shapes, scored on {scored_on}",
+        | {"train_shapes": trained, "validation_shapes": validated}
+        | _in_percent(run.kept)
+        | {"history": [_in_percent(record) for record in run.history]},
+        f"{out}: {run.kept}; {trained} training shapes, {validated} for validation",
         as_json,
     )
 
 
-def _in_percent(record: EpochRecord) -> dict[str, float]:
-    return asdict(record) | {"accuracy": 100 * record.accuracy, "iou": 100 * record.iou}
-
-
-def _line(record: EpochRecord) -> str:
-    scores = f"accuracy {100 * record.accuracy:.1f}, IoU {100 * record.iou:.1f}"
-    return f"epoch {record.epoch}: loss {record.loss:.3f}, {scores}, {record.seconds:.0f} s"
+def _in_percent(record: EpochRecord) -> dict[str, float | None]:
+    return asdict(record) | {
+        "accuracy": record.accuracy and 100 * record.accuracy,
+        "iou": record.iou and 100 * record.iou,
+    }

@@ -19,8 +19,6 @@ _PACKAGES = (
     "numpy",
     "scipy",
     "torch",
-    "open3d",
-    "open3d-cpu",
     "PySide6-Essentials",
     "pyqtgraph",
     "PyOpenGL",
@@ -49,7 +47,6 @@ def doctor(as_json: JsonOption = False) -> None:
     checks: dict[str, Callable[[], str]] = {
         "opengl": _opengl,
         "devices": _devices,
-        "geometry": _geometry,
         "e57": _e57,
     }
     for name, check in checks.items():
@@ -70,15 +67,9 @@ def _opengl() -> str:
 
 
 def _devices() -> str:
-    from pointviewer.training.devices import device_label, pick_device
+    from pointviewer.training.devices import Device
 
-    return ", ".join(dict.fromkeys(device_label(pick_device(name)) for name in ("auto", "cpu")))
-
-
-def _geometry() -> str:
-    from pointviewer.geometry.open3d_loading import load_open3d
-
-    return f"Open3D {load_open3d().__version__} loads"
+    return ", ".join(dict.fromkeys(Device(name).label for name in ("auto", "cpu")))
 
 
 def _e57() -> str:

@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 QUERY_CHUNK = 20_000
 
 
-def kd_tree(points: np.ndarray) -> "KDTree":
-    """Of finite points. Midpoint splits build in half the time, and search scans as fast."""
+def kd_tree(points: np.ndarray, *, balanced: bool = False) -> "KDTree":
+    """Of finite points. Balancing doubles the time to build, and pays where queries far outnumber points."""
     from scipy.spatial import KDTree
 
-    return KDTree(points, leafsize=16, balanced_tree=False, compact_nodes=False)
+    return KDTree(points, leafsize=16, balanced_tree=balanced, compact_nodes=balanced)
 
 
 def nearest(tree: "KDTree", points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

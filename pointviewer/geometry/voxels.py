@@ -5,11 +5,13 @@ import numpy as np
 # Keys sort as their cells do within a million cells of the origin. Beyond that they are a hash, so that no
 # extent is too wide for the grid.
 _STRIDES = (2**21 + 17) ** np.arange(3, dtype=np.int64)[::-1]
+# Adding this also rounds away the last digits, so that points on a cell's face fall on one side of it.
+_OFFSET = 2**20 - 1
 
 
 def cell_keys(points: np.ndarray, size: float = 1) -> np.ndarray:
     """(N,) int64, equal for the finite (N, 2) or (N, 3) points that share a cell of this size."""
-    cells = np.floor(points / size).clip(-(2.0**62), 2.0**62).astype(np.int64)
+    cells = np.floor(points / size + _OFFSET).clip(-(2.0**62), 2.0**62).astype(np.int64)
     return cells @ _STRIDES[: points.shape[1]]
 
 

@@ -1,7 +1,7 @@
 """Which part models there are, and what their files say about them."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,25 +34,24 @@ class Design:
     mirrors: tuple[int, ...]
     finds_axes: bool = False
 
+    @property
+    def axes(self) -> tuple[str, str]:
+        return self.up, self.forward
+
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"classes": self.classes.to_json()}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Design":
         """Raises ValueError, KeyError or TypeError for a record that is no design."""
-        classes = ClassSet.from_json(record["classes"])
-        numbers: dict[str, Any] = {
-            "points": int(record["points"]),
-            "mirrors": tuple(map(int, record["mirrors"])),
-        }
-        numbers["classes"] = classes
-        design = cls(**record | numbers)
+        classes, mirrors = ClassSet.from_json(record["classes"]), tuple(map(int, record["mirrors"]))
+        design = replace(cls(**record), classes=classes, points=int(record["points"]), mirrors=mirrors)
         if design.network not in NETWORK_NAMES:
             raise ValueError(f"this version has no network called {design.network}")
         if not (
             2 <= len(classes.classes) <= MOST_CLASSES
             and 128 <= design.points <= 4096
-            and (design.up, design.forward) in POSES
+            and design.axes in POSES
             and set(design.mirrors) <= {0, 1, 2}
         ):
             raise ValueError("its settings are out of range")
@@ -61,12 +60,16 @@ class Design:
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """What a model file says about itself, read without torch."""
+
     name: str
     path: Path
     design: Design
     description: str
     # The names of the files that training kept back, in a data set without a split of its own.
     validation_files: tuple[str, ...] = ()
+    # A digest of each cloud that the weights were trained on; none in the files of version 0.1.
+    trained_on: frozenset[int] = frozenset()
 
     @property
     def classes(self) -> ClassSet:
@@ -110,11 +113,12 @@ def model_info(name_or_path: str | Path | None = None) -> ModelInfo:
         design = Design.from_json(record["design"])
         shapes = f"{record['training']['train_shapes']:,}"
         validation_files = tuple(record["training"]["validation_files"])
+        trained_on = frozenset(record["training"].get("trained_on", ()))
     except (KeyError, TypeError, ValueError) as error:
         raise PointViewerError(f"{path}: not a usable {MODEL_KIND}: {error}") from error
-    names = ", ".join(each.name for each in design.classes.classes)
+    names = ", ".join(part.name for part in design.classes.classes)
     description = f"{design.network} network for {names}; trained on {shapes} shapes"
-    return ModelInfo(path.name.removesuffix(SUFFIX), path, design, description, validation_files)
+    return ModelInfo(path.name.removesuffix(SUFFIX), path, design, description, validation_files, trained_on)
 
 
 def list_models(folder: Path | None = None) -> list[ModelInfo]:

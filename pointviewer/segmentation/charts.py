@@ -1,6 +1,6 @@
 """Line charts as PNG files, drawn without a window."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,18 +22,19 @@ class Chart:
     title: str
     x_name: str
     x: Sequence[int]
-    lines: dict[str, Sequence[float]]
+    lines: Mapping[str, Sequence[float]]
 
 
-def draw_training_curves(path: Path, history: list[EpochRecord], validated: bool) -> None:
-    epochs = [each.epoch for each in history]
-    scores: dict[str, Sequence[float]] = {
-        "accuracy": [100 * each.accuracy for each in history],
-        "IoU": [100 * each.iou for each in history],
-    }
-    loss = Chart("Training loss", "epoch", epochs, {"": [each.loss for each in history]})
-    title = "Validation, %" if validated else "On the training shapes, %"
-    draw_charts(path, loss, Chart(title, "epoch", epochs, scores))
+def draw_training_curves(path: Path, history: list[EpochRecord]) -> None:
+    history = history or [EpochRecord(0, 0, None, None, 0)]
+    losses = {"": [record.loss for record in history]}
+    charts = [Chart("Training loss", "epoch", [record.epoch for record in history], losses)]
+    if scored := [record for record in history if record.iou is not None]:
+        lines = {
+            name: [100 * getattr(record, name.lower()) for record in scored] for name in ("accuracy", "IoU")
+        }
+        charts.append(Chart("Validation, %", "epoch", [record.epoch for record in scored], lines))
+    draw_charts(path, *charts)
 
 
 def draw_charts(path: Path, *charts: Chart) -> None:

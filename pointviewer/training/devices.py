@@ -1,53 +1,90 @@
 """Where torch runs, and in which precision."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import logging
+import threading
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 
 from pointviewer.errors import PointViewerError
 
-
-def pick_device(name: str = "auto") -> torch.device:
-    """The device called `name`; "auto" is CUDA or MPS where present, else the CPU."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if name == "auto":
-        name = next(kind for kind, is_present in present.items() if is_present)
-    if name not in present:
-        raise PointViewerError(f"there is no device called {name}; choose auto, cpu, cuda or mps")
-    if not present[name]:
-        raise PointViewerError(f"torch {torch.__version__} finds no {name} device on this machine")
-    return torch.device(str(name))
+T = TypeVar("T")
+CPU = torch.device("cpu")
+_GPUS = {"cuda": torch.device("cuda"), "mps": torch.device("mps")}
+# torch reports what a GPU lacks in each of these ways.
+_FAILURES = (RuntimeError, AssertionError, TypeError, MemoryError)
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
+# torch can abort the process when two threads use an Apple GPU at once.
+_apple_gpu = threading.Lock()
 
 
-def device_label(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    return "Apple GPU" if device.type == "mps" else "CPU"
+class Device:
+    """Where a job's torch work runs: "auto", "cpu", "cuda" or "mps". After a GPU has failed, on the CPU."""
+
+    def __init__(self, name: str = "auto") -> None:
+        if name not in ("auto", "cpu", *_GPUS):
+            raise PointViewerError(f"there is no device called {name}; choose auto, cpu, cuda or mps")
+        self.current = next(
+            (gpu for kind, gpu in _GPUS.items() if name in ("auto", kind) and _works(gpu)), CPU
+        )
+        if name in _GPUS and self.current == CPU:
+            raise PointViewerError(f"torch {torch.__version__} finds no {name} device that it can run on")
+
+    @property
+    def label(self) -> str:
+        if self.current.type == "cuda":
+            return torch.cuda.get_device_name(self.current)
+        return "Apple GPU" if self.current.type == "mps" else "CPU"
+
+    def run(self, work: Callable[[torch.device], T], subject: str, *, wait: bool = False) -> T:
+        """`work` may be called twice, and must then need nothing that it left on the GPU.
+
+        `subject` is the file being worked on. While another thread has the Apple GPU, the work goes to the
+        CPU, unless it is long enough to `wait`.
+        """
+        gpu = self.current
+        if gpu != CPU and (gpu.type != "mps" or _apple_gpu.acquire(blocking=wait)):
+            try:
+                return work(gpu)
+            except _FAILURES as error:
+                self.current, cause = CPU, str(error).partition("\n")[0]
+                logging.getLogger(__name__).warning(
+                    "%s: the GPU failed, so the CPU goes on: %s", subject, cause
+                )
+            finally:
+                if gpu.type == "mps":
+                    _apple_gpu.release()
+        try:
+            return work(CPU)
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, MemoryError) or any(sign in str(error) for sign in _OUT_OF_MEMORY):
+                raise PointViewerError(
+                    f"{subject}: the CPU ran out of memory; close other programs"
+                ) from error
+            raise
+
+
+def _works(gpu: torch.device) -> bool:
+    """A card can be "available" although this build of torch has no kernels for it."""
+    if not torch.get_device_module(gpu).is_available():
+        return False
+    if gpu.type == "mps" and not _apple_gpu.acquire(blocking=False):
+        return True
+    try:
+        ones = torch.ones(2, 2, device=gpu)
+        return (ones @ ones).sum().item() == 8
+    except _FAILURES:
+        return False
+    finally:
+        if gpu.type == "mps":
+            _apple_gpu.release()
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
     """The narrowest float that `device` multiplies natively. Emulated bfloat16 is far slower than float32."""
     if device.type == "cuda":
         return torch.float16
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
-        return torch.bfloat16
-    return torch.float32
-
-
-@contextmanager
-def memory_guard(device: torch.device, subject: str) -> Iterator[None]:
-    """Turns running out of memory into a refusal that names `subject`, the file being worked on."""
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        # Only CUDA has an exception of its own for this.
-        signs = ("out of memory", "can't allocate memory", "not enough memory")
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and not any(
-            sign in str(error) for sign in signs
-        ):
-            raise
-        advice = "close other programs" + ("" if device.type == "cpu" else " or choose the CPU")
-        raise PointViewerError(
-            f"{subject}: the {device_label(device)} ran out of memory; {advice}"
-        ) from error
+    # Older versions of torch cannot be asked.
+    capabilities: dict = getattr(torch.cpu, "get_capabilities", dict)()
+    return torch.bfloat16 if device.type == "cpu" and capabilities.get("avx512_bf16") else torch.float32

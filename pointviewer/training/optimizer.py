@@ -1,7 +1,5 @@
 """AdamW for most parameters, and Muon for the hidden matrices of small networks."""
 
-from collections.abc import Iterable
-
 import torch
 from torch import Tensor
 
@@ -17,9 +15,9 @@ class Optimizer:
     """
 
     def __init__(self, groups: list[dict], rate: float, weight_decay: float, *, plain: bool = False) -> None:
-        """`plain` is Adam with an L2 penalty for every group."""
+        """`plain` is Adam at a constant rate, with an L2 penalty for every group."""
         self._rate, self._weight_decay = rate, weight_decay
-        self._groups = groups
+        self._groups, self._plain = groups, plain
         self._momenta = {
             matrix: torch.zeros_like(matrix)
             for group in groups
@@ -28,7 +26,7 @@ class Optimizer:
         }
         adam_groups = [
             {
-                "params": [each for each in group["params"] if (each.dim() > 1) == decays],
+                "params": [tensor for tensor in group["params"] if (tensor.dim() > 1) == decays],
                 "share": group.get("share", 1.0),
                 "weight_decay": weight_decay if decays or plain else 0.0,
             }
@@ -41,7 +39,7 @@ class Optimizer:
     @torch.no_grad()
     def step(self, factor: float) -> None:
         """Applies the gradients at `factor` times the rate, and clears them."""
-        rate = self._rate * factor
+        rate = self._rate * (1 if self._plain else factor)
         for group in self._groups:
             torch.nn.utils.clip_grad_norm_(group["params"], _LARGEST_GRADIENT)
         for group in self._adam.param_groups:
@@ -63,10 +61,10 @@ class Optimizer:
             tensors |= {f"adam.{index}.{name}": tensor for name, tensor in entries.items()}
         return tensors
 
-    def restore(self, tensors: Iterable[tuple[str, Tensor]]) -> None:
+    def restore(self, tensors: dict[str, Tensor]) -> None:
         momenta = list(self._momenta.values())
         adam = self._adam.state_dict()
-        for key, tensor in tensors:
+        for key, tensor in tensors.items():
             owner, index, *name = key.split(".")
             if owner == "muon":
                 momenta[int(index)].copy_(tensor)

@@ -65,6 +65,13 @@ def load_weights(path: Path, kind: str) -> tuple[dict[str, "torch.Tensor"], dict
     }, record
 
 
+def refuse_unfinished_run(out: Path, is_unfinished: bool, restarts_or_resumes: bool) -> None:
+    if is_unfinished and not restarts_or_resumes:
+        raise PointViewerError(
+            f"{out}: has an unfinished run; add --resume to go on, or --force to start anew"
+        )
+
+
 @contextmanager
 def _opened(path: Path, kind: str, framework: str) -> Iterator[Any]:
     if not path.is_file():

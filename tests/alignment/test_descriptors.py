@@ -9,9 +9,11 @@ from alignment.scans import error, motion, small_pair, transformed
 from scipy.spatial import KDTree
 
 import pointviewer as pv
-from pointviewer.alignment.descriptors import Features, Learned, lcd, patches
+from pointviewer.alignment.descriptors import Features, fpfh, lcd, patches
+from pointviewer.alignment.descriptors.encoder import load_encoder
 from pointviewer.alignment.descriptors.matching import match
 from pointviewer.alignment.surface import prepare
+from pointviewer.bundled import resource_path
 from pointviewer.geometry.rigid import compose
 from pointviewer.progress import silent
 
@@ -74,10 +76,24 @@ def test_the_bundled_encoder_ignores_rotation_and_the_normals_signs(monkeypatch)
     surface = prepare(ROOM, np.zeros(3), 0.12)
     turn, signs = motion(3)[:3, :3], random.choice((-1, 1), (len(surface.points), 1))
     turned = replace(surface, points=surface.points @ turn, normals=surface.normals @ turn * signs)
-    encoder = Learned(None, "cpu", None, None)
-    before, after = (encoder.describe(each, True, silent).vectors for each in (surface, turned))
+    encoder = load_encoder(resource_path("models", "rooms-descriptor.safetensors"), CPU)
+    before, after = (encoder(view, True).numpy() for view in (surface, turned))
     assert np.abs(before - after).max() < 1e-3
-    assert np.abs(before - encoder.describe(surface, False, silent).vectors).max() > 0.05
+    assert np.abs(before - encoder(surface, False).numpy()).max() > 0.05
+
+
+def test_fpfh_gives_open3ds_histograms():
+    import open3d
+
+    surface = prepare(ROOM, np.zeros(3), 0.12)
+    toward_middle = ((surface.points.mean(axis=0) - surface.points) * surface.normals).sum(
+        axis=1, keepdims=True
+    )
+    cloud = open3d.t.geometry.PointCloud(surface.points.astype(np.float32))
+    cloud.point.normals = (surface.normals * np.sign(toward_middle)).astype(np.float32)
+    theirs = open3d.t.pipelines.registration.compute_fpfh_feature(cloud, 60, 5.0).numpy()[surface.keypoints]
+    ours = fpfh.histograms(surface, 5.0, 60, silent)
+    assert np.abs(ours**2 - theirs / theirs.sum(axis=1, keepdims=True)).mean() < 1e-5
 
 
 def test_the_lcd_room_has_its_1469_patches(real_data, tmp_path):

@@ -3,6 +3,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+from plain_pointnet import plain_forward
 
 import pointviewer as pv
 from pointviewer.segmentation import scores
@@ -10,7 +11,6 @@ from pointviewer.segmentation.parts import pointnet
 from pointviewer.segmentation.parts.clicks import next_click
 from pointviewer.segmentation.parts.layers import PointLayer
 from pointviewer.segmentation.parts.shapes import Frame, Shape
-from pointviewer.training import devices
 
 
 def test_pointnet_has_the_papers_size_and_starts_with_identities():
@@ -24,25 +24,28 @@ def test_the_tuned_pass_gives_the_plain_one(plane, monkeypatch):
     monkeypatch.setattr(pointnet, "fast_dtype", lambda device: torch.float32)
     network = pv.load_model("airplane-pointnet", "cpu").modules.network
     shape = Shape(Frame.around(plane).normalize(plane.points))
-    plain = network.plain_forward(torch.from_numpy(shape.points)[None])[0]
+    plain = plain_forward(network, torch.from_numpy(shape.points)[None])[0]
     from_all_points = network.labeler(shape, len(shape.points), [])(shape.points)[0]
     from_a_sample = network.labeler(shape, 384, [])(shape.points)[0]
     assert torch.allclose(from_all_points, plain, atol=2e-3)
     assert (from_a_sample.argmax(1) == plain.argmax(1)).float().mean() > 0.98
 
 
-def test_narrow_floats_change_hardly_a_label(plane, monkeypatch):
+def test_bfloat16_is_used_only_where_it_is_native_and_changes_hardly_a_label(plane, monkeypatch):
+    class Watching(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), options=None):
+            if function is torch.nn.functional.linear:
+                multiplied.add(arguments[0].dtype)
+            return function(*arguments, **options or {})
+
     labels = []
-    for dtype in (torch.float32, torch.bfloat16):
-        monkeypatch.setattr(pointnet, "fast_dtype", lambda device, dtype=dtype: dtype)
-        labels.append(pv.load_model("airplane-pointnet", "cpu").predict(plane).labels)
+    for native in (False, True):
+        multiplied = set()
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda native=native: {"avx512_bf16": native})
+        with Watching():
+            labels.append(pv.load_model("airplane-pointnet", "cpu").predict(plane).labels)
+        assert (torch.bfloat16 in multiplied) == native
     assert np.mean(labels[0] == labels[1]) > 0.99
-
-
-@pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
-def test_bfloat16_is_used_only_where_it_is_native(monkeypatch, native, dtype):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
-    assert devices.fast_dtype(torch.device("cpu")) == dtype
 
 
 def test_the_pooled_layer_trains_as_a_plain_layer_and_a_maximum():

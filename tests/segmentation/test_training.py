@@ -73,3 +73,34 @@ def test_a_models_own_labels_are_not_trained_on(cli, fleet, tmp_path):
     status, _, message = cli("train", "parts", tmp_path / "predicted", "--out", tmp_path / "m.safetensors")
     assert status == 2 and "no file has labels to train on" in message
     assert cli("evaluate", "parts", tmp_path / "predicted")[0] == 2
+
+
+@pytest.mark.parametrize("files", [1, 4])
+def test_too_few_files_get_no_score(cli, snowmen, tmp_path, files):
+    for seed in range(files, 5):
+        (snowmen / f"{seed}.ply").unlink()
+    status, text, told = cli(
+        "train", "parts", snowmen, "--out", tmp_path / "m", "--epochs", 1, "--json", *SMALL
+    )
+    result = json.loads(text)
+    assert (status, result["train_shapes"], result["validation_shapes"]) == (0, files, 0)
+    assert result["iou"] is result["accuracy"] is result["history"][0]["iou"] is None
+    assert "no validation" in told and "IoU" not in told
+    assert Image.open(result["curves"]).width < 1000
+
+
+def test_what_was_trained_on_before_or_under_another_name_is_no_validation(snowmen, tmp_path):
+    def validated(name, **choices):
+        run = train_parts(
+            snowmen, tmp_path / name, TrainingSettings(epochs=1, points=128, batch_size=64, **choices)
+        )
+        return run.data.drawn_for_validation
+
+    assert validated("first", holdout=0) == []
+    assert validated("second", start_from=tmp_path / "first") == []
+    for seed in range(5, 10):
+        pv.write(snowmen / f"{seed}.ply", snowman(seed)[0])
+    assert validated("third", start_from=tmp_path / "second") in [[f"{seed}.ply"] for seed in range(5, 10)]
+    for seed in range(10):
+        pv.write(snowmen / f"{seed}.ply", snowman(0)[0])
+    assert validated("copies") == []

@@ -115,6 +115,8 @@ def _dot(first: Tensor, second: Tensor) -> Tensor:
 
 
 class Encoder(nn.Module):
+    """The whole network: a PatchNet, then layers of Context over near and far keypoints in turn."""
+
     def __init__(self, width: int = 64, size: int = 48, layers: int = 4) -> None:
         super().__init__()
         self.shape = {"width": width, "size": size, "layers": layers}
@@ -156,4 +158,4 @@ def load_encoder(path: Path, device: torch.device) -> Encoder:
         network.load_state_dict(tensors, assign=True)
     except (KeyError, TypeError, RuntimeError) as error:
         raise PointViewerError(f"{path}: its weights do not fit the network that it describes") from error
-    return network.to(device)
+    return network.requires_grad_(False).to(device)

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointviewer.alignment.scale import Extent, shared_voxel
+from pointviewer.alignment.scale import Extent, measure_extent, shared_voxel
 from pointviewer.alignment.surface import Surface, prepare
 from pointviewer.cloud import PointCloud
 from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.geometry.rigid import move, random_motion
 
-# Of a scan's points, as many as training keeps in memory.
 KEPT_POINTS = 40_000
 # Small crops make more, and more varied, steps in the same time, and teach the network about rims.
 CROP_SHARES = (0.25, 0.65)
@@ -18,12 +17,22 @@ CROP_SHARES = (0.25, 0.65)
 
 @dataclass
 class Scan:
+    """As much of a training scan as is kept in memory."""
+
     cloud: PointCloud
     extent: Extent
+
+    @classmethod
+    def of(cls, cloud: PointCloud) -> "Scan":
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(cloud.finite_mask()))[:KEPT_POINTS]
+        colors = None if cloud.colors is None else cloud.colors[rows]
+        return cls(PointCloud(cloud.points[rows], colors, source=cloud.source), measure_extent(cloud))
 
 
 @dataclass
 class Example:
+    """Two surfaces that overlap."""
+
     surfaces: tuple[Surface, Surface]
     # Both surfaces' keypoints in one frame, in voxels.
     places: tuple[np.ndarray, np.ndarray]

@@ -5,12 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from pointviewer.alignment.descriptors import Features
+from pointviewer.alignment.surface import Surface
 from pointviewer.progress import Progress, in_chunks, portion, silent
 
 MOST_MATCHES = 1000
 # Descriptor pairs that are compared at a time.
 _BLOCK = 500_000
+
+
+@dataclass
+class Features:
+    """Keypoints (N, 3) in their surface's coordinates, their normals, and unit descriptors (N, D)."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    # An array; or a tensor, since descriptors that a GPU has made stay there to be matched.
+    vectors: Any
+
+    @classmethod
+    def at_keypoints(cls, surface: Surface, vectors: Any) -> "Features":
+        return cls(surface.points[surface.keypoints], surface.normals[surface.keypoints], vectors)
 
 
 @dataclass

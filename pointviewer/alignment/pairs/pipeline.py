@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pointviewer.alignment.descriptors import Descriptor, Fpfh
-from pointviewer.alignment.descriptors.matching import Matches, match, pool
+from pointviewer.alignment.descriptors import Fpfh
+from pointviewer.alignment.descriptors.matching import pool
 from pointviewer.alignment.pairs import icp
 from pointviewer.alignment.pairs.options import Options, check_pairs, check_transform
 from pointviewer.alignment.pairs.search import Candidate, find_candidates, judge_among, settle_guess
@@ -46,11 +46,11 @@ def align(
     surfaces = options.prepare(source, target, portion(progress, 0, 0.15))
     describer = options.describer(surfaces[0].voxel)
     name = describer.name
-    matches = _matches(surfaces, describer, portion(progress, 0.15, 0.5))
+    matches = describer.match(*surfaces, portion(progress, 0.15, 0.5))
     candidates = find_candidates(*surfaces, matches, portion(progress, 0.5, 0.6))
     if options.may_pool and judge_among(candidates[0], candidates)[0] != "aligned":
         name += " + fpfh"
-        matches = pool(matches, _matches(surfaces, Fpfh(), portion(progress, 0.6, 0.75)))
+        matches = pool(matches, Fpfh().match(*surfaces, portion(progress, 0.6, 0.75)))
         candidates = find_candidates(*surfaces, matches, portion(progress, 0.75, 0.85))
 
     best, *others = candidates
@@ -136,13 +136,6 @@ def _from_guess(
         settings=settings,
         seconds=time.perf_counter() - started,
     )
-
-
-def _matches(surfaces: tuple[Surface, Surface], describer: Descriptor, progress: Progress) -> Matches:
-    use_color = all(each.colors is not None for each in surfaces)
-    source = describer.describe(surfaces[0], use_color, portion(progress, 0, 0.45))
-    target = describer.describe(surfaces[1], use_color, portion(progress, 0.45, 0.9))
-    return match(source, target, portion(progress, 0.9, 1))
 
 
 def _finish(

@@ -26,6 +26,8 @@ TRAIN = "train"
 
 
 class TrainingPanel(QWidget):
+    """Starts, stops and resumes a run on the open folder, and plots it."""
+
     _epoch_ended = Signal(object)
 
     def __init__(self, editor: Editor, folder: Folder, models: Models) -> None:
@@ -162,19 +164,16 @@ class TrainingPanel(QWidget):
             if out.exists():
                 self._models.refresh(out)
             ending = "Stopped" if can_resume(out) else "Done" if self.records else "Nothing was trained"
-            best = f". Best IoU {max(each.iou for each in self.records):.1%}" if self.records else ""
-            self.state.setText(f"{ending}{best}.")
+            self.state.setText(f"{ending} after {self.records[-1]}." if self.records else f"{ending}.")
 
     def _add_record(self, record: EpochRecord) -> None:
-        self.records.append(record)
-        self.state.setText(
-            f"Epoch {record.epoch}: loss {record.loss:.3f}, "
-            f"IoU {record.iou:.1%}, accuracy {record.accuracy:.1%}"
-        )
+        # After a GPU has failed, the last few epochs are trained again.
+        self.records = [*(earlier for earlier in self.records if earlier.epoch < record.epoch), record]
+        self.state.setText(f"After {record}")
         self._draw_curves()
 
     def _draw_curves(self) -> None:
-        epochs = [each.epoch for each in self.records]
-        series = [each.loss for each in self.records], [100 * each.iou for each in self.records]
-        for curve, values in zip(self._curves, series, strict=False):
-            curve.setData(epochs, values)
+        losses = {record.epoch: record.loss for record in self.records}
+        ious = {record.epoch: 100 * record.iou for record in self.records if record.iou is not None}
+        for curve, values in zip(self._curves, (losses, ious), strict=False):
+            curve.setData([*values], [*values.values()])

@@ -1,12 +1,12 @@
 """Checks before the window opens, so that a machine that cannot show it is told what to do."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pointviewer.errors import PointViewerError
-from pointviewer.geometry.open3d_loading import library_loads
 
 LEAST_OPENGL = (3, 3)
 # What Qt's wheels expect of a Linux system, and the Debian package that has it.
@@ -111,3 +111,11 @@ def _show_briefly(text: str) -> None:
         box = QMessageBox(QMessageBox.Icon.Critical, "PointViewer", text)
         QTimer.singleShot(20_000, box, box.close)  # a script that started it must not hang
         box.exec()
+
+
+def library_loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True

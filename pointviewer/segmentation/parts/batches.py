@@ -53,7 +53,7 @@ def augment(batch: Batch, mirrors: list[int], random: np.random.Generator) -> Ba
     return batch
 
 
-def mirror_axes(shapes: list[Shape], class_count: int) -> list[int]:
+def mirror_axes(shapes: list[Shape], class_count: int) -> tuple[int, ...]:
     """The axes along which a mirror image keeps its labels: not so for a left wing and a right wing."""
     middles, reaches = np.zeros((class_count, 3)), np.zeros((class_count, 3))
     for shape in shapes:
@@ -61,4 +61,4 @@ def mirror_axes(shapes: list[Shape], class_count: int) -> list[int]:
             points = shape.points[shape.parts == part]
             middles[part] += points.mean(axis=0)
             reaches[part] += np.abs(points).mean(axis=0)
-    return np.flatnonzero((np.abs(middles) <= _ONE_SIDED * reaches).all(axis=0)).tolist()
+    return tuple(np.flatnonzero((np.abs(middles) <= _ONE_SIDED * reaches).all(axis=0)).tolist())

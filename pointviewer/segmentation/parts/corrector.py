@@ -92,7 +92,8 @@ class Corrector(nn.Module):
 
         kernel = _kernel(hinted, hinted, _nearness(hinted, hinted)) * given * given.mT
         noise = 0.03 * hinted.amplitudes.square().sum(dim=2)
-        weights = torch.linalg.solve(kernel + torch.diag_embed(noise), wanted)
+        # The system is small, and on Apple GPUs solve is missing or has wrong gradients.
+        weights = torch.linalg.solve((kernel + torch.diag_embed(noise)).cpu(), wanted.cpu()).to(wanted.device)
         told = self.of_hint(torch.cat([hinted.state, 2 * chosen, wanted / 2], dim=2))
         summary = (told * urgency).sum(dim=1, keepdim=True) / (urgency.sum(dim=1, keepdim=True) + 1)
         return Fit(hinted, chosen, weights, summary)

@@ -40,7 +40,7 @@ class Domain:
         thresholds = np.quantile(_novelty(own, distances), _ACCEPTED_SHARES, axis=0).diagonal()
         # A few shapes show only part of their kind's variety.
         thresholds = np.maximum(
-            thresholds * (1 + 1.8 / len(grids) ** 0.75), inherited.thresholds if inherited else 0
+            thresholds * (1 + 2.4 / len(grids) ** 0.75), inherited.thresholds if inherited else 0
         )
         exemplars = np.round(255 * grids[chosen] / grids[chosen].max(axis=1, keepdims=True))
         return cls(exemplars.astype(np.uint8), thresholds)

@@ -26,6 +26,8 @@ OPTIMIZER_PREFIX = "optimizer."
 
 
 class Modules(nn.Module):
+    """All that was learned: the part network, the axes finder, Smart fix, and the kind of shape."""
+
     def __init__(self, design: Design) -> None:
         super().__init__()
         class_count = len(design.classes.classes)
@@ -43,14 +45,11 @@ class Modules(nn.Module):
     def adopt(self, trained: "Modules") -> None:
         """Takes over the weights that fit. Those that depend on the number of classes may not."""
         own = self.state_dict()
-        self.load_state_dict(
-            {
-                name: tensor
-                for name, tensor in trained.state_dict().items()
-                if tensor.shape == own[name].shape
-            },
-            strict=False,
-        )
+        fitting = {
+            name: tensor for name, tensor in trained.state_dict().items() if tensor.shape == own[name].shape
+        }
+        self.load_state_dict(fitting, strict=False)
+        self.domain = trained.domain
 
 
 def load_modules(path: Path, design: Design) -> tuple[Modules, dict[str, Tensor], dict[str, Any]]:

@@ -102,20 +102,6 @@ class PointNet(PartNetwork):
         skew = transform @ transform.mT - torch.eye(_LOCAL_WIDTH, device=points.device)
         return self.classifier(features), features, _ORTHOGONALITY_WEIGHT * skew.square().sum((1, 2)).mean()
 
-    def plain_forward(self, points: Tensor) -> Tensor:
-        """The logits, layer by layer as the paper draws them: what the fast paths are checked against."""
-
-        def pool(layers: nn.Module, last: PooledLayer, features: Tensor) -> Tensor:
-            return PointLayer.forward(last, layers(features)).amax(dim=1)
-
-        def transformed(net: TransformNet, features: Tensor) -> Tensor:
-            return features @ net.matrix(pool(net.layers, net.pooled, features))
-
-        local = self.local_layers(transformed(self.input_transform, points))
-        local = transformed(self.feature_transform, local)
-        whole = pool(self.global_layers, self.pooled, local)[:, None].expand(-1, points.shape[1], -1)
-        return self.classifier(self.head(self.joining(torch.cat([local, whole], dim=2))))
-
     def labeler(self, shape: Shape, points: int, mirrors: list[int]) -> Labeler:
         """Takes the transforms and the global feature from a sample, and folds them into six small layers."""
         device = self.classifier.weight.device

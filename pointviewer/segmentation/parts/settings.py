@@ -70,13 +70,19 @@ class TrainingSettings:
 
 @dataclass(frozen=True)
 class EpochRecord:
-    """Accuracy and IoU, 0 to 1, are those of the validation shapes; without any, of the training shapes."""
+    """Accuracy and IoU, 0 to 1, are those of the validation shapes; None where there are none."""
 
     epoch: int
     loss: float
-    accuracy: float
-    iou: float
+    accuracy: float | None
+    iou: float | None
     seconds: float
+
+    def __str__(self) -> str:
+        scores = "no validation, as no file is held out"
+        if self.iou is not None and self.accuracy is not None:
+            scores = f"validation IoU {100 * self.iou:.1f}, accuracy {100 * self.accuracy:.1f}"
+        return f"epoch {self.epoch}: training loss {self.loss:.3f}, {scores}"
 
 
 def checkpoint_path(out: Path) -> Path:

@@ -1,67 +1,79 @@
-"""One step of training, and one pass of validation."""
+"""What the training loop does with a part model: a step, a pass of validation, and the files."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pointviewer.progress import Progress
 from pointviewer.segmentation.catalog import Design
+from pointviewer.segmentation.charts import draw_training_curves
 from pointviewer.segmentation.parts.batches import Batch, augment, draw_batch
 from pointviewer.segmentation.parts.clicks import correction_loss
 from pointviewer.segmentation.parts.losses import part_loss
-from pointviewer.segmentation.parts.modules import Modules
-from pointviewer.segmentation.parts.settings import TrainingSettings
+from pointviewer.segmentation.parts.modules import OPTIMIZER_PREFIX, Modules
+from pointviewer.segmentation.parts.settings import (
+    MODEL_KIND,
+    EpochRecord,
+    TrainingSettings,
+    checkpoint_path,
+    curves_path,
+)
 from pointviewer.segmentation.parts.shapes import Shape
+from pointviewer.segmentation.parts.training_data import TrainingData
 from pointviewer.segmentation.parts.variants import PLENTY, with_variants
 from pointviewer.segmentation.scores import accuracy, confusion, shape_iou
+from pointviewer.training.loop import Run
 from pointviewer.training.optimizer import Optimizer
+from pointviewer.training.weights import save_weights
 
 _TRUSTED_AXES_ACCURACY = 0.95
-_STEPS_A_CORRECTION = 3
+_STEPS_PER_CORRECTION = 3
+# Fewer validation shapes than this pick a lucky epoch more often than a good one.
+_MIN_SHAPES_TO_CHOOSE_BY = 20
 
 
-class Trainer:
-    def __init__(
-        self,
-        modules: Modules,
-        design: Design,
-        shapes: list[Shape],
-        settings: TrainingSettings,
-        device: torch.device,
-        progress: Progress,
-    ) -> None:
-        self.modules = modules.to(device)
-        self.axes_accuracy = 0.0
-        self._design, self._settings, self._device = design, settings, device
-        self._shapes = with_variants(
-            shapes, design.mirrors, settings.seed, lambda: progress("Preparing the shapes", 0)
-        )
+@dataclass(kw_only=True)
+class PartRun(Run[Modules]):
+    """A run that writes the model to `out`, and beside it a checkpoint and a picture of the curves."""
+
+    settings: TrainingSettings
+    design: Design
+    data: TrainingData
+    on_epoch: Callable[[EpochRecord], None]
+    # The epoch whose weights are in the model file.
+    kept: EpochRecord | None = None
+    axes_accuracy: float = 0.0
+
+    def __post_init__(self) -> None:
+        settings, train = self.settings, self.data.train
+        self._shapes = with_variants(train, self.design.mirrors, settings.seed, self.progress)
         # The axes finder is judged on its training batches, which says nothing if it can learn them by heart.
-        self._trains_finder = len(shapes) >= PLENTY
-        recipe = modules.network.recipe
-        self.batch_size = settings.batch_size or recipe.batch_size
+        self._trains_finder = len(train) >= PLENTY
+        self._keeps_last = settings.keep_last or len(self.data.validation) < _MIN_SHAPES_TO_CHOOSE_BY
+        self._batch_size = settings.batch_size or self.network.network.recipe.batch_size
         # A few shapes are gone through many times an epoch, each time in another variant.
-        self.steps_per_epoch = max(len(shapes) // self.batch_size, 128 // self.batch_size, 1)
+        self.steps_per_epoch = max(len(train) // self._batch_size, 128 // self._batch_size, 1)
+
+    def make_optimizer(self) -> Optimizer:
+        settings, modules, recipe = self.settings, self.network, self.network.network.recipe
         groups = [] if settings.freeze else modules.network.parameter_groups()
-        groups += [{"params": list(each.parameters())} for each in (modules.finder, modules.corrector)]
+        groups += [{"params": list(module.parameters())} for module in (modules.finder, modules.corrector)]
         decay = recipe.weight_decay if settings.weight_decay is None else settings.weight_decay
-        self.optimizer = Optimizer(groups, settings.rate or recipe.rate, decay, plain=settings.plain)
+        return Optimizer(groups, settings.rate or recipe.rate, decay, plain=settings.plain)
 
-    @property
-    def finds_axes(self) -> bool:
-        return (
-            self.axes_accuracy >= _TRUSTED_AXES_ACCURACY if self._trains_finder else self._design.finds_axes
-        )
-
-    def step(self, number: int, rate_factor: float) -> float:
-        """The part network's loss. All chance follows from the seed and `number`, so a run can resume."""
-        settings, modules = self._settings, self.modules
+    def loss(self, number: int, device: torch.device) -> tuple[Tensor, list[float]]:
+        settings, modules = self.settings, self.network
+        epoch, place = divmod(number, self.steps_per_epoch)
+        order = np.random.default_rng([settings.seed, 1, epoch]).permutation(len(self._shapes))
+        chosen = order.take(place * self._batch_size + np.arange(self._batch_size), mode="wrap")
         random = np.random.default_rng([settings.seed, 0, number])
         torch.manual_seed(random.integers(2**31))
-        batch = augment(self._draw(self._shapes_of_step(number), random), list(self._design.mirrors), random)
+        batch = self._draw([self._shapes[index] for index in chosen], random, device)
+        batch = augment(batch, list(self.design.mirrors), random)
         modules.train()
         modules.network.train(not settings.freeze)
         with torch.set_grad_enabled(not settings.freeze):
@@ -72,43 +84,74 @@ class Trainer:
             axes_loss, axes_accuracy = modules.finder.loss(batch.points, random)
             self.axes_accuracy += 0.02 * (axes_accuracy - self.axes_accuracy)
             total = total + axes_loss
-        if settings.freeze or number % _STEPS_A_CORRECTION == 0:
-            seen = (each.detach()[:, 1::2] for each in (batch.points, batch.parts, logits, features))
+        if settings.freeze or number % _STEPS_PER_CORRECTION == 0:
+            seen = (tensor.detach()[:, 1::2] for tensor in (batch.points, batch.parts, logits, features))
             fixing_loss = correction_loss(modules.corrector, *seen)
             total, loss = total + fixing_loss, fixing_loss if settings.freeze else loss
-        total.backward()
-        self.optimizer.step(1.0 if settings.plain else rate_factor)
-        return loss.item()
+        return total, [loss.item()]
+
+    def end_epoch(self, means: list[float], device: torch.device) -> None:
+        share_right, iou = self._validate(device)
+        record = EpochRecord(self.epoch, means[0], share_right, iou, self.seconds)
+        self.history.append(record)
+        if not self._keeps_last and (self.kept is None or (record.iou or 0) > (self.kept.iou or 0)):
+            self._save_model(record)
+        self.on_epoch(record)
+
+    def save(self, finished: bool) -> None:
+        if self._keeps_last or self.kept is None:
+            self._save_model(self.history[-1] if self.history else None)
+        state = {OPTIMIZER_PREFIX + name: tensor for name, tensor in self.optimizer.state().items()}
+        # Time may have run out during the last validation; the run is not over until that is done.
+        record = self._record(1.0 if finished else min(self.done, 0.999))
+        save_weights(checkpoint_path(self.out), MODEL_KIND, self.network.tensors() | state, record)
+        draw_training_curves(curves_path(self.out), self.history)
 
     @torch.no_grad()
-    def validate(self, shapes: list[Shape], between_batches: Callable[[], None]) -> tuple[float, float]:
+    def _validate(self, device: torch.device) -> tuple[float, float] | tuple[None, None]:
         """The mean accuracy and IoU on one fixed sample of each shape: a quick estimate of the full score."""
-        self.modules.eval()
-        random, values = np.random.default_rng(0), range(len(self._design.classes.classes))
-        matrices = []
-        for start in range(0, len(shapes), self.batch_size):
-            between_batches()
-            batch = self._draw(shapes[start : start + self.batch_size], random)
-            predicted = self._forward(batch)[0].argmax(dim=2).cpu().numpy()
-            matrices += [
-                confusion(*pair, values) for pair in zip(batch.parts.cpu().numpy(), predicted, strict=True)
-            ]
+        if not self.data.validation:
+            return None, None
+        self.network.eval()
+        random, values, matrices = np.random.default_rng(0), range(len(self.design.classes.classes)), []
+        for start in range(0, len(self.data.validation), self._batch_size):
+            self.report()
+            batch = self._draw(self.data.validation[start : start + self._batch_size], random, device)
+            pairs = zip(batch.parts.cpu(), self._forward(batch)[0].argmax(dim=2).cpu(), strict=True)
+            matrices += [confusion(truth.numpy(), predicted.numpy(), values) for truth, predicted in pairs]
         return float(np.mean([*map(accuracy, matrices)])), float(np.mean([*map(shape_iou, matrices)]))
 
-    def _shapes_of_step(self, number: int) -> list[Shape]:
-        epoch, place = divmod(number, self.steps_per_epoch)
-        order = np.random.default_rng([self._settings.seed, 1, epoch]).permutation(len(self._shapes))
-        places = np.arange(place * self.batch_size, (place + 1) * self.batch_size)
-        return [self._shapes[index] for index in order.take(places, mode="wrap")]
-
-    def _draw(self, shapes: list[Shape], random: np.random.Generator) -> Batch:
-        return draw_batch(
-            shapes, self._design.points, self.modules.network.uses_surface, random, self._device
-        )
+    def _draw(self, shapes: list[Shape], random: np.random.Generator, device: torch.device) -> Batch:
+        return draw_batch(shapes, self.design.points, self.network.network.uses_surface, random, device)
 
     def _forward(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         # bfloat16 has the range of float32, so the loss needs no scaling.
-        narrow = self._device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.autocast("cuda", torch.bfloat16) if narrow else nullcontext():
-            logits, features, penalty = self.modules.network(batch.points, batch.surface)
+        narrow = batch.points.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.autocast("cuda" if narrow else "cpu", torch.bfloat16, enabled=narrow):
+            logits, features, penalty = self.network.network(batch.points, batch.surface)
         return logits.float(), features.float(), penalty
+
+    def _save_model(self, scores: EpochRecord | None) -> None:
+        self.kept = scores
+        save_weights(self.out, MODEL_KIND, self.network.tensors(), self._record(self.done), half=True)
+
+    def _record(self, done: float) -> dict[str, Any]:
+        # Only its name, since a model file may be passed on.
+        origin = self.settings.start_from and Path(self.settings.start_from).name
+        training = {
+            "settings": asdict(replace(self.settings, start_from=origin)),
+            "device": self.device.label,
+            "train_shapes": len(self.data.train),
+            "trained_on": sorted(self.data.trained_on),
+            "validation_files": self.data.drawn_for_validation,
+            "done": done,
+            "step": self.step,
+            "seconds": self.seconds,
+            "axes_accuracy": self.axes_accuracy,
+            "kept": self.kept and asdict(self.kept),
+            "history": [asdict(record) for record in self.history],
+        }
+        finds_axes = (
+            self.axes_accuracy >= _TRUSTED_AXES_ACCURACY if self._trains_finder else self.design.finds_axes
+        )
+        return {"design": replace(self.design, finds_axes=finds_axes).to_json(), "training": training}

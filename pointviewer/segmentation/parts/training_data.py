@@ -1,7 +1,9 @@
 """A data set read into memory for training: a sample of each file, with its trusted labels."""
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,29 +14,30 @@ from pointviewer.project.classes import ClassSet
 from pointviewer.project.files import may_have_labels
 from pointviewer.segmentation.catalog import MOST_CLASSES
 from pointviewer.segmentation.dataset import find_splits, held_out, read_truth
+from pointviewer.segmentation.parts.axes import turn_from
 from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, distinct_rows
 from pointviewer.segmentation.scores import class_indices
 
 
-@dataclass
-class Sample:
+class _Sample(NamedTuple):
     path: Path
+    digest: int
     points: np.ndarray
     labels: np.ndarray
     trusted: np.ndarray
 
-    def shape(self, classes: ClassSet, turn: np.ndarray) -> Shape:
-        parts = np.where(self.trusted, class_indices(self.labels, classes.values), -1)
-        return Shape(self.points @ turn, parts.astype(np.int16))
-
 
 @dataclass
 class TrainingData:
-    train: list[Sample]
-    validation: list[Sample]
+    """Shapes in the network's pose. None of `validation` was ever trained on."""
+
+    train: list[Shape]
+    validation: list[Shape]
     # The classes that occur in `train`.
     classes: ClassSet
+    # Digests of the clouds in `train`, and of those that the starting weights were trained on.
+    trained_on: frozenset[int]
     # The names of the validation files, where they were drawn and not given by the layout.
     drawn_for_validation: list[str]
     # Whether 0 was taken for "unlabeled" in files from elsewhere, with no class set to say so.
@@ -42,7 +45,12 @@ class TrainingData:
 
 
 def read_training_data(
-    dataset: Path, settings: TrainingSettings, progress: Progress, kept_back_before: list[str] | None = None
+    dataset: Path,
+    settings: TrainingSettings,
+    axes: tuple[str, str],
+    progress: Progress,
+    trained_on: frozenset[int] = frozenset(),
+    kept_back_before: tuple[str, ...] | None = None,
 ) -> TrainingData:
     """`kept_back_before` holds a resumed run to its validation files, whatever has been labeled since."""
     splits = find_splits(dataset, settings.category)
@@ -64,7 +72,8 @@ def read_training_data(
         rows = distinct_rows(cloud.points, SHAPE_POINTS)
         if truth.trusted[rows].any():
             points = frame.normalize(cloud.points[rows])
-            samples.append(Sample(path, points, truth.cloud.labels[rows], truth.trusted[rows]))
+            digest = zlib.crc32(truth.cloud.points[rows].astype(np.float32).tobytes())
+            samples.append(_Sample(path, digest, points, truth.cloud.labels[rows], truth.trusted[rows]))
             stated = stated or truth.stated
             ignores_zero |= 0 in truth.values and 0 in truth.unlabeled
     if "val" in splits:
@@ -72,18 +81,29 @@ def read_training_data(
     elif kept_back_before is not None:
         kept_back = {path for path in paths if path.name in kept_back_before}
     else:
-        kept_back = held_out([each.path for each in samples], settings.holdout)
-    train = [each for each in samples if each.path not in kept_back]
+        kept_back = held_out(
+            [sample.path for sample in samples if sample.digest not in trained_on], settings.holdout
+        )
+    train = [sample for sample in samples if sample.path not in kept_back]
     if not train:
         raise PointViewerError(f"{dataset}: no file has labels to train on; a model's own do not count")
-    values = np.unique(np.concatenate([each.labels[each.trusted] for each in train])).tolist()
+    values = np.unique(np.concatenate([sample.labels[sample.trusted] for sample in train])).tolist()
     if not 2 <= len(values) <= MOST_CLASSES:
         raise PointViewerError(
             f"{dataset}: training needs 2 to {MOST_CLASSES} labeled classes, and it has {len(values)}"
         )
     named = stated or ClassSet(unlabeled=(-1,) if 0 in values else (0,))
     classes = ClassSet(tuple(named.get(value) for value in values), named.unlabeled)
-    drawn = [] if "val" in splits else sorted(path.name for path in kept_back)
+    # A copy of a training file is no validation, whatever its name.
+    trained_on |= {sample.digest for sample in train}
+    validation = [sample for sample in samples if sample.digest not in trained_on]
+    drawn = [] if "val" in splits else sorted(sample.path.name for sample in validation)
+
+    def shape(sample: _Sample) -> Shape:
+        progress("Preparing the shapes", 0)
+        parts = np.where(sample.trusted, class_indices(sample.labels, values), -1)
+        return Shape(sample.points @ turn_from(*axes), parts.astype(np.int16))
+
     return TrainingData(
-        train, [each for each in samples if each.path in kept_back], classes, drawn, ignores_zero
+        [*map(shape, train)], [*map(shape, validation)], classes, trained_on, drawn, ignores_zero
     )

@@ -1,9 +1,8 @@
 """More shapes from a few: the same parts in other proportions, which a network cannot learn by heart."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from pointviewer.progress import Progress
 from pointviewer.segmentation.parts.shapes import Shape
 
 # From this many shapes on, the data has variety enough of its own.
@@ -18,7 +17,7 @@ _FEWEST_POINTS = 16
 
 
 def with_variants(
-    shapes: list[Shape], mirrors: tuple[int, ...], seed: int, tick: Callable[[], None]
+    shapes: list[Shape], mirrors: tuple[int, ...], seed: int, progress: Progress
 ) -> list[Shape]:
     if len(shapes) >= PLENTY:
         return shapes
@@ -29,7 +28,7 @@ def with_variants(
     optional = set.union(*present) - set.intersection(*present) - {-1}
     variants = []
     for number in range(_WANTED):
-        tick()
+        progress("Preparing the shapes", 0)
         shape = shapes[number % len(shapes)]
         dropped = [part for part in sorted(optional) if random.random() < _DROP_CHANCE]
         variants.append(_deformed(shape, random.choice(axes), dropped, random))
