@@ -7,6 +7,7 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.geometry.blocks import BLOCK_BITS, build_index, chunks
+from pointviewer.geometry.level import looks_like_shape, usual_up
 from pointviewer.labeling.comparison import Comparison
 from pointviewer.labeling.slots import HIGHLIGHTED, PAINTED, SLOT_COUNT, SLOT_MASK, UNSEEN, Slots
 from pointviewer.progress import Progress, silent
@@ -32,6 +33,9 @@ class Document:
             self.label_slots[part] = self._encode(self.index.rows[part])
             self._count(self.label_slots[part], +1)
         self.prediction: Comparison | None = None
+        self.is_shape = looks_like_shape(self.index)  # one object with parts, rather than a scene
+        self.up = usual_up(self.index)  # (3,) unit vector; the up-axis menu and leveling change it
+        self.floor: np.ndarray | None = None  # (3,) a position on the floor that the view is leveled to
         self.hidden: set[int] = set()
         self.locked: set[int] = set()
         self.clip: np.ndarray | None = None  # (2, 3) corners, relative to the index's origin
@@ -68,6 +72,10 @@ class Document:
 
     def has_labels(self) -> bool:
         return self.count(self.classes.unlabeled[0]) < len(self.index)
+
+    def heights(self, positions: np.ndarray) -> np.ndarray:
+        """(K,) along `up`, of the index's positions: above the leveled floor, or else the file's zero."""
+        return (positions + (self.index.origin if self.floor is None else -self.floor)) @ self.up
 
     def visible(self, ranks: np.ndarray, predicted: bool = False) -> np.ndarray:
         """(K,) bool: neither clipped away nor of a hidden class, in the labels or in the prediction."""

@@ -247,7 +247,7 @@ def test_real_airplanes_are_named_and_scored(user, real_data, tmp_path):
         (folder := tmp_path / f"val_{kind}" / "Airplane").mkdir(parents=True)
         shutil.copy(source.parents[2] / f"val_{kind}" / "Airplane" / (source.stem + suffix), folder)
     user.open(tmp_path)
-    assert user.document.classes == AIRPLANE and user.viewport.panes[0].camera.up == "+y"
+    assert user.document.classes == AIRPLANE and user.document.up[1] == 1
     user.key("F5")
     assert np.mean(user.document.prediction.labels == user.document.labels) > 0.8 and "IoU" in headline(user)
 

@@ -42,6 +42,7 @@ def test_zoom_pan_pivot_and_fit(user, walls, perspective):
 
 def test_the_up_axis_points_up(user, walls):
     user.menu("up:-y")
+    assert user.document.up.tolist() == [0, -1, 0]
     user.key("Ctrl+1")
     assert user.pixel_of((10, -1, 0))[1] < user.pixel_of((10, 1, 0))[1] - 300
 

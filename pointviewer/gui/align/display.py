@@ -8,11 +8,12 @@ from PySide6.QtCore import QObject, Signal
 
 from pointviewer.alignment import apply
 from pointviewer.alignment.units import as_they_lie, rescaled
+from pointviewer.geometry.level import axis_vector, usual_up
 from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Scan, Timeline
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.actions import ALIGN
 from pointviewer.gui.viewport import tints
-from pointviewer.gui.viewport.camera import Camera, usual_up
+from pointviewer.gui.viewport.camera import Camera
 from pointviewer.gui.viewport.scene import AttributeCache, Pane, PointItem, position_attribute
 from pointviewer.gui.viewport.view import Viewport
 
@@ -68,7 +69,7 @@ class AlignDisplay(QObject):
         panes = [self._picking_pane(side) for side in (SOURCE, TARGET)] if picking else self._joint_panes()
         up, scans = actions.choice("up"), [scan for scan in now.scans if scan]
         for pane in panes:
-            pane.camera.up = usual_up(scans[-1].index) if up == "auto" else up
+            pane.camera.up = usual_up(scans[-1].index) if up == "auto" else axis_vector(up)
             pane.camera.perspective = not actions["orthographic"].isChecked()
         self._attributes.keep_only(panes)
         self._viewport.show_panes(panes)

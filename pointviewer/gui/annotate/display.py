@@ -6,10 +6,11 @@ import numpy as np
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QColor
 
+from pointviewer.geometry.level import axis_vector, usual_up
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.gui.viewport import tints
-from pointviewer.gui.viewport.camera import Camera, usual_up
+from pointviewer.gui.viewport.camera import Camera
 from pointviewer.gui.viewport.scene import (
     Attribute,
     AttributeCache,
@@ -65,8 +66,8 @@ class Display(QObject):
         actions = self._editor.actions
         self.camera.perspective = not actions["orthographic"].isChecked()
         if self._editor.is_open:
-            up = actions.choice("up")
-            self.camera.up = usual_up(self._editor.document.index) if up == "auto" else up
+            document, up = self._editor.document, actions.choice("up")
+            self.camera.up = document.up = usual_up(document.index) if up == "auto" else axis_vector(up)
 
     def rebuild(self) -> None:
         if not self._editor.is_open:
@@ -194,19 +195,24 @@ class Display(QObject):
         if coloring == CONFIDENCE:
             assert document.prediction is not None
             # Doubt gets the bright end: it is what the user is looking for.
-            values, (low, high) = document.prediction.confidence, (1.0, 0.5)
+            values_of, (low, high) = document.prediction.confidence.__getitem__, (1.0, 0.5)
             pane.ramp = ("sure", "50% or less")
         else:
-            heights = document.cloud.points[:, "xyz".index(up[1])]
-            values = heights if coloring == HEIGHT else document.cloud.fields[coloring.removeprefix(_FIELD)]
-            low, high = tints.usual_range(values[document.index.rows[document.index.sample_ranks()]])
-            if coloring == HEIGHT and up[0] == "-":
-                low, high = high, low
+            values_of = (
+                self._heights
+                if coloring == HEIGHT
+                else document.cloud.fields[coloring.removeprefix(_FIELD)].__getitem__
+            )
+            low, high = tints.usual_range(values_of(document.index.rows[document.index.sample_ranks()]))
             pane.ramp = (f"{low:.4g}", f"{high:.4g}")
-        key = (coloring, up, document.prediction)
+        key = (coloring, *up, document.prediction)
         pane.items[0].tint = self._attributes.get(
-            key, lambda: tints.scale(document.index, values.__getitem__, low, high)
+            key, lambda: tints.scale(document.index, values_of, low, high)
         )
+
+    def _heights(self, rows: np.ndarray) -> np.ndarray:
+        document = self._editor.document
+        return document.heights(document.index.positions.take(document.ranks[rows], axis=0))
 
 
 def _title(view: str, prediction: Comparison | None) -> str:

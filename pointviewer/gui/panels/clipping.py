@@ -67,16 +67,16 @@ class ClippingPanel(QWidget):
         self._mirror_box()
 
     def _slice(self) -> None:
-        axis, box = "xyz".index(self._camera.up[1]), self._box()
+        axis, box = np.abs(self._camera.up).argmax(), self._box()
         height = np.ptp(np.quantile(self._sample()[:, axis], [0.01, 0.99]))
         box[:, axis] = self._camera.pivot[axis] + np.array([-0.5, 0.5]) * _SLICE_SHARE * height
         self._clip(box)
         self._editor.said.emit("Page Up and Page Down move the slice. Shift+Z shows the whole cloud.")
 
     def _shift(self, direction: int) -> None:
-        axis, box = "xyz".index(self._camera.up[1]), self._box()
+        axis, box = np.abs(self._camera.up).argmax(), self._box()
         low, high = self._editor.document.index.bounds()[:, axis]
-        box[:, axis] += np.ptp(box[:, axis]) / 2 * (direction if self._camera.up[0] == "+" else -direction)
+        box[:, axis] += np.ptp(box[:, axis]) / 2 * direction * np.sign(self._camera.up[axis])
         if box[0, axis] <= high and box[1, axis] >= low:
             self._clip(box)
 

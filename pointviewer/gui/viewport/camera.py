@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pointviewer.geometry.blocks import PointIndex
+from pointviewer.geometry.level import axis_vector, level_frame
 from pointviewer.selection.outlines import Pixel
 from pointviewer.selection.projection import Projection
 
@@ -26,14 +26,13 @@ class Camera:
     distance: float = 3.0
     turn: float = -50.0
     elevation: float = 30.0
-    up: str = "+z"
+    up: np.ndarray = field(default_factory=lambda: axis_vector("+z"))
     perspective: bool = True
     scene_radius: float = 1.0
 
     def axes(self) -> np.ndarray:
         """(3, 3): the directions right, down and away, as rows."""
-        up = np.eye(3)["xyz".index(self.up[1])] * (1 if self.up[0] == "+" else -1)
-        front = np.eye(3)[1 if self.up[1] == "x" else 0]
+        up, front = self.up, level_frame(self.up)[int(np.abs(self.up).argmax() == 0)]
         turn, elevation = np.radians([self.turn, self.elevation])
         level = np.cos(turn) * front + np.sin(turn) * np.cross(up, front)
         away = -np.cos(elevation) * level - np.sin(elevation) * up
@@ -51,7 +50,7 @@ class Camera:
 
     def state(self) -> tuple:
         """Equal for two cameras that show the same picture."""
-        return (*self.pivot, self.distance, self.turn, self.elevation, self.up, self.perspective)
+        return (*self.pivot, self.distance, self.turn, self.elevation, *self.up, self.perspective)
 
     def orbit(self, right: float, down: float) -> None:
         self.turn -= 0.4 * right
@@ -85,17 +84,6 @@ class Camera:
 
     def _across(self, right: float, down: float, width: float, height: float) -> np.ndarray:
         return (right, down, 0) @ self.axes() * (2 * _HALF_ANGLE * self.distance / min(width, height))
-
-
-def usual_up(index: PointIndex) -> str:
-    """+Y for what looks like one of ShapeNet's shapes, -Y for a depth camera's scan, and else +Z."""
-    low, high = index.bounds() + index.origin
-    size = float(np.linalg.norm(high - low))
-    if len(index) <= 20_000 and size < 3.5 and np.linalg.norm(low + high) / 2 < 0.2 * size:
-        return "+y"
-    x, y, z = (index.positions[index.sample_ranks(2000)] + index.origin).T
-    in_the_cameras_cone = 0 < 1.5 * low[2] < high[2] and np.mean(np.hypot(x, y) < 1.5 * z) > 0.95
-    return "-y" if in_the_cameras_cone else "+z"
 
 
 def distance_showing(radius: float) -> float:
