@@ -14,7 +14,7 @@ from pointviewer.crs import DEGREE, FOOT, METER, METERS_IN, SURVEY_FOOT, Units
 _SAMPLE_POINTS = 2000
 # WGS 84. Other ellipsoids differ by a few hundred-thousandths.
 _EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
-# One factor an axis serves a site or a town, not a country.
+# Wider than this, columns named for degrees more likely hold a local frame.
 _MAX_DEGREES_WIDE = 5.0
 # Unnamed degrees look like a needle far from the origin, taller than any shape scaled to unit size.
 _MIN_SLENDERNESS, _MIN_WIDTHS_FROM_ORIGIN, _MIN_HEIGHT = 300, 100, 2.0
@@ -51,7 +51,8 @@ def units_in_names(cloud: PointCloud) -> Units | None:
 def units_of(cloud: PointCloud) -> Units | None:
     """By the cloud's CRS, else by its columns' names, else degrees if the values leave no doubt; or None."""
     crs = cloud.source.crs if cloud.source else None
-    stated = (crs.units if crs else None) or units_in_names(cloud)
+    by_crs = crs.units if crs else None
+    stated = by_crs or units_in_names(cloud)
     if stated and stated.horizontal != DEGREE:
         return stated
     if not len(sample := _sample(cloud)):
@@ -60,7 +61,7 @@ def units_of(cloud: PointCloud) -> Units | None:
         low, high = np.quantile(sample, [0.01, 0.99], axis=0)
         spans, reach = high - low, np.maximum(-low, high)[:2]
     width = spans[:2].max()
-    if not (reach.min() <= 90 and reach.max() <= 360 and width <= _MAX_DEGREES_WIDE):
+    if not (reach.min() <= 90 and reach.max() <= 360 and (by_crs or width <= _MAX_DEGREES_WIDE)):
         return None
     is_needle = spans[:2].all() and spans[2] > max(_MIN_HEIGHT, _MIN_SLENDERNESS * width)
     is_far = reach.max() > _MIN_WIDTHS_FROM_ORIGIN * width

@@ -125,6 +125,12 @@ def test_alignment_answers_in_the_files_coordinates(source_kind, target_kind, tm
         assert (theirs.header.scales * factors > 2e-5).all() and (theirs.header.scales * factors < 2e-3).all()
 
 
+def test_a_crs_makes_degrees_of_a_cloud_of_any_width(tmp_path):
+    points = small_cloud().points + np.array([100, 0, 0])
+    cloud = pv.read(written(their_las(points, 4326), tmp_path / "a.las"))
+    assert meters_per_unit(cloud) == pytest.approx([111_000, 110_500, 1], 0.01)
+
+
 def test_a_cloud_without_a_unit_lies_in_its_partners(tmp_path):
     stated = stored(SOURCE.points, "heights in feet", tmp_path / "a.las")
     copy = pv.PointCloud(stated.points)
