@@ -152,6 +152,7 @@ def test_spread_and_part_models_see_the_shape_in_meters(tmp_path):
     hints = {row: plane.labels[row] for row in range(0, len(plane), 25)}
     for predict in (pv.load_model().predict, lambda cloud: pv.spread(cloud, hints)):
         assert np.mean(predict(cloud).labels == predict(metric).labels) > 0.95
+        assert np.array_equal(predict(cloud).confidence, predict(in_meters(cloud)).confidence)
 
 
 @pytest.mark.parametrize("suffix", [".pcd", ".bin"])
