@@ -201,7 +201,7 @@ def test_pdal_reads_what_we_write(name, tmp_path):
     path, cloud = tmp_path / name, small_cloud()
     if name.startswith("new"):
         cloud.points, cloud.fields["tree"] = cloud.points + MAP_ORIGIN, np.arange(40, dtype=np.int16) - 5
-        pv.write(path, cloud, remarks=["one"])
+        formats.write(path, cloud, remarks=["one"])
     elif name.startswith("saved"):
         las = their_las(crs=32617)
         las.evlrs = VLRList([las.vlrs.pop()])

@@ -45,19 +45,19 @@ def test_remarks_are_replaced_and_leave_no_trace(name, tmp_path):
             np.testing.assert_array_equal(points, cloud.points)
     copy = tmp_path / f"copy{path.suffix}"
     for remarks in (["two"], []):
-        pv.write(copy, pv.read(path), remarks=remarks)
+        formats.write(copy, pv.read(path), remarks=remarks)
         assert formats.read_remarks(copy) == remarks
     formats.save_labels(cloud)
     assert path.read_bytes() == original
 
 
 def test_remarks_need_room_and_plain_text(tmp_path):
-    pv.write(tmp_path / "a.xyz", small_cloud(), remarks=["one"])
+    formats.write(tmp_path / "a.xyz", small_cloud(), remarks=["one"])
     assert formats.read_remarks(tmp_path / "a.xyz") == [] and not formats.holds_remarks("a.xyz")
     assert formats.holds_remarks("a.LAZ")
     for remarks in (["a\nelement"], ["Höhe"], ["x" * 241], [""] * 201):
         with pytest.raises(pv.PointViewerError, match=r"a\.ply: .*remark"):
-            pv.write(tmp_path / "a.ply", small_cloud(), remarks=remarks)
+            formats.write(tmp_path / "a.ply", small_cloud(), remarks=remarks)
 
 
 @pytest.mark.parametrize("name", KINDS)
