@@ -11,7 +11,7 @@ import numpy as np
 from pointviewer.errors import PointViewerError
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import first_fit, fits, is_scalar, point_blocks
-from pointviewer.formats.datasets.companions import existing_companions, layout_folder
+from pointviewer.formats.datasets.companions import KITTI_LABEL, existing_companions, layout_folder
 from pointviewer.formats.datasets.nuscenes import LIDARSEG_ENDING
 from pointviewer.formats.export import Column, Export, label_refusal
 from pointviewer.formats.label_files import count_labels
@@ -67,7 +67,10 @@ def _record(path: Path) -> tuple[np.dtype, int]:
     """The type of the file's numbers, and how many of them make a point."""
     if path.name.lower().endswith(LIDARSEG_ENDING):
         raise Refusal("holds labels, one byte a point, and no coordinates; open the scan that it belongs to")
-    size = path.stat().st_size
+    size, layout = path.stat().st_size, layout_folder(path.parent)
+    with suppress(OSError):
+        if layout and (layout / (path.stem + KITTI_LABEL)).stat().st_size * 4 == size:
+            return FLOAT32, 4  # a labeled scan of KITTI's, which needs no closer look
     with path.open("rb") as stream:
         dtype = number_type(stream, size)
         if (width := evident_width(sample := Sample(stream, size, dtype, 4))) is None:
@@ -124,7 +127,7 @@ def _table(path: Path, columns: Sequence[str] | None, progress: Progress, limit:
 
 
 def _name_columns(table: Table, path: Path) -> None:
-    table.name_by_values(path, find_labels=not (_is_nuscenes(path) or layout_folder(path.parent)))
+    table.name_by_values(path, find_labels=not _is_nuscenes(path) and len(table.columns) > 4)
     names = list(table.columns)
     if names[3:4] == [roles.unnamed(3)]:
         names[3] = "intensity"
@@ -139,8 +142,7 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
 
 
 def has_label_field(path: Path) -> bool:
-    is_scan = _is_nuscenes(path) or layout_folder(path.parent)
-    return not is_scan and "label" in _table(path, None, silent).columns
+    return not _is_nuscenes(path) and _record(path)[1] > 4 and "label" in _table(path, None, silent).columns
 
 
 def holds_points(path: Path) -> bool:

@@ -16,7 +16,7 @@ from pointviewer.formats.safe_write import make_folder, safe_write
 
 MAX_CLASSES = 64
 _LEAST_AGREEMENT = 0.5  # with the nearest neighbor: 0 is chance, and 1 is always
-_SAMPLE_ROWS, _PROBES = 30_000, 192
+_SAMPLE_ROWS, _PROBES = 20_000, 160
 
 
 def _sample(points: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
@@ -32,17 +32,15 @@ def _are_whole(values: np.ndarray) -> bool:
     return is_scalar(values) and fits(values[:1000], np.int64) and fits(values, np.int64)
 
 
-def _neighbors(points: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the first points: the rank of the nearest point, and of the nearest one of another rank."""
-    centered = points - np.median(points[:_PROBES], axis=0)
-    squares, nearest, nearest_other = (centered**2).sum(axis=1), [], []
-    for index, probe in enumerate(centered[:_PROBES]):
-        distances = squares - centered @ (2 * probe)
-        distances[index] = np.inf
+def _nearest_ranks(points: np.ndarray, ranks: np.ndarray, of_other_rank: bool = False) -> np.ndarray:
+    """For each of the first points: the rank of its nearest neighbor. A tree would take longer to build."""
+    centered = (points - np.median(points[:_PROBES], axis=0)).T.astype(np.float32, order="C")
+    squares, nearest = (centered**2).sum(axis=0), []
+    for index, probe in enumerate(centered.T[:_PROBES]):
+        distances = squares - (2 * probe) @ centered
+        distances[ranks == ranks[index] if of_other_rank else index] = np.inf
         nearest.append(distances.argmin())
-        distances[ranks == ranks[index]] = np.inf
-        nearest_other.append(distances.argmin())
-    return ranks[nearest], ranks[nearest_other]
+    return ranks[nearest]
 
 
 def _spread_within(values: np.ndarray, ranks: np.ndarray) -> float:
@@ -68,15 +66,14 @@ def holds_labels(points: np.ndarray, values: np.ndarray) -> bool:
     # Rare values are probed as often as common ones, or a cloud of nearly one class would say nothing.
     order = np.argsort(np.random.default_rng(0).random(len(ranks)) * np.maximum(counts[ranks], 100))
     points, ranks = points[order], ranks[order]
-    own, (nearest, nearest_other) = ranks[:_PROBES], _neighbors(points, ranks)
+    own = ranks[:_PROBES]
     chance = np.mean(counts[own]) / len(ranks)
+    if np.mean(_nearest_ranks(points, ranks) == own) - chance < _LEAST_AGREEMENT * (1 - chance):
+        return False
     # Next to a measured value, such as a ring or a smooth intensity, lies the next higher or lower one.
-    is_graded = len(counts) >= 12 and np.mean(np.abs(nearest_other - own) == 1) > 0.8
-    return bool(
-        np.mean(nearest == own) - chance >= _LEAST_AGREEMENT * (1 - chance)
-        and not is_graded
-        and not (len(counts) >= 4 and _are_beams(points, ranks))
-    )
+    if len(counts) >= 12 and np.mean(np.abs(_nearest_ranks(points, ranks, True) - own) == 1) > 0.8:
+        return False
+    return len(counts) < 4 or not _are_beams(points, ranks)
 
 
 def holds_objects_of(points: np.ndarray, ids: np.ndarray, labels: np.ndarray) -> bool:

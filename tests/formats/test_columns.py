@@ -58,6 +58,20 @@ def test_descriptions_of_any_length(mark, tmp_path):
     assert cloud.fields["column_5"].tolist() == [note[1:] for note in notes]
 
 
+def test_point_numbers_spelled_as_decimals(tmp_path):
+    points = yard().points + np.array([512_000, 4_471_000, 200])
+    np.testing.assert_array_equal(pv.read(saved(tmp_path / "a.txt", np.arange(600), points)).points, points)
+    assert pv.read(saved(tmp_path / "b.txt", np.arange(600), yard().points)).points[9, 0] == 9
+
+
+def test_a_header_without_z(tmp_path):
+    (path := tmp_path / "a.csv").write_text("time,range,Northing,Easting,depth\n1,2,3,4,5\n")
+    assert pv.read(path).points.tolist() == [[4, 3, 5]]
+    path.write_text("time,range,X1 (m),Y1 (m)\n1,2,3,4\n")
+    with pytest.raises(pv.PointViewerError, match="no column for z"):
+        pv.read(path)
+
+
 def test_whole_x_coordinates_are_written_so_that_they_stay_x(tmp_path):
     cloud = pv.PointCloud([[1, 0.5, 0.5], [2, 0.5, 0.5], [3, 0.5, 0.5]], fields={"column_4": np.ones(3)})
     pv.write(tmp_path / "a.txt", cloud)

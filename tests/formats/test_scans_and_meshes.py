@@ -89,3 +89,34 @@ def test_an_stls_corners_count_once(is_text, tmp_path):
     path.write_bytes(data[:-40])
     with pytest.raises(pv.PointViewerError, match="cut off"):
         pv.read(path)
+
+
+@pytest.mark.parametrize(
+    "name, data",
+    [
+        ("a.ptx", PTX.encode()),
+        ("a.obj", b"v 0 0 0 1 0 0.2\nv 1.5 0 0 0 0 0\nv 0 2 0\nf 1 2 3\n"),
+        ("a.off", b"COFF\n2 1 0\n0 0 0 9 8 7\n1.5 0 0 1 1 1\n3 0 1 2\n"),
+        ("a.stl", b"solid\nvertex 1 2 3\nvertex 4 5 6\nvertex 7 8 9\nendsolid\n"),
+        ("b.stl", bytes(80) + b"\1\0\0\0" + np.arange(12, dtype="<f4").tobytes() + bytes(2)),
+        ("a.bin", np.arange(200, dtype="<f4").tobytes()),
+        ("points3D.txt", b"7 1.5 -2 3 10 20 30 0.7 1 2 3 4\n9 4 5 6 1 2 3 -1 1 2\n"),
+        ("survey.csv", b"1,2.5,3.5,4,oak\n2,2.5,3.5,4\n3,2.5,3.5,4,old,oak\n"),
+        ("wide.txt", "X\tY\tZ\r\n1.5\t2\t3\r\n4\t5\t6\r\n".encode("utf-16")),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@pytest.mark.filterwarnings("error")
+def test_damage_gives_a_cloud_or_one_line_that_names_the_file(name, data, tmp_path):
+    path, random, refused = tmp_path / name, np.random.default_rng(0), 0
+    pieces = [b"", b"\n", b" ", b",", b'"', b"-", b"#", b"\0", b"\xff", b"9999999999999", b"nan", b"inf"]
+    for _ in range(200):
+        at, piece = random.integers(len(data)), pieces[random.integers(len(pieces))]
+        path.write_bytes(data[:at] + piece + data[at + random.choice([0, len(piece), 7, 999]) :])
+        formats.is_cloud(path)
+        try:
+            pv.read(path)
+        except pv.PointViewerError as refusal:
+            assert name in str(refusal) and "\n" not in str(refusal)
+            refused += 1
+    assert refused > 20

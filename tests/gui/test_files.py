@@ -6,7 +6,7 @@ from driver import Driver
 from projects import stored
 from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QComboBox
+from PySide6.QtWidgets import QApplication, QComboBox, QTableWidget
 
 import pointviewer as pv
 from pointviewer.gui.shell.crash_log import CrashLog, log_path
@@ -135,6 +135,19 @@ def test_columns_and_the_label_field_can_be_reassigned(user, tmp_path):
     user.answers += [tmp_path / "b.ply", lambda dialog: dialog.findChild(QComboBox).setCurrentText("kind")]
     user.menu("open_with_options")
     assert user.document.labels.tolist() == [5, 6, 5]
+
+
+def test_the_record_of_a_bin_is_chosen_in_the_preview(user, tmp_path):
+    points = np.random.default_rng(0).normal(size=(420, 5))
+    points.tofile(tmp_path / "a.bin")
+
+    def choose(dialog):
+        dialog.record.setCurrentText("5 doubles (64 bits each)")
+        assert dialog.findChild(QTableWidget).item(2, 0).text() == str(points[1, 0])
+
+    user.answers += [tmp_path / "a.bin", choose]
+    user.menu("open_with_options")
+    np.testing.assert_array_equal(user.document.cloud.points, points[:, :3])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The files that accompany a cloud, beside it or where its data set keeps them."""
 
+import os
 import re
 from pathlib import Path
 
@@ -21,30 +22,33 @@ def layout_folder(folder: Path) -> Path | None:
     return place.labels if place.clouds == folder.absolute() else None
 
 
-def _named_after(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    found, folders = [], list(filter(None, (path.parent, layout_folder(path.parent))))
+def _named_after(path: Path, layout: Path | None, suffixes: tuple[str, ...]) -> list[Path]:
+    # As plain strings, since a folder's status column asks this of thousands of files.
+    stems = [f"{folder}{os.sep}{path.stem}" for folder in (path.parent, layout) if folder]
+    found = []
     for suffix in suffixes:
-        for folder in folders:
-            spellings = (folder / (path.stem + case) for case in (suffix, suffix.upper(), suffix.title()))
-            if match := next(filter(Path.is_file, spellings), None):
-                found.append(match)
+        for stem in stems:
+            spellings = (stem + case for case in (suffix, suffix.upper(), suffix.title()))
+            if match := next(filter(os.path.isfile, spellings), None):
+                found.append(Path(match))
     return found
 
 
-def _of_usual_kind(path: Path) -> list[Path]:
+def _of_usual_kind(path: Path, layout: Path | None) -> list[Path]:
     """The label files of the cloud's own kind that it has or that its data set gives it."""
     if is_scene(path):
         arrays = filter(Path.is_file, (path / name for name in SCENE_LABELS))
-        return [*_named_after(path / SCENE_POINTS, (SEG,)), next(arrays, path / SCENE_LABELS[0])]
+        return [*_named_after(path / SCENE_POINTS, None, (SEG,)), next(arrays, path / SCENE_LABELS[0])]
     if usual_suffix(path) == KITTI_LABEL:
-        return [*_named_after(path, (KITTI_LABEL,)), *filter(None, [lidarseg_of(path)])]
-    return _named_after(path, (SEG, SEMANTIC3D_LABELS))
+        return [*_named_after(path, layout, (KITTI_LABEL,)), *filter(None, [lidarseg_of(path, layout)])]
+    return _named_after(path, layout, (SEG, SEMANTIC3D_LABELS))
 
 
 def existing_companions(path: Path) -> list[Path]:
     """The label files that belong to `path`; the first is the one that is read."""
+    layout = layout_folder(path.parent)
     others = (SEG, SEMANTIC3D_LABELS) if usual_suffix(path) == KITTI_LABEL else (KITTI_LABEL,)
-    return [*filter(Path.is_file, _of_usual_kind(path)), *_named_after(path, others)]
+    return [*filter(Path.is_file, _of_usual_kind(path, layout)), *_named_after(path, layout, others)]
 
 
 def usual_suffix(path: Path) -> str:
@@ -55,9 +59,9 @@ def usual_suffix(path: Path) -> str:
 
 def companion_for(path: Path) -> Path:
     """The label file of its usual kind that `path` has, or else where a new one goes."""
-    if found := _of_usual_kind(path):
-        return found[0]
     layout = layout_folder(path.parent)
+    if found := _of_usual_kind(path, layout):
+        return found[0]
     # nuScenes' tools refuse a label file that their tables do not list.
     return (layout if layout and layout.name != LIDARSEG else path.parent) / (path.stem + usual_suffix(path))
 

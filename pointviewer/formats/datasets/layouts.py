@@ -44,7 +44,7 @@ class Place:
 
 def is_scene(folder: Path) -> bool:
     """Whether the folder is one cloud, with an array for each property, as Pointcept keeps it."""
-    return os.path.isfile(folder / SCENE_POINTS)  # noqa: PTH113  (this never raises)
+    return os.path.isfile(f"{folder}{os.sep}{SCENE_POINTS}")  # noqa: PTH113  (this never raises)
 
 
 def is_scene_split(folder: Path) -> bool:

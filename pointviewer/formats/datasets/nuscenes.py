@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from pointviewer.formats.datasets.layouts import LIDARSEG, place_of
+from pointviewer.formats.datasets.layouts import LIDARSEG
 from pointviewer.formats.refusals import Refusal, naming
 
 LIDARSEG_ENDING = "_lidarseg.bin"
@@ -32,17 +32,16 @@ def _label_files(tables: Path, modified: tuple[int, ...]) -> dict[str, str]:
     return found
 
 
-def lidarseg_of(scan: Path) -> Path | None:
+def lidarseg_of(scan: Path, label_folder: Path | None) -> Path | None:
     """The label file that the data set's tables give for a scan, or else one of its name beside it."""
-    place = place_of(scan.parent)
-    if place.labels == place.root / LIDARSEG:
-        for tables in sorted(table.parent for table in place.root.glob("v1.*/lidarseg.json")):
+    if label_folder and label_folder.name == LIDARSEG:
+        for tables in sorted(table.parent for table in label_folder.parent.glob("v1.*/lidarseg.json")):
             with naming(tables):
                 modified = tuple(
                     (tables / name).stat().st_mtime_ns for name in ("lidarseg.json", "sample_data.json")
                 )
             name = _label_files(tables, modified).get(scan.name, "")
             if name.endswith(LIDARSEG_ENDING):
-                return place.root / LIDARSEG / tables.name / name
+                return label_folder / tables.name / name
     beside = scan.with_name(scan.stem.removesuffix(".pcd") + LIDARSEG_ENDING)
     return beside if beside.is_file() else None

@@ -13,6 +13,7 @@ MISSING = (
     "#N/A", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
 )  # fmt: skip
 COMMENT = r"^\s*(?:#|//|%)"
+_COMMENT = re.compile(COMMENT)
 # A row whose first cell is a spreadsheet's error, in any language, only looks like a comment.
 ERROR_CELL_FIRST = r"^\s*#(?:N/A|NV|[^\s,;]+[!?])[\s,;|]+[-+#\d]"
 
@@ -39,7 +40,9 @@ class Dialect:
 
     def cells(self, line: str) -> list[str]:
         if '"' not in line:
-            cells = line.split(None if self.delimiter == " " else self.delimiter)
+            if self.delimiter == " ":
+                return line.split()
+            cells = line.split(self.delimiter)
         else:
             line = line.replace("\t", " ").strip() if self.delimiter == " " else line.strip("\r\n")
             cells = next(
@@ -59,7 +62,7 @@ DIALECTS = (
 
 
 def is_comment(line: str) -> bool:
-    return bool(re.match(COMMENT, line)) and not re.match(ERROR_CELL_FIRST, line)
+    return bool(_COMMENT.match(line)) and not re.match(ERROR_CELL_FIRST, line)
 
 
 def sniff(lines: Sequence[str]) -> tuple[Dialect, int] | None:

@@ -15,6 +15,7 @@ _HEAD_BYTES = 1 << 17
 SAMPLE_ROWS = 60
 _MAX_COLUMNS = 1000
 COUNT_LINE = r"^\s*(?P<count>\d{1,18})(?:[\s;|]*|,[\s,]*)$"
+_COUNT = re.compile(COUNT_LINE.encode())
 # COLMAP's points3D.txt: these, and then a list of any length of the images that show the point.
 _COLMAP_NAMES = ["POINT3D_ID", "X", "Y", "Z", "R", "G", "B", "ERROR"]
 _COLMAP_ROW = re.compile(rb"\d+(?: [-+.\de]+){3}(?: \d{1,3}){3} [-+.\de]+(?: \d+ \d+)*\s*")
@@ -56,7 +57,7 @@ class Head:
 
 
 def is_count(line: bytes) -> bool:
-    return re.match(COUNT_LINE.encode(), line) is not None
+    return _COUNT.match(line) is not None
 
 
 def _text(line: bytes) -> str:
@@ -100,7 +101,7 @@ def read_head(stream: BinaryIO) -> Head:
             f"has {width} columns, and the limit is {_MAX_COLUMNS}; each point needs a line of its own"
         )
     first = next(index for index, line in enumerate(lines) if _starts_rows(line, dialect, width))
-    described = _are_described([dialect.cells(line) for line in sample], dialect)
+    described = _are_described(sample, dialect)
     if described:
         width = 5
         first = min(
@@ -126,9 +127,11 @@ def _is_surveyed(cells: list[str], dialect: Dialect) -> bool:
     return len(cells) >= 4 and dialect.decimal not in cells[0] and all(map(dialect.is_number, cells[1:4]))
 
 
-def _are_described(sample: list[list[str]], dialect: Dialect) -> bool:
+def _are_described(sample: list[str], dialect: Dialect) -> bool:
     """Whether rows are a point's number, its coordinates, and a description of any length or none."""
-    rows = [cells for cells in sample if _is_surveyed(cells, dialect)]
+    if not any(map(str.isalpha, set("".join(sample)))):
+        return False
+    rows = [cells for cells in map(dialect.cells, sample) if _is_surveyed(cells, dialect)]
     has_words = any(cells[4] and not dialect.is_number(cells[4]) for cells in rows if len(cells) > 4)
     is_ragged = len(set(map(len, rows))) > 1
     return has_words and is_ragged and len({cells[0] for cells in rows}) > 0.8 * len(sample)

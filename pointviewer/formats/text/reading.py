@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
 
@@ -46,10 +47,30 @@ def _starts_with_point_names(head: Head) -> bool:
     is_name = [not head.dialect.is_number(cell) and bool(re.search(r"[^\W\d_]", cell)) for cell in cells]
     if cells and all(is_name):
         return True
-    is_whole = all(named or cell.isdecimal() for cell, named in zip(cells, is_name, strict=True))
-    if head.counted or not is_whole or min(map(head.number_share, (1, 2, 3))) < 1:
+    if head.counted or min(map(head.number_share, (1, 2, 3))) < 1:
         return False
-    return numbers_the_points(cells, [head.numbers(1), head.numbers(2)])
+    numbers, following = (
+        [cell for cell, named in zip(cells, is_name, strict=True) if not named],
+        [head.numbers(1), head.numbers(2)],
+    )
+    with np.errstate(invalid="ignore"):
+        # Spelled as 12.0 it could well be x, unless map coordinates follow.
+        on_a_map = all(len(axis) and np.abs(axis).min() > 10 * np.ptp(axis) + 100 for axis in following)
+    is_whole = all(cell.isdecimal() or (on_a_map and head.dialect.value(cell) % 1 == 0) for cell in numbers)
+    return is_whole and numbers_the_points(cells, following)
+
+
+def _after_level_axes(names: list[str]) -> roles.Triple | None:
+    """Where a header names x and y but no z: those two, and the column after them."""
+    for index, (first, second) in enumerate(pairwise(names)):
+        heights = ("z", roles.plain_name(first).replace("x", "z"))
+        for axes in filter(None, (roles.axis_names([first, second, height]) for height in heights)):
+            if {first, second} != set(axes[:2]):
+                continue
+            if index + 2 == len(names):
+                raise Refusal(f"has {first} and {second}, but no column for z")
+            return axes[0], axes[1], names[index + 2]
+    return None
 
 
 def _names_and_axes(path: Path, head: Head, columns: Sequence[str] | None) -> tuple[list[str], roles.Triple]:
@@ -58,7 +79,7 @@ def _names_and_axes(path: Path, head: Head, columns: Sequence[str] | None) -> tu
     names = head.file_names
     if not head.names and len(fixed := _NAMES_BY_SUFFIX.get(path.suffix.lower(), [])) == head.width:
         names = fixed
-    if axes := roles.axis_names(names):
+    if axes := roles.axis_names(names) or (head.names and _after_level_axes(names)):
         return names, axes
     first = int(_starts_with_point_names(head))
     x, y, z = names[first : first + 3]
