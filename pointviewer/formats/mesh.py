@@ -33,10 +33,10 @@ def _numbers(blocks: Iterator[tuple[Lines, np.ndarray]]) -> np.ndarray:
     parts: list[np.ndarray] = []
     for block, is_row in blocks:
         if is_row.any():
-            width = parts[0].shape[1] if parts else len(block.line(is_row.argmax()).split())
+            width = parts[0].shape[1] if parts else max(3, len(block.line(is_row.argmax()).split()))
             parts.append(np.column_stack(rows.parse_rows(block, is_row, Dialect(), [np.dtype("f8")] * width)))
-    if not parts or parts[0].shape[1] < 3:
-        raise Refusal("has no vertices of three numbers")
+    if not parts:
+        raise Refusal("has no vertices")
     return np.concatenate(parts)
 
 

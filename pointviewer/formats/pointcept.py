@@ -51,9 +51,9 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     sources: dict[str, np.ndarray] = {}
     for file in files:
         with naming(file):
-            sources = _columns(file, count) | sources
-    types = {name: np.dtype((values.dtype, values.shape[1:])) for name, values in reversed(sources.items())}
-    table = Table(count, dict.fromkeys(roles.AXES, types["x"]) | types, roles.AXES)
+            sources |= {name: values for name, values in _columns(file, count).items() if name not in sources}
+    types = {name: np.dtype((values.dtype, values.shape[1:])) for name, values in sources.items()}
+    table = Table(count, types, roles.AXES)
     for index, (name, values) in enumerate(sources.items()):
         progress(READING, index / len(sources))
         table.columns[name][:] = values
