@@ -75,7 +75,7 @@ def _parse(
         csv.ParseOptions(delimiter=dialect.delimiter),
         csv.ConvertOptions(
             column_types={
-                name: arrow_types.get(each, pa.float64()) for name, each in zip(names, types, strict=True)
+                name: arrow_types.get(dtype, pa.float64()) for name, dtype in zip(names, types, strict=True)
             },
             null_values=missing,
             decimal_point=dialect.decimal,
@@ -171,7 +171,7 @@ def _spelled(values: np.ndarray, dialect: Dialect) -> pa.Array:
 
 
 def format_rows(parts: Iterable[np.ndarray], dialect: Dialect = _SPACED, newline: str = "\n") -> bytes:
-    cells = [_spelled(each, dialect) for part in parts for each in part.reshape(len(part), -1).T]
+    cells = [_spelled(values, dialect) for part in parts for values in part.reshape(len(part), -1).T]
     return _joined(
         pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, dialect.delimiter), newline, "")
     )
@@ -179,7 +179,7 @@ def format_rows(parts: Iterable[np.ndarray], dialect: Dialect = _SPACED, newline
 
 def write_rows(stream: BinaryIO, export: Export, columns: Sequence[Column], newline: str) -> None:
     for rows in export.chunks():
-        stream.write(format_rows((each.part(rows) for each in columns), newline=newline))
+        stream.write(format_rows((column.part(rows) for column in columns), newline=newline))
 
 
 def relabeled_rows(
