@@ -26,6 +26,12 @@ class VoxelSample:
         return len(self.rows)
 
 
+def are_placed(points: np.ndarray) -> np.ndarray:
+    """(N,) bool: the rows of (N, 3) points that can be computed with."""
+    x, y, z = (np.abs(points) < _MAX_COORDINATE).T
+    return x & y & z
+
+
 def finite_chunks(
     points: np.ndarray, progress: Progress = silent, stage: str = ""
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -34,7 +40,7 @@ def finite_chunks(
         piece = points[chunk]
         if piece.min() > -_MAX_COORDINATE and piece.max() < _MAX_COORDINATE:
             yield np.arange(chunk.start, chunk.stop), piece
-        elif len(rows := np.flatnonzero((np.abs(piece) < _MAX_COORDINATE).all(axis=1))):
+        elif len(rows := np.flatnonzero(are_placed(piece))):
             yield chunk.start + rows, piece[rows]
 
 

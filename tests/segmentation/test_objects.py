@@ -1,10 +1,15 @@
 """Objects from clicks, on made-up scenes."""
 
+import json
+
 import numpy as np
 import pytest
 
 import pointviewer as pv
 from pointviewer.geometry.blocks import build_index
+from pointviewer.project.change import OBJECTS, Change
+from pointviewer.project.project import Project
+from pointviewer.project.provenance import Author
 from pointviewer.segmentation.objects.finder import ObjectFinder
 
 # Each box's middle on the floor, and its size. The last two touch.
@@ -98,3 +103,41 @@ def test_bad_clicks_are_refused(inside, outside, words):
 )
 def test_clouds_without_a_surface_give_at_least_the_click(points):
     assert pv.select_object(pv.PointCloud(points), [0])[0]
+
+
+def scored(cli, *arguments):
+    status, output, message = cli("evaluate", "objects", *arguments, "--json")
+    assert status == 0, message
+    return json.loads(output)
+
+
+def test_the_score_rises_with_the_clicks_that_an_object_needs(cli, cloud, tmp_path):
+    far_apart = pv.PointCloud(cloud.points, cloud.colors, instances=np.isin(cloud.instances, (1, 2)) * 7)
+    pv.write(tmp_path / "yard.ply", far_apart)
+    result = scored(cli, tmp_path, "--clicks", 3)
+    first, _, third = result["iou_by_clicks"]
+    assert [score["id"] for score in result["scores"]] == [7]
+    assert 30 < first < 65 and third > 80
+
+
+def test_in_sequences_an_object_is_a_class_and_an_id(cli, cloud, tmp_path):
+    sequence = tmp_path / "sequences" / "00"
+    for folder in ("velodyne", "labels"):
+        (sequence / folder).mkdir(parents=True)
+    np.c_[cloud.points, np.zeros(len(cloud))].astype("<f4").tofile(sequence / "velodyne" / "000000.bin")
+    labels = np.array([40, 1 << 16 | 10, 1 << 16 | 30, 99, 99], "<u4")[cloud.instances]
+    labels.tofile(sequence / "labels" / "000000.label")
+    for folder in (tmp_path, sequence.parent, sequence):
+        scores = scored(cli, folder, "--clicks", 1)["scores"]
+        assert [score["points"] for score in scores] == np.bincount(cloud.instances)[1:3].tolist()
+
+
+def test_a_model_s_objects_are_not_taken_for_truth(cli, cloud, tmp_path):
+    pv.write(tmp_path / "yard.ply", cloud)
+    project = Project(tmp_path)
+    ids = project.open(project.scan(tmp_path / "yard.ply")).channel(OBJECTS)
+    project.do(Change("Split", [ids.edit(np.flatnonzero(cloud.instances > 1), 9, Author.MODEL)]))
+    project.save()
+    assert [score["id"] for score in scored(cli, tmp_path, "--clicks", 1)["scores"]] == [1]
+    status, _, message = cli("evaluate", "objects", tmp_path, "--min-points", 5000)
+    assert status == 2 and "no reviewed object" in message

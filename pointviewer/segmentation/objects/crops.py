@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
+
+from pointviewer.geometry.neighbors import kd_tree, nearest
 
 NEIGHBORS = 9
 BLENDED = 3
@@ -34,16 +35,15 @@ class Crop:
         rows = np.r_[clicks[:1], rows[np.argsort(-importance[rows])], clicks[1:]].astype(np.intp)
         points = (offsets.take(rows, axis=0) / radius).astype(np.float32)
         levels = [points[: int(np.ceil(len(points) / _THINNING**level))] for level in range(_LEVELS)]
-        trees = [cKDTree(level, balanced_tree=False) for level in levels]
-        neighbors = [nearest(tree, tree.data, NEIGHBORS) for tree in trees]
-        parents = [nearest(tree, level, BLENDED) for tree, level in zip(trees[1:], levels, strict=False)]
+        trees = [kd_tree(level) for level in levels]
+        neighbors = [_widened(nearest(tree, tree.data, NEIGHBORS)[1], NEIGHBORS) for tree in trees]
+        parents = [nearest(tree, level, BLENDED)[1] for tree, level in zip(trees[1:], levels, strict=False)]
         return cls(rows, points, neighbors, parents)
 
     def places_of(self, rows: Sequence[int]) -> list[int]:
         return [int(np.argmax(self.rows == row)) for row in rows]
 
 
-def nearest(tree: cKDTree, places: np.ndarray, count: int) -> np.ndarray:
-    """(M, count) rows. Where the tree has too few points, the nearest is repeated."""
-    rows = tree.query(places, count)[1]
-    return np.where(rows < tree.n, rows, rows[:, :1])
+def _widened(rows: np.ndarray, count: int) -> np.ndarray:
+    """For a cloud of very few points, whose neighborhoods repeat their last."""
+    return rows[:, np.arange(count).clip(max=rows.shape[1] - 1)]

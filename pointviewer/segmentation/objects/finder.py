@@ -10,7 +10,8 @@ from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.blocks import PointIndex
 from pointviewer.geometry.meters import in_meters
-from pointviewer.segmentation.objects.runs import Runs, are_placed
+from pointviewer.geometry.sampling import are_placed
+from pointviewer.segmentation.objects.runs import Runs
 from pointviewer.segmentation.objects.search import Search, Surroundings
 
 # Smaller clouds are prepared once, as a whole. In larger ones a sample is drawn around each first click.

@@ -12,13 +12,6 @@ _RUN = 256
 _SORTING_PAYS_FROM = 1_000_000
 # How many times the wanted number of points is read, since a box only bounds its points' distances.
 _OVERREAD = 3
-# Coordinates beyond this are damage or "no data" marks.
-_MAX_COORDINATE = 1e15
-
-
-def are_placed(points: np.ndarray) -> np.ndarray:
-    x, y, z = (abs(points) < _MAX_COORDINATE).T
-    return x & y & z
 
 
 class Runs:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
+from pointviewer.geometry.neighbors import kd_tree, nearest
+from pointviewer.geometry.sampling import are_placed
 from pointviewer.segmentation.objects import answers, upright
 from pointviewer.segmentation.objects.crops import Crop
 from pointviewer.segmentation.objects.detail import point_sizes
-from pointviewer.segmentation.objects.runs import Runs, are_placed
+from pointviewer.segmentation.objects.runs import Runs
 
 # The first crop's radius holds this many points of a cloud of 50,000, and more of a larger one.
 _FIRST_POINTS = 600
@@ -129,8 +130,7 @@ def _votes(final: list[_Answer], offsets: np.ndarray) -> np.ndarray:
     """Above 0 for the places whose nearest points in the crops are mostly inside."""
     votes = np.zeros(len(offsets))
     for answer in final:
-        tree = cKDTree(answer.crop.points, balanced_tree=False)
-        distances, rows = tree.query(offsets / answer.radius, range(1, min(4, tree.n) + 1))
+        distances, rows = nearest(kd_tree(answer.crop.points), offsets / answer.radius, 4)
         weights = (distances + 1e-5) ** -3
         votes += (np.tanh(answer.logits / 2)[rows] * weights).sum(axis=1) / weights.sum(axis=1)
     return votes

@@ -1,10 +1,9 @@
 """Which way is up in a cloud."""
 
 import numpy as np
-from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from pointviewer.segmentation.objects.crops import nearest
+from pointviewer.geometry.neighbors import kd_tree, nearest, principal_axes
 
 _SAMPLE = 3000
 _Z = np.array([0.0, 0.0, 1.0])
@@ -23,10 +22,8 @@ def likely_ups(sample: np.ndarray) -> list[np.ndarray]:
     """The unit vectors that may point up in an even sample of a cloud, the likeliest first."""
     if len(sample) < 50:
         return [_Z]
-    patches = sample[nearest(cKDTree(sample), sample, 10)].astype(np.float64)
-    patches -= patches.mean(axis=1, keepdims=True)
-    spreads, axes = np.linalg.eigh(patches.mT @ patches)
-    is_flat = spreads[:, 0] < 0.05 * spreads[:, 1]
+    _, deviations, axes = principal_axes(sample[nearest(kd_tree(sample), sample, 10)[1]])
+    is_flat = deviations[:, 0] < 0.22 * deviations[:, 1]
     normals, places = axes[is_flat, :, 0], sample[is_flat]
     if len(normals) < 20:
         return [_Z]
