@@ -174,12 +174,28 @@ def convert(
     drop_fields: Annotated[
         bool, typer.Option("--drop-fields", help="Leave out fields that OUT cannot hold.")
     ] = False,
+    classes: Annotated[
+        list[str] | None,
+        typer.Option("--class", metavar="VALUE|NAME", help="Take only this class. Repeat it for several."),
+    ] = None,
+    object_id: Annotated[
+        int | None, typer.Option("--object", min=1, metavar="ID", help="Take only this object.")
+    ] = None,
+    thin: Annotated[
+        float | None, typer.Option(metavar="METERS", help="Keep one point in each cube of this size.")
+    ] = None,
+    drop_strays: Annotated[
+        bool, typer.Option("--drop-strays", help="Leave out points that lie alone.")
+    ] = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a cloud, or all of a folder, with its colors, labels and fields in another format."""
+    """Write a cloud, a part of it or a whole folder, with colors, labels and fields, in any format."""
+    from pointviewer.project.excerpts import Excerpt
     from pointviewer.project.export import export_files, plan
 
+    takes_part = classes or object_id or thin is not None or drop_strays
+    excerpt = Excerpt(None, classes or (), object_id, thin, drop_strays) if takes_part else None
     suffix = to_format and "." + to_format.lower().lstrip(".")
     is_folder = source.is_dir() and not formats.is_cloud(source)
     if is_folder and not suffix:
@@ -198,9 +214,8 @@ def convert(
     files: list[dict[str, Any]] = []
     refusals = []
     with progress_bar() as progress:
-        outcomes = export_files(
-            open_project(source, columns, label_field), pairs, check, is_folder, drop_fields, progress
-        )
+        project, with_classes = open_project(source, columns, label_field), is_folder or bool(excerpt)
+        outcomes = export_files(project, pairs, check, with_classes, drop_fields, progress, excerpt)
         for (path, out), outcome in zip(pairs, outcomes, strict=True):
             if isinstance(outcome, PointViewerError):
                 refusals.append(outcome)

@@ -56,10 +56,10 @@ class Layout:
 
     def describes(self, cloud: PointCloud) -> bool:
         """Whether the cloud's points are still the file's, neither moved nor merged."""
-        return len(cloud) == self.count and _landmarks(cloud.points) == self.landmarks
+        return len(cloud) == self.count and landmarks_of(cloud.points) == self.landmarks
 
 
-def _landmarks(points: np.ndarray) -> bytes:
+def landmarks_of(points: np.ndarray) -> bytes:
     return points[:: len(points) // 256 + 1].tobytes()
 
 
@@ -150,7 +150,7 @@ class Table:
         self, path: Path, format_name: str, label_field: str | None = None, may_be_new: bool = False
     ) -> PointCloud:
         layout = self.layout
-        layout.count, layout.landmarks = len(self.points), _landmarks(self.points)
+        layout.count, layout.landmarks = len(self.points), landmarks_of(self.points)
         fields = {name: values for name, values in self.columns.items() if name not in layout.axes}
         scalars = [name for name, values in fields.items() if is_scalar(values)]
         channels = roles.color_names(set(scalars) & set(roles.CHANNELS) if self.stated else scalars)

@@ -14,6 +14,7 @@ from pointviewer.progress import Progress, for_files, portion, silent
 from pointviewer.project.change import CLASSES, OBJECTS
 from pointviewer.project.class_file import find_classes, load_classes, save_classes
 from pointviewer.project.classes import ClassSet
+from pointviewer.project.excerpts import Excerpt
 from pointviewer.project.files import label_key, write_cloud
 from pointviewer.project.presets import ASPRS
 from pointviewer.project.project import Project
@@ -61,12 +62,15 @@ def export_files(
     with_classes: bool,
     drop_fields: bool = False,
     progress: Progress = silent,
+    excerpt: Excerpt | None = None,
 ) -> Iterator[tuple[int, list[str]] | PointViewerError]:
     """Writes each copy of a `plan`, and gives its count of points and its notes, or why it was refused."""
     for (path, target), of_file in zip(pairs, for_files(progress, [path for path, _ in pairs]), strict=True):
         try:
-            scan = project.current(path, portion(of_file, 0, 0.5))
-            cloud, provenance = scan.as_labeled()
+            scan = project.current(path, portion(of_file, 0, 0.4))
+            cloud, provenance = (
+                excerpt.taken_from(scan, target, portion(of_file, 0.4, 0.5)) if excerpt else scan.as_labeled()
+            )
             for replaced in formats.files_replaced(target, cloud):
                 check_replaced(replaced)
             notes = write_cloud(target, cloud, provenance, drop_fields, portion(of_file, 0.5, 1))
@@ -91,12 +95,17 @@ def export(
 
 
 def save_as(
-    project: Project, scan: Scan, path: Path, drop_fields: bool = False, progress: Progress = silent
+    project: Project,
+    scan: Scan,
+    path: Path,
+    drop_fields: bool = False,
+    progress: Progress = silent,
+    taken: tuple[PointCloud, dict[str, Provenance]] | None = None,
 ) -> list[str]:
-    """Exports an open scan with its unsaved edits."""
+    """Exports an open scan with its unsaved edits, or what an `Excerpt` has `taken` from it."""
     if classes_path(path.parent) == classes_path(scan.path.parent):
         project.save_classes(scan)
-    return export(path, *scan.as_labeled(), scan.classes, drop_fields, progress)
+    return export(path, *(taken or scan.as_labeled()), scan.classes, drop_fields, progress)
 
 
 def merged_provenance(scans: list[Scan], merged: PointCloud) -> dict[str, Provenance]:

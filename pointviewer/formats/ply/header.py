@@ -105,6 +105,11 @@ class Header:
             for at in (element.line, *(declared.line for declared in element.properties)):
                 lines[at] = []
         if count != vertices.count:
+            # A range image states its grid so.
+            lines = [
+                [] if "".join(own).startswith(("obj_info num_cols", "obj_info num_rows")) else own
+                for own in lines
+            ]
             lines[vertices.line] = [f"element {vertices.name} {count}"]
         old = {declared.name: declared for declared in vertices.properties}
         for declared in vertices.properties:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from pointviewer.gui.shell import dialogs, theme
@@ -108,6 +109,12 @@ class Editor(QObject):
         self, title: str, work: Callable[[Progress], Result], points: int, cancelable: bool = True
     ) -> Result:
         return work(silent) if points < _INSTANT_POINTS else self.jobs.wait(title, work, cancelable)
+
+    def visible_rows(self) -> np.ndarray | None:
+        """In no order; None if no point is hidden or clipped away."""
+        document, predicted = self.document, self.actions.choice("view") == "prediction"
+        shown = self.compute("Counting", lambda _: document.visible_mask(predicted), len(document.index))
+        return None if shown is None or shown.all() else document.index.rows[shown]
 
     def do(self, change: Change) -> None:
         self.compute(change.name, lambda _: self.project.do(change), change.point_count, cancelable=False)

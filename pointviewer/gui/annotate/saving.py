@@ -16,7 +16,7 @@ from pointviewer.progress import Progress
 from pointviewer.project import export
 from pointviewer.project.scan import ChangedOnDisk
 
-_SAVE_AS, _KEEP_BOTH = "Save As…", "Keep Both"
+_SAVE_AS, _KEEP_BOTH, _EXPORT_VISIBLE = "Save As…", "Keep Both", "Export Visible…"
 
 
 class Saving:
@@ -28,7 +28,7 @@ class Saving:
         self._editor, self._jobs = editor, editor.jobs
         self._show_saved, self._show_again = show_saved, show_again
         editor.bind("save", self.save, self._nothing_new)
-        editor.bind("save_as", self.save_as)
+        editor.bind("save_as", self._save_all_or_visible)
 
     def ask_before_leaving(self) -> None:
         """Saves if the user says so. Work that they discard stays until the scan is closed."""
@@ -85,7 +85,16 @@ class Saving:
             self._jobs, "Save As", suggestion, scan.as_labeled()[0], partial(export.save_as, project, scan)
         )
         self._show_saved(path)
-        self._editor.said.emit(f"Saved {path.name}")
+        self._editor.said.emit(f"Saved {path.name}, with all {len(scan.cloud):,} points")
+
+    def _save_all_or_visible(self) -> None:
+        """Only here is a part offered: where Save leads to Save As, all of the work has to be kept."""
+        visible, count = self._editor.visible_rows(), len(self._editor.document.cloud)
+        if visible is not None and len(visible):
+            text = f"Save As writes all {count:,} points, not only the {len(visible):,} that are visible."
+            if dialogs.ask(text, "", ["Save All…", _EXPORT_VISIBLE, CANCEL]) == _EXPORT_VISIBLE:
+                return self._editor.actions["export_points"].trigger()
+        self.save_as()
 
     def _nothing_new(self) -> str | None:
         return None if self._editor.unsaved or self._jobs.active(ASSIST) else "There is nothing new to save."

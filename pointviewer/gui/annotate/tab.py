@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 from pointviewer.gui.annotate.classes import ClassCommands
 from pointviewer.gui.annotate.display import Display
 from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.exporting import Exporting
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.folder_work import FolderWork
 from pointviewer.gui.annotate.models import Models
@@ -71,6 +72,7 @@ class AnnotateTab(QMainWindow):
         self.folder = Folder(jobs)
         self.display = Display(editor, self.viewport)
         self.saving = Saving(editor, self._show_saved, self._show_again)
+        self.exporting = Exporting(editor)
         self.opening = Opening(editor, self.folder, self.saving)
         self.models = Models(editor, self.folder)
         self.toolbox = Toolbox(editor, self.pointer)

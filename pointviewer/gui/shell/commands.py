@@ -50,6 +50,7 @@ _FILE: Menu = [
     C("previous", "Previous File", "Open the previous file of the folder", "Left", "chevron-left"),
     C("next", "Next File", "Open the next file of the folder", "Right", "chevron-right"),
     SEPARATOR,
+    C("export_points", "Export Points…", "Write what is visible or a class, thinned or not", "Ctrl+E"),
     C("export_folder", "Export Folder…", "Write all clouds of the folder, with their labels, in one format"),
     C("screenshot", "Save Screenshot…", "Save the view as a picture", "F12", "camera-outline"),
     C(

@@ -1,0 +1,97 @@
+"""Part of a scan: which points it takes, and what they keep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer import formats
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.subsets import subset
+from pointviewer.geometry.meters import meters_per_unit
+from pointviewer.geometry.sampling import finite_chunks
+from pointviewer.geometry.thinning import strays, thinned_rows
+from pointviewer.progress import Progress, silent
+from pointviewer.project.change import OBJECTS
+from pointviewer.project.provenance import Provenance
+from pointviewer.project.scan import Scan
+
+_MIN_SPACING = 1e-9
+
+
+@dataclass(eq=False)
+class Excerpt:
+    """The points that meet all that is given. Strays are left out before the rest is thinned."""
+
+    rows: np.ndarray | None = None
+    classes: Sequence[int | str] = ()  # values or names
+    object_id: int | None = None
+    spacing: float | None = None  # meters
+    without_strays: bool = False
+
+    def __post_init__(self) -> None:
+        if self.spacing is not None and not _MIN_SPACING <= self.spacing < np.inf:
+            raise PointViewerError(f"{self.spacing:g} is no spacing to thin to; give a length above 0")
+
+    def rows_of(self, scan: Scan, progress: Progress = silent) -> np.ndarray:
+        """Ascending. Refuses if there are none."""
+        taken = np.full(len(scan.cloud), self.rows is None)
+        if self.rows is not None:
+            taken[self.rows] = True
+        if self.classes:
+            taken &= np.isin(scan.labels.values, [v for name in self.classes for v in _values(scan, name)])
+        if self.object_id is not None:
+            taken &= self._in_object(scan, taken)
+        rows = np.flatnonzero(taken)
+        if self.spacing or self.without_strays:
+            rows = np.concatenate(
+                [rows[:0], *(usable[taken[usable]] for usable, _ in finite_chunks(scan.cloud.points))]
+            )
+        if not len(rows):
+            raise PointViewerError(f"{scan.path}: has none of the points that were asked for")
+        meters = meters_per_unit(scan.cloud)
+        if self.without_strays:
+            rows = rows[~strays(scan.cloud.points[rows] * meters, progress)]
+        return rows[thinned_rows(scan.cloud.points[rows] * meters, self.spacing)] if self.spacing else rows
+
+    def taken_from(
+        self, scan: Scan, path: Path, progress: Progress = silent
+    ) -> tuple[PointCloud, dict[str, Provenance]]:
+        """As `Scan.as_labeled`, to be written to `path`, which must leave the scan's own files alone."""
+        whole, provenance = scan.as_labeled()
+        own = [file for file in (scan.path, scan.source.label_path) if file and file.exists()]
+        for replaced in formats.files_replaced(path, whole):
+            if any(replaced.samefile(file) for file in own):
+                raise PointViewerError(
+                    f"{replaced}: would be replaced by a part of itself; choose another name"
+                )
+        rows = self.rows_of(scan, progress)
+        return subset(whole, rows), {
+            key: Provenance(known.authors[rows], known.finished) for key, known in provenance.items()
+        }
+
+    def _in_object(self, scan: Scan, taken: np.ndarray) -> np.ndarray:
+        ids = scan.channel(OBJECTS).values
+        inside = (ids == self.object_id) & (ids > 0)
+        values = np.unique(scan.labels.values[inside & taken]).tolist()
+        if len(values) > 1 and not self.classes:
+            names = ", ".join(scan.classes.get(value).name for value in values)
+            raise PointViewerError(
+                f"{scan.path}: several classes have an object {self.object_id} ({names}); say which class"
+            )
+        return inside
+
+
+def _values(scan: Scan, name: int | str) -> Sequence[int]:
+    """The label values of a class that is given by its value or its name."""
+    classes, wanted = scan.classes, str(name).strip().casefold()
+    if wanted.removeprefix("-").isdecimal():
+        return [int(wanted)]
+    if wanted == "unlabeled":
+        return classes.unlabeled
+    if values := [entry.value for entry in classes.classes if entry.name.casefold() == wanted]:
+        return values
+    names = ", ".join(f"{value} {classes.get(value).name}" for value in sorted(scan.labels.counts)[:30])
+    raise PointViewerError(f"{scan.path}: has no class “{name}”; it has {names}")
