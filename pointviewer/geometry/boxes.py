@@ -1,0 +1,61 @@
+"""Upright boxes around points."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+_SAMPLE = 600
+# A scanner sees two sides of a car, and a box along the diagonal of that L is about as small as the right one.
+_AREA_SLACK = 1.2
+_CORNERS = np.array([*product((-0.5, 0.5), repeat=3)])
+_EDGES = [(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit]
+
+
+@dataclass(frozen=True)
+class UprightBox:
+    """`center` (3,); `size` (3,): length, width and height; `axes` (3, 3): their directions, as rows."""
+
+    center: np.ndarray
+    size: np.ndarray
+    axes: np.ndarray
+    yaw: float  # radians from the first of `level_axes` to the length, counterclockwise, within ±π/2
+
+    def edges(self) -> np.ndarray:
+        """(12, 2, 3)."""
+        return (self.center + (_CORNERS * self.size) @ self.axes)[_EDGES, :]
+
+
+def level_axes(up: np.ndarray) -> np.ndarray:
+    """(3, 3) right-handed rows: the level direction nearest to +X (or to +Y, if X is up), a second, and up."""
+    first = np.eye(3)[int(abs(up[0]) > 0.9)]
+    first = first - (first @ up) * up
+    first /= np.linalg.norm(first)
+    return np.array([first, np.cross(up, first), up])
+
+
+def upright_box(points: np.ndarray, up: np.ndarray) -> UprightBox:
+    """Around finite (N, 3) points: of the nearly smallest boxes, the one whose sides they lie closest to."""
+    level, origin = level_axes(up), points[0].astype(float)
+    offsets = points - origin
+    ground_plan = offsets[:: len(points) // _SAMPLE + 1] @ level[:2].T
+    yaw = _best_turn(ground_plan, np.radians(np.arange(0, 90, 2.0)))
+    yaw = _best_turn(ground_plan, yaw + np.radians(np.arange(-1.75, 1.8, 0.25)))
+    extents = np.ptp(offsets @ (_turned(yaw) @ level)[:2].T, axis=0)
+    yaw = (yaw + np.pi / 2 * (extents[1] > extents[0]) + np.pi / 2) % np.pi - np.pi / 2
+    along = (axes := _turned(yaw) @ level) @ offsets.T
+    low, high = along.min(axis=1), along.max(axis=1)
+    return UprightBox(origin + (low + high) / 2 @ axes, high - low, axes, float(yaw))
+
+
+def _turned(yaw: float) -> np.ndarray:
+    return np.array([[np.cos(yaw), np.sin(yaw), 0], [-np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
+
+
+def _best_turn(ground_plan: np.ndarray, turns: np.ndarray) -> float:
+    cos, sin = np.cos(turns), np.sin(turns)
+    along = np.array([[cos, sin], [-sin, cos]]).transpose(0, 2, 1) @ ground_plan.T  # (2, turns, N)
+    low, high = along.min(axis=2, keepdims=True), along.max(axis=2, keepdims=True)
+    areas = (high - low).prod(axis=0)[:, 0]
+    to_a_side = np.minimum(along - low, high - along).min(axis=0).mean(axis=1)
+    return float(turns[np.where(areas <= _AREA_SLACK * areas.min(), to_a_side, np.inf).argmin()])

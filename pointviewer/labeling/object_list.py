@@ -1,0 +1,60 @@
+"""Objects with their boxes as a table, for other programs."""
+
+import csv
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.safe_write import safe_write, write_json
+from pointviewer.labeling.objects import Objects
+from pointviewer.project.change import OBJECTS
+from pointviewer.project.class_lists import as_text
+from pointviewer.project.provenance import unreviewed
+from pointviewer.project.scan import Scan
+
+SUFFIXES = (".json", ".csv")
+_COLUMNS = "file id class name points x y z length width height yaw up_x up_y up_z reviewed"
+
+
+def describe_objects(scan: Scan, objects: Objects, up: np.ndarray, name: str | None = None) -> list[dict[str, Any]]:
+    """By id. Centers are in the file's coordinates; `name` stands for the file."""
+    entries = []
+    for key, found in sorted(objects.by_key.items(), key=lambda item: item[0][::-1]):
+        box, channels = objects.box(found, up), (scan.labels, scan.channels[OBJECTS])
+        entries.append(
+            {
+                "file": name or scan.path.name,
+                "id": key.id,
+                "class": key.value,
+                "name": scan.classes.get(key.value).name,
+                "points": len(found.rows),
+                "center": (box.center / objects.scale).tolist(),
+                "size": box.size.tolist(),
+                "yaw": box.yaw,
+                "up": up.tolist(),
+                "reviewed": not any(unreviewed(channel.authors[found.rows]).any() for channel in channels),
+            }
+        )
+    return entries
+
+
+def check_suffix(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise PointViewerError(f"{path}: objects are written as {' or '.join(SUFFIXES)}")
+
+
+def write_objects(path: Path, entries: list[dict[str, Any]]) -> None:
+    check_suffix(path)
+    if path.suffix.lower() == ".json":
+        return write_json(path, {"objects": entries})
+    table = io.StringIO()
+    writer = csv.writer(table)
+    writer.writerow(_COLUMNS.split())
+    for entry in entries:
+        cells = (cell for value in entry.values() for cell in (value if isinstance(value, list) else [value]))
+        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+    with safe_write(path) as stream:
+        stream.write(table.getvalue().encode("utf-8-sig", "replace"))

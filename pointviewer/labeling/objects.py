@@ -1,0 +1,187 @@
+"""A scan's objects, and what can be done to them. An object is the points of one class and one id."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pointviewer import formats
+from pointviewer.errors import PointViewerError
+from pointviewer.geometry.boxes import UprightBox, upright_box
+from pointviewer.geometry.meters import meters_per_unit
+from pointviewer.geometry.pieces import find_pieces
+from pointviewer.progress import Progress, silent
+from pointviewer.project.change import CLASSES, OBJECTS, Change, Edit, Reclass, Relabel
+from pointviewer.project.provenance import Author
+from pointviewer.project.scan import Scan
+
+
+class ObjectKey(NamedTuple):
+    """Two classes may use one id, as in SemanticKITTI."""
+
+    value: int
+    id: int
+
+
+@dataclass(eq=False)
+class Object:
+    """One object as it is now; an edit puts a new one in its place."""
+
+    key: ObjectKey
+    rows: np.ndarray  # ascending
+    _box: tuple[bytes, UprightBox] | None = None
+
+
+class Objects:
+    """The objects of a loaded scan. After `note`, only those that a change touched are gathered again."""
+
+    def __init__(self, scan: Scan) -> None:
+        self._scan, self._by_key = scan, dict[ObjectKey, Object]()
+        self._touched: list[np.ndarray] = []
+        self._left: set[int] = set()  # the ids that touched rows had
+        self._scale: np.ndarray | None = None
+        if channel := scan.channels.get(OBJECTS):
+            self._gather(np.flatnonzero(channel.values).astype(np.int32))
+
+    @property
+    def by_key(self) -> dict[ObjectKey, Object]:
+        """The same dictionary as long as no object has changed."""
+        if self._touched:
+            ids, touched = self._scan.channel(OBJECTS).values, np.concatenate(self._touched)
+            changed = {*np.unique(ids[touched]).tolist(), *self._left}
+            earlier = [found.rows for key, found in self._by_key.items() if key.id in changed]
+            self._by_key = {key: found for key, found in self._by_key.items() if key.id not in changed}
+            self._touched, self._left = [], set()
+            rows = np.unique(np.concatenate([touched, *earlier]))
+            self._gather(rows[ids[rows] != 0])
+        return self._by_key
+
+    def note(self, change: Change) -> None:
+        if (channel := self._scan.channels.get(OBJECTS)) is None:
+            return
+        for edit in change.edits:
+            if isinstance(edit, Relabel) and edit.path == self._scan.path:
+                if edit.channel == OBJECTS:
+                    self._left.update(np.unique(edit.before.values).tolist())
+                    self._touched.append(edit.rows)
+                elif edit.channel == CLASSES and len(rows := edit.rows[channel.values[edit.rows] != 0]):
+                    self._touched.append(rows)
+
+    def key_at(self, row: int) -> ObjectKey | None:
+        channel = self._scan.channels.get(OBJECTS)
+        found = int(channel.values[row]) if channel else 0
+        return ObjectKey(int(self._scan.labels.values[row]), found) if found else None
+
+    def box(self, found: Object, up: np.ndarray) -> UprightBox:
+        """In meters, where the file says what its unit is."""
+        if found._box is None or found._box[0] != up.tobytes():
+            points = self._scan.cloud.points[found.rows] * self.scale
+            points = points[np.isfinite(points).all(axis=1)]
+            found._box = up.tobytes(), upright_box(points if len(points) else np.zeros((1, 3)), up)
+        return found._box[1]
+
+    @property
+    def scale(self) -> np.ndarray:
+        """(3,) meters for each unit of the file's coordinates."""
+        if self._scale is None:
+            self._scale = meters_per_unit(self._scan.cloud)
+        return self._scale
+
+    def _gather(self, rows: np.ndarray) -> None:
+        for group in _groups(rows, self._scan.labels.values[rows], self._scan.channel(OBJECTS).values[rows]):
+            if key := self.key_at(group[0]):
+                self._by_key[key] = Object(key, group)
+
+
+def _groups(rows: np.ndarray, values: np.ndarray, ids: np.ndarray) -> Iterator[np.ndarray]:
+    order = np.lexsort((values, ids))
+    starts = np.flatnonzero(np.diff(values[order]) | np.diff(ids[order])) + 1
+    return filter(len, np.split(rows[order], starts))
+
+
+def free_ids(scan: Scan, count: int = 1) -> np.ndarray:
+    """Ids that no class uses: above all others, as far as the file has room."""
+    used = [*scan.channels[OBJECTS].counts] if OBJECTS in scan.channels else []
+    first, limit = max([0, *used]) + 1, formats.instance_range(scan.cloud)[1]
+    if first + count - 1 <= limit:
+        return np.arange(first, first + count)
+    free = np.setdiff1d(np.arange(1, min(limit, len(used) + count) + 1), used)
+    if len(free) < count:
+        raise PointViewerError(f"{scan.path}: holds at most {limit:,} objects; save it as .ply for more")
+    return free[:count]
+
+
+def assign(scan: Scan, name: str, rows: np.ndarray, key: ObjectKey) -> Change:
+    """The user makes these points part of the object, which need not exist yet."""
+    naming = Reclass(scan.path, scan.classes, scan.classes.covering([key.value] * bool(len(rows))))
+    edits: list[Edit] = [naming]
+    for channel, value in ((scan.labels, key.value), (scan.channel(OBJECTS), key.id)):
+        new = (channel.values[rows] != value) | (channel.authors[rows] != Author.USER)
+        edits.append(channel.edit(rows[new], value, Author.USER))
+    return Change(name, edits)
+
+
+def take_from(scan: Scan, rows: np.ndarray, key: ObjectKey) -> Change:
+    """Those of `rows` that are in the object leave it, and keep their class."""
+    ids = scan.channel(OBJECTS)
+    inside = (ids.values[rows] == key.id) & (scan.labels.values[rows] == key.value)
+    return Change("Take from Object", [ids.edit(rows[inside], 0, Author.USER)])
+
+
+def merge(scan: Scan, objects: Sequence[Object]) -> tuple[Change, ObjectKey]:
+    """All become part of the largest, whose key is returned."""
+    key = max(objects, key=lambda found: len(found.rows)).key
+    return assign(scan, "Merge Objects", rows_of(objects), key), key
+
+
+def delete(scan: Scan, objects: Sequence[Object]) -> Change:
+    """Their points keep their class."""
+    return Change("Delete Objects", [scan.channel(OBJECTS).edit(rows_of(objects), 0, Author.USER)])
+
+
+def reclassify(
+    scan: Scan, objects: Sequence[Object], value: int, existing: Objects
+) -> tuple[Change, list[ObjectKey]]:
+    """Each keeps its id, unless the new class has that one already. Also returns their new keys."""
+    taken = {key.id for key in existing.by_key if key.value == value}
+    spare, ids = iter(free_ids(scan, len(objects)).tolist()), []
+    for found in objects:
+        ids.append(next(spare) if found.key.id in taken and found.key.value != value else found.key.id)
+        taken.add(ids[-1])
+    rows = np.concatenate([found.rows for found in objects])
+    new_ids = np.repeat(ids, [len(found.rows) for found in objects])
+    edits = [scan.labels.edit(rows, value, Author.USER), scan.channel(OBJECTS).edit(rows, new_ids, Author.USER)]
+    return Change("Reclassify Objects", [*edits]), [ObjectKey(value, new) for new in ids]
+
+
+def split(scan: Scan, found: Object, progress: Progress = silent) -> Change:
+    """At its gaps. The largest piece keeps the id, and so do the crumbs."""
+    rows, pieces = _pieces(scan, found.rows, True, progress)
+    sizes = np.bincount(pieces[pieces >= 0])
+    if len(sizes) < 2 or np.sort(sizes)[-2] < len(rows) / 50:
+        raise PointViewerError(
+            f"{scan.path.name}: object {found.key.id} has no gap to split it at. "
+            "Choose New Object, and select the part with any tool"
+        )
+    leaving = (pieces >= 0) & (pieces != sizes.argmax())
+    ids = free_ids(scan, len(sizes) - 1)[np.unique(pieces[leaving], return_inverse=True)[1]]
+    return Change("Split Object", [scan.channel(OBJECTS).edit(rows[leaving], ids, Author.MODEL)])
+
+
+def split_class(scan: Scan, rows: np.ndarray, progress: Progress = silent) -> Change:
+    """Makes an object of each piece of those of `rows` that are in none. These ids count as a model's."""
+    ids = scan.channel(OBJECTS)
+    rows, pieces = _pieces(scan, rows[ids.values[rows] == 0], False, progress)
+    new = free_ids(scan, pieces.max(initial=-1) + 1)[pieces[pieces >= 0]]
+    return Change("Split Class into Objects", [ids.edit(rows[pieces >= 0], new, Author.MODEL)])
+
+
+def rows_of(objects: Sequence[Object]) -> np.ndarray:
+    return np.sort(np.concatenate([np.empty(0, np.int32), *(found.rows for found in objects)]))
+
+
+def _pieces(scan: Scan, rows: np.ndarray, at_least_two: bool, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+    rows = rows[(np.abs(scan.cloud.points[rows]) < 1e15).all(axis=1)]
+    points = scan.cloud.points[rows] * meters_per_unit(scan.cloud)
+    return rows, find_pieces(points, at_least_two, progress) if len(rows) else np.empty(0, int)
