@@ -72,6 +72,11 @@ class Driver:
         if wait:
             self.settle()
 
+    def add_classes(self, typed):
+        self.key("Ctrl+N")
+        QTest.keyClicks(QApplication.focusWidget(), typed)
+        self.key("Return")
+
     def hold(self, key, down=True):
         (QTest.keyPress if down else QTest.keyRelease)(self.window.windowHandle(), key)
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 _SAMPLE = 600
-# A scanner sees two sides of a car, and a box along the diagonal of that L is about as small as the right one.
+# A scanner sees two sides of a car, and a box along the diagonal of that L is as small as the right one.
 _AREA_SLACK = 1.2
 _CORNERS = np.array([*product((-0.5, 0.5), repeat=3)])
 _EDGES = [(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit]
@@ -27,7 +27,7 @@ class UprightBox:
 
 
 def level_axes(up: np.ndarray) -> np.ndarray:
-    """(3, 3) right-handed rows: the level direction nearest to +X (or to +Y, if X is up), a second, and up."""
+    """(3, 3) right-handed rows: the level direction nearest to +X (+Y if X is up), a second, and up."""
     first = np.eye(3)[int(abs(up[0]) > 0.9)]
     first = first - (first @ up) * up
     first /= np.linalg.norm(first)

@@ -9,6 +9,7 @@ from pointviewer.cloud import PointCloud
 from pointviewer.geometry.blocks import BLOCK_BITS, build_index, chunks
 from pointviewer.geometry.level import looks_like_shape, usual_up
 from pointviewer.labeling.comparison import Comparison
+from pointviewer.labeling.objects import Object, Objects
 from pointviewer.labeling.slots import HIGHLIGHTED, PAINTED, SLOT_COUNT, SLOT_MASK, UNSEEN, Slots
 from pointviewer.progress import Progress, silent
 from pointviewer.project.change import CLASSES, Change, Reclass, Relabel
@@ -44,6 +45,7 @@ class Document:
         self.changed_blocks = np.zeros(len(self.index.low), bool)  # the view clears these as it redraws them
         self.highlighted = np.empty(0, np.int32)
         self._regions: RegionFinder | None = None
+        self.objects = Objects(scan)
         project.changed.connect(self._follow)
 
     @property
@@ -137,6 +139,14 @@ class Document:
         doubt = np.where(disagrees, 1, 1 - self.prediction.confidence[rows]) * unpainted
         return doubtful_regions(self.index.positions[ranks], doubt.astype(np.float32))
 
+    def objects_near(self, position: np.ndarray, count: int) -> list[Object]:
+        """The visible objects nearest to a position in the index, each judged by one of its points."""
+        found = [*self.objects.by_key.values()]
+        ranks = self.ranks[np.array([entry.rows[len(entry.rows) // 2] for entry in found], int)]
+        shown = np.flatnonzero((ranks >= 0) & self.visible(ranks))
+        distances = np.linalg.norm(self.index.positions[ranks[shown]] - position, axis=1)
+        return [found[place] for place in shown[np.argsort(distances)[:count]]]
+
     def isolate(self, ranks: np.ndarray | None) -> None:
         self.isolated = None if ranks is None else np.zeros(len(self.index), bool)
         if self.isolated is not None:
@@ -151,6 +161,7 @@ class Document:
     def _follow(self, change: Change) -> None:
         if self.project.open_scans.get(self.path) is not self.scan:
             return
+        self.objects.note(change)
         for edit in change.edits:
             if isinstance(edit, Relabel) and edit.path == self.path and edit.channel == CLASSES:
                 for part in chunks(len(edit.rows)):

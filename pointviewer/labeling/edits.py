@@ -16,11 +16,16 @@ from pointviewer.project.scan import Scan
 def relabel(
     scan: Scan, rows: np.ndarray, values: np.ndarray | int, authors: np.ndarray | Author
 ) -> list[Edit]:
-    """Gives `rows` these classes. A point that gets another class leaves its object."""
+    """Gives `rows` these classes. A point that is repainted leaves its object.
+
+    Ids that came before any class stay, when a first class is given and when a model revises a model's.
+    """
     edit = scan.labels.edit(rows, values, authors)
     if (objects := scan.channels.get(OBJECTS)) is None:
         return [edit]
     leaving = (edit.before.values != edit.after.values) & (objects.values[rows] != 0)
+    leaving &= ~np.isin(edit.before.values, scan.classes.unlabeled)
+    leaving &= (edit.before.authors != Author.MODEL) | (edit.after.authors != Author.MODEL)
     return [edit, objects.edit(rows[leaving], 0, edit.after.authors[leaving])]
 
 

@@ -9,9 +9,12 @@ import numpy as np
 
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.safe_write import safe_write, write_json
+from pointviewer.geometry.blocks import build_index
+from pointviewer.geometry.level import axis_vector, usual_up
 from pointviewer.labeling.objects import Objects
 from pointviewer.project.change import OBJECTS
 from pointviewer.project.class_lists import as_text
+from pointviewer.project.project import Project
 from pointviewer.project.provenance import unreviewed
 from pointviewer.project.scan import Scan
 
@@ -19,7 +22,9 @@ SUFFIXES = (".json", ".csv")
 _COLUMNS = "file id class name points x y z length width height yaw up_x up_y up_z reviewed"
 
 
-def describe_objects(scan: Scan, objects: Objects, up: np.ndarray, name: str | None = None) -> list[dict[str, Any]]:
+def describe_objects(
+    scan: Scan, objects: Objects, up: np.ndarray, name: str | None = None
+) -> list[dict[str, Any]]:
     """By id. Centers are in the file's coordinates; `name` stands for the file."""
     entries = []
     for key, found in sorted(objects.by_key.items(), key=lambda item: item[0][::-1]):
@@ -39,6 +44,14 @@ def describe_objects(scan: Scan, objects: Objects, up: np.ndarray, name: str | N
             }
         )
     return entries
+
+
+def objects_in_file(project: Project, scan: Scan, up: str | None = None) -> list[dict[str, Any]]:
+    """Upright as the window shows the cloud at first, unless `up` names an axis such as "+z"."""
+    if not (objects := Objects(scan)).by_key:
+        return []
+    direction = axis_vector(up) if up else usual_up(build_index(scan.cloud))
+    return describe_objects(scan, objects, direction, scan.path.relative_to(project.folder).as_posix())
 
 
 def check_suffix(path: Path) -> None:

@@ -16,6 +16,8 @@ from pointviewer.project.change import CLASSES, OBJECTS, Change, Edit, Reclass, 
 from pointviewer.project.provenance import Author
 from pointviewer.project.scan import Scan
 
+NEW_OBJECT = "New Object"
+
 
 class ObjectKey(NamedTuple):
     """Two classes may use one id, as in SemanticKITTI."""
@@ -122,6 +124,11 @@ def assign(scan: Scan, name: str, rows: np.ndarray, key: ObjectKey) -> Change:
     return Change(name, edits)
 
 
+def create(scan: Scan, rows: np.ndarray, value: int) -> Change:
+    """A new object of this class."""
+    return assign(scan, NEW_OBJECT, rows, ObjectKey(value, int(free_ids(scan)[0])))
+
+
 def take_from(scan: Scan, rows: np.ndarray, key: ObjectKey) -> Change:
     """Those of `rows` that are in the object leave it, and keep their class."""
     ids = scan.channel(OBJECTS)
@@ -151,7 +158,10 @@ def reclassify(
         taken.add(ids[-1])
     rows = np.concatenate([found.rows for found in objects])
     new_ids = np.repeat(ids, [len(found.rows) for found in objects])
-    edits = [scan.labels.edit(rows, value, Author.USER), scan.channel(OBJECTS).edit(rows, new_ids, Author.USER)]
+    edits = [
+        scan.labels.edit(rows, value, Author.USER),
+        scan.channel(OBJECTS).edit(rows, new_ids, Author.USER),
+    ]
     return Change("Reclassify Objects", [*edits]), [ObjectKey(value, new) for new in ids]
 
 
@@ -181,7 +191,9 @@ def rows_of(objects: Sequence[Object]) -> np.ndarray:
     return np.sort(np.concatenate([np.empty(0, np.int32), *(found.rows for found in objects)]))
 
 
-def _pieces(scan: Scan, rows: np.ndarray, at_least_two: bool, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+def _pieces(
+    scan: Scan, rows: np.ndarray, at_least_two: bool, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
     rows = rows[(np.abs(scan.cloud.points[rows]) < 1e15).all(axis=1)]
     points = scan.cloud.points[rows] * meters_per_unit(scan.cloud)
     return rows, find_pieces(points, at_least_two, progress) if len(rows) else np.empty(0, int)

@@ -58,6 +58,11 @@ class ClassFile:
         return self._edited != self._unedited
 
     @property
+    def settled_values(self) -> set[int]:
+        """Those that saved files may have: all but the classes that were added here and not saved yet."""
+        return {*self._unedited.values, *self._seen}
+
+    @property
     def keys(self) -> dict[int, int]:
         """Number key -> class. A class keeps its key, whichever classes turn up in later files."""
         values = self.classes.values

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,31 @@ def from_lines(text: str) -> ClassSet:
         raise ValueError(f"two classes have the value {twice[0]}")
     names = {value: _cell(row[2]) for value, row in zip(values, rows, strict=True)}
     return _class_set(names, {value: row[3] for value, row in zip(values, rows, strict=True) if row[3]})
+
+
+def typed_classes(text: str, classes: ClassSet, free_value: int) -> list[LabelClass]:
+    """From "road, tree, 10: car". A name that `classes` has stands for that class, and gives it no twin."""
+    entries = [
+        re.fullmatch(r"(?:(-?\d{1,9})\s*[:=]\s*)?(.*)", part.strip())
+        for part in re.split(r"[,;\t\r\n]", text)
+    ]
+    named = [(int(entry[1]) if entry[1] else None, entry[2]) for entry in entries if entry and entry[2]]
+    stated, new = {value for value, _ in named}, []
+    free = (value for value in count(free_value) if value not in stated)
+    for value, name in named:
+        same = [
+            old
+            for old in classes.classes
+            if old.name.casefold() == name.casefold() and value in (None, old.value)
+        ]
+        value = next(free) if value is None and not same else value
+        if not same and value in (*classes.named().values, *classes.unlabeled):
+            raise PointViewerError(
+                f"the value {value} is already “{classes.get(value).name}”, so no class was added"
+            )
+        new.append(same[0] if same else LabelClass(value, name, default_color(value)))  # type: ignore[arg-type]
+        classes = classes.with_class(new[-1])
+    return new
 
 
 def write_class_list(path: Path, classes: ClassSet) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.geometry.rigid import compose, move
+from pointviewer.samples.solids import ball_points, box_points
 
 POINTS_PER_SQUARE_METER = 2600
 NOISE = 0.002
@@ -56,8 +57,14 @@ def room_truth() -> np.ndarray:
 def _scan(seed: int, start: float, end: float) -> PointCloud:
     """The part of the room between two values of x."""
     random = np.random.default_rng(seed)
-    parts = [(_box(np.array(center), np.array(size), random), color) for center, size, color in _BOXES]
-    parts += [(center + _ball(radius, random), color) for center, radius, color in _BALLS]
+    parts = [
+        (box_points(np.array(center), np.array(size), POINTS_PER_SQUARE_METER, random), color)
+        for center, size, color in _BOXES
+    ]
+    parts += [
+        (center + ball_points(radius, POINTS_PER_SQUARE_METER, random), color)
+        for center, radius, color in _BALLS
+    ]
     points = np.concatenate([part for part, _ in parts])
     colors = np.concatenate([np.tile(color, (len(part), 1)) for part, color in parts])
     x, y, z = points.T
@@ -66,20 +73,3 @@ def _scan(seed: int, start: float, end: float) -> PointCloud:
     seen = (start <= x) & (x <= end)
     points += random.normal(0, NOISE, points.shape)
     return PointCloud(points[seen], np.clip(colors * shade[:, None], 0, 255).astype(np.uint8)[seen])
-
-
-def _box(center: np.ndarray, size: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The faces that a scanner in the room would see: not the underside or the back."""
-    faces = []
-    for axis, side in ((0, 0.5), (0, -0.5), (1, -0.5), (2, 0.5)):
-        if side < 0 and axis == 0 and not size[0]:
-            continue
-        face = random.uniform(-0.5, 0.5, (int(np.delete(size, axis).prod() * POINTS_PER_SQUARE_METER), 3))
-        face[:, axis] = side
-        faces.append(center + face * size)
-    return np.concatenate(faces)
-
-
-def _ball(radius: float, random: np.random.Generator) -> np.ndarray:
-    directions = random.normal(size=(int(4 * np.pi * radius**2 * POINTS_PER_SQUARE_METER), 3))
-    return radius * directions / np.linalg.norm(directions, axis=1, keepdims=True)

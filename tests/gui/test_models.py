@@ -191,8 +191,7 @@ def test_spread_labels_a_scene_from_dabs(user, tmp_path):
     user.answers.append("OK")
     user.key("F6")
     assert "two classes" in user.messages[0]
-    user.answers.append(lambda dialog: None)
-    user.key("Ctrl+N")
+    user.add_classes("tree")
     user.click(user.pixel_of((4, 4, 6)))
     user.key("F6")
     first = user.document.prediction

@@ -148,8 +148,7 @@ def test_the_eyedropper_and_the_hover_readout(user, walls):
 
 
 def test_classes_are_added_renamed_searched_merged_and_saved(user, walls, tmp_path):
-    user.answers.append(lambda dialog: dialog.findChild(QLineEdit).setText("<b>flap</b> & slat"))
-    user.key("Ctrl+N")
+    user.add_classes("<b>flap</b> & slat")
     panel = user.window.annotate.parts
     user.key("2")
     user.key("F2")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QColorDialog, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QColorDialog, QWidget
 
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
@@ -13,10 +13,12 @@ from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.dialogs import ask_form, plain_label, run_dialog
 from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.labeling import edits
-from pointviewer.labeling.merging import merge_class
+from pointviewer.labeling.merging import files_sharing_classes, merge_class
 from pointviewer.project import class_lists
-from pointviewer.project.classes import LabelClass, default_color
+from pointviewer.project.classes import LabelClass
 from pointviewer.project.side_folder import classes_path
+
+_IN_ALL_FILES = "If other files of the folder have it, they and this one are saved now. Undo takes that back."
 
 
 class ClassCommands:
@@ -24,7 +26,9 @@ class ClassCommands:
 
     def __init__(self, editor: Editor, parent: QWidget) -> None:
         self._editor, self._parent = editor, parent
-        editor.bind("add_class", self._add)
+        editor.bind("delete_class", self._delete, self.no_class_chosen)
+        editor.bind("raise_class", partial(self._shift, -1), self.no_class_chosen)
+        editor.bind("lower_class", partial(self._shift, +1), self.no_class_chosen)
         editor.bind("recolor_class", self.recolor, self.no_class_chosen)
         editor.bind("merge_class", self._merge, self.no_class_chosen)
         editor.bind("import_classes", self._import)
@@ -37,7 +41,7 @@ class ClassCommands:
 
     def no_class_chosen(self) -> str | None:
         return (
-            "Choose a class first." if self._editor.part in self._editor.document.classes.unlabeled else None
+            None if self._editor.part in self._editor.document.classes.by_value else "Choose a class first."
         )
 
     def rename(self, value: int, name: str) -> None:
@@ -105,50 +109,70 @@ class ClassCommands:
         )
         self._editor.said.emit(f"Wrote the classes to {path.name}")
 
-    def _add(self) -> None:
-        document = self._editor.document
-        name, value = (
-            QLineEdit(placeholderText="such as grass"),
-            QSpinBox(minimum=-(2**31), maximum=2**31 - 1),
-        )
-        value.setValue(min(document.scan.class_file.free_value(), value.maximum()))
-        ask_form("Add Class", {"Name": name, "Value in the file": value})
-        number, (least, most) = value.value(), formats.label_range(document.cloud)
-        if number in (*document.classes.values, *document.classes.unlabeled):
-            raise PointViewerError(
-                f"{document.cloud.name}: the value {number} is already “{document.classes.get(number).name}”"
-            )
-        self._put(
-            "Add Class", LabelClass(number, name.text().strip() or f"class {number}", default_color(number))
-        )
-        self._editor.choose_part(number)
-        if not least <= number <= most:
+    def add(self, typed: str) -> None:
+        """Names, each perhaps behind its value and a colon. The first is chosen."""
+        scan = self._editor.document.scan
+        new = class_lists.typed_classes(typed, scan.classes, scan.class_file.free_value())
+        self._editor.do(edits.reclass(scan, "Add Classes", scan.classes.with_class(*new)))
+        if new:
+            self._editor.choose_part(new[0].value)
+        least, most = formats.label_range(scan.cloud)
+        if odd := [entry.value for entry in new if not least <= entry.value <= most]:
             self._editor.said.emit(
-                f"This file holds labels from {least} to {most} only: {number} will need Save As."
+                f"This file holds labels from {least} to {most} only: {odd[0]} will need Save As."
             )
+
+    def move(self, value: int, onto: int) -> None:
+        """Puts a class in the place of another."""
+        scan = self._editor.document.scan
+        if value != onto and value in (order := scan.classes.values):
+            place = order.index(onto) if onto in order else len(order)
+            order.remove(value)
+            self._editor.do(
+                edits.reclass(
+                    scan, "Reorder Classes", scan.classes.in_order([*order[:place], value, *order[place:]])
+                )
+            )
+
+    def _shift(self, step: int) -> None:
+        order = self._editor.document.classes.values
+        if 0 <= (place := order.index(self._editor.part) + step) < len(order):
+            self.move(self._editor.part, order[place])
+
+    def _delete(self) -> None:
+        """It is asked about only where that may save other files."""
+        document, name = self._editor.document, self._changeable_name()
+        is_new = self._editor.part not in document.scan.class_file.settled_values
+        if not is_new and files_sharing_classes(self._editor.project, document.scan):
+            dialogs.ask(
+                f"Delete “{name}”, and leave its points unlabeled?", _IN_ALL_FILES, ["Delete", dialogs.CANCEL]
+            )
+        self._merge_into(document.classes.unlabeled[0], f"Deleted “{name}”.")
+
+    def _changeable_name(self) -> str:
+        document, value = self._editor.document, self._editor.part
+        name = document.classes.get(value).name
+        if value in document.locked | document.hidden:
+            raise PointViewerError(
+                f"“{name}” is hidden or locked, so it is not changed. Show and unlock it first."
+            )
+        return name
+
+    def _merge_into(self, target: int, message: str) -> None:
+        editor = self._editor
+        others = editor.jobs.wait(
+            "Merging", partial(merge_class, editor.project, editor.document.scan, editor.part, target)
+        )
+        if target not in editor.document.classes.unlabeled:
+            editor.choose_part(target)
+        editor.said.emit(message + f" Other files that had it: {others:,}." * bool(others))
 
     def _merge(self) -> None:
         document, value = self._editor.document, self._editor.part
         into = drop_down("The class that gets the points", 18)
         for other in (*document.classes.without(value).values, document.classes.unlabeled[0]):
             into.addItem(document.classes.get(other).name, other)
-        name = document.classes.get(value).name
-        if value in document.locked | document.hidden:
-            raise PointViewerError(
-                f"“{name}” is hidden or locked, so it is not changed. Show and unlock it first."
-            )
-        rows: dict[str, QWidget] = {
-            "Merge": plain_label(f"{name}, {document.count(value):,} points in this file"),
-            "Into": into,
-        }
-        ask_form(
-            "Merge Class",
-            rows
-            | {"": plain_label("If other files of the folder have it, they and this one are saved now.")},
-        )
-        project, target = self._editor.project, into.currentData()
-        others = self._editor.jobs.wait(
-            "Merging", partial(merge_class, project, document.scan, value, target)
-        )
-        self._editor.choose_part(target)
-        self._editor.said.emit(f"Merged “{name}”. Other files that had it: {others:,}.")
+        name = self._changeable_name()
+        merged = plain_label(f"{name}, {document.count(value):,} points in this file")
+        ask_form("Merge Class", {"Merge": merged, "Into": into, "": plain_label(_IN_ALL_FILES)})
+        self._merge_into(into.currentData(), f"Merged “{name}”.")

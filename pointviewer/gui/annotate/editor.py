@@ -10,6 +10,7 @@ from pointviewer.gui.shell import dialogs, theme
 from pointviewer.gui.shell.actions import ANNOTATE, Actions, Obstacle
 from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.labeling.document import Document
+from pointviewer.labeling.objects import ObjectKey
 from pointviewer.progress import Progress, silent
 from pointviewer.project.change import Change
 from pointviewer.project.history import Step
@@ -30,6 +31,8 @@ class Editor(QObject):
     stroke_ended = Signal()
     restyled = Signal()  # the prediction, or what is hidden, locked or clipped
     part_chosen = Signal()
+    objects_chosen = Signal()
+    wants_keys = Signal()  # typing is over, and the keys belong to the view again
     wants_front = Signal()  # the Annotate tab has something to show
     said = Signal(str)
     _project_changed = Signal()
@@ -39,9 +42,17 @@ class Editor(QObject):
         self.actions, self.jobs = actions, jobs
         self._document: Document | None = None
         self.part = 0
+        self.chosen_objects: list[ObjectKey] = []
         self._reported_failure: str | None = None
         self._is_behind = False
-        for signal in (self.opened, self.edited, self.restyled, self.part_chosen, jobs.changed):
+        for signal in (
+            self.opened,
+            self.edited,
+            self.restyled,
+            self.part_chosen,
+            self.objects_chosen,
+            jobs.changed,
+        ):
             signal.connect(actions.refresh_soon)
         for signal in (self._project_changed, jobs.resumed):
             signal.connect(self._catch_up)
@@ -80,7 +91,8 @@ class Editor(QObject):
     def show(self, document: Document) -> None:
         """Its scan is open in its project already."""
         self.jobs.cancel(PREDICT, ASSIST)
-        self._document = document
+        self._document, self.chosen_objects = document, []
+        self.actions["into_object"].setChecked(False)
         for event in (document.project.changed, document.project.saved):
             event.connect(self._note_change, unique=True)
         values = document.classes.values
@@ -90,9 +102,19 @@ class Editor(QObject):
 
     def choose_part(self, value: int) -> None:
         self.part = value
-        self.actions["erase"].setChecked(False)
-        self.actions["paint_prediction"].setChecked(False)
+        for switch in ("erase", "paint_prediction", "into_object"):
+            self.actions[switch].setChecked(False)
         self.part_chosen.emit()
+
+    def choose_objects(self, keys: list[ObjectKey]) -> None:
+        """The first may be one that has no points yet."""
+        self.chosen_objects = keys
+        if len(keys) != 1:
+            self.actions["into_object"].setChecked(False)
+        self.objects_chosen.emit()
+
+    def object_name(self, key: ObjectKey) -> str:
+        return f"{self.document.classes.get(key.value).name} {key.id}"
 
     def colors(self) -> dict[int, str]:
         """The color that each value is shown in."""

@@ -21,12 +21,14 @@ from pointviewer.gui.annotate.exporting import Exporting
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.folder_work import FolderWork
 from pointviewer.gui.annotate.models import Models
+from pointviewer.gui.annotate.objects import ObjectCommands
 from pointviewer.gui.annotate.opening import Opening
 from pointviewer.gui.annotate.predicting import Predicting
 from pointviewer.gui.annotate.saving import Saving
 from pointviewer.gui.annotate.welcome import Welcome
 from pointviewer.gui.panels.clipping import ClippingPanel
 from pointviewer.gui.panels.files import FilesPanel
+from pointviewer.gui.panels.objects import ObjectsPanel
 from pointviewer.gui.panels.parts import PartsPanel
 from pointviewer.gui.panels.segmentation import SegmentationPanel
 from pointviewer.gui.panels.training import TrainingPanel
@@ -36,6 +38,7 @@ from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.gui.shell.settings import remember_path
 from pointviewer.gui.shell.widgets import configured, scrolling
+from pointviewer.gui.tools.object_tool import ObjectTool
 from pointviewer.gui.tools.options_bar import OptionsBar
 from pointviewer.gui.tools.shape_tool import ShapeTool
 from pointviewer.gui.tools.smart_fix import SmartFix
@@ -55,7 +58,16 @@ _AUTHORS = {
 }
 _TOOLBAR = (
     ("open", "open_folder", "save", "undo", "redo"),
-    ("tool:orbit", "tool:brush", "tool:lasso", "tool:box", "tool:shape", "tool:fix", "tool:pick"),
+    (
+        "tool:orbit",
+        "tool:brush",
+        "tool:lasso",
+        "tool:box",
+        "tool:shape",
+        "tool:object",
+        "tool:fix",
+        "tool:pick",
+    ),
     ("fit", "orthographic"),
 )
 
@@ -78,6 +90,7 @@ class AnnotateTab(QMainWindow):
         self.toolbox = Toolbox(editor, self.pointer)
         self.shape_tool = ShapeTool(editor, self.toolbox)
         self.toolbox.tools |= {"shape": self.shape_tool, "fix": SmartFix(editor, self.models, self.viewport)}
+        self.toolbox.tools["object"] = self.object_tool = ObjectTool(editor, self.toolbox)
         editor.bind("tool:fix", lambda: self.toolbox.use("fix"), editor.no_points, self.models.missing)
         self._predicting = Predicting(editor, self.models, self.display)
 
@@ -96,6 +109,7 @@ class AnnotateTab(QMainWindow):
                 context=Qt.ShortcutContext.WidgetShortcut,
             )
         editor.opened.connect(self._show_viewport)
+        editor.wants_keys.connect(self.viewport.setFocus)
         self._hit: Hit | None = None
         self.pointer.hovered.connect(self._read_out)
         editor.edited.connect(lambda: self._read_out(self._hit))
@@ -109,6 +123,7 @@ class AnnotateTab(QMainWindow):
             self.resizeDocks(
                 [self.docks["Parts"], self.docks["Segmentation"]], [230, 400], Qt.Orientation.Vertical
             )
+        self._show_objects(self.editor.is_open and bool(self.editor.document.objects.by_key))
 
     def _add_toolbars(self, actions: Actions) -> None:
         bar = configured(QToolBar("Tools", movable=False), objectName="tools")
@@ -130,7 +145,7 @@ class AnnotateTab(QMainWindow):
             self.display.coloring,
         ):
             bar.addWidget(widget)
-        options = OptionsBar(self.editor, self.toolbox, self.shape_tool)
+        options = OptionsBar(self.editor, self.toolbox, self.shape_tool, self.object_tool)
         for widget in (self.viewport, self.shape_tool.tolerance, self.shape_tool.kind):
             widget.addActions([actions[name] for name in VIEWPORT_ONLY])
         for each in (bar, options):
@@ -147,12 +162,15 @@ class AnnotateTab(QMainWindow):
         )
         self.clipping = ClippingPanel(editor, self.display)
         self.parts = PartsPanel(editor, ClassCommands(editor, self))
+        self.object_commands = ObjectCommands(editor, self.display, self.toolbox)
+        self.objects = ObjectsPanel(editor, self.display, self.object_commands)
         self.segmentation = SegmentationPanel(editor, self.models)
         self.training = TrainingPanel(editor, self.folder, self.models)
         self.docks: dict[str, QDockWidget] = {}
         for title, panel, area in (
             ("Files", self.files, _LEFT),
             ("Clipping", self.clipping, _LEFT),
+            ("Objects", self.objects, _LEFT),
             ("Parts", self.parts, _RIGHT),
             ("Segmentation", scrolling(self.segmentation), _RIGHT),
             ("Training", scrolling(self.training), _RIGHT),
@@ -165,6 +183,27 @@ class AnnotateTab(QMainWindow):
         for front, behind in (("Files", "Clipping"), ("Segmentation", "Training")):
             self.tabifyDockWidget(self.docks[front], self.docks[behind])
             self.docks[front].raise_()
+        self.docks["Objects"].hide()
+        self.objects.filled.connect(self._show_objects)
+        self.parts.wants_size.connect(self._make_room_for_classes)
+
+    def _show_objects(self, shown: bool) -> None:
+        self.docks["Objects"].setVisible(shown)
+        if shown:
+            files, objects = self.docks["Files"], self.docks["Objects"]
+            self.resizeDocks([objects], [max(objects.width(), 285)], Qt.Orientation.Horizontal)
+            self.resizeDocks([files, objects], [200, 400], Qt.Orientation.Vertical)
+
+    def _make_room_for_classes(self, width: int, height: int) -> None:
+        """The dock only grows, so a size that the user gave it stays."""
+        dock = self.docks["Parts"]
+        height += dock.height() - self.parts.height()
+        for way, wanted, now in (
+            (Qt.Orientation.Horizontal, min(width, self.width() // 3), dock.width()),
+            (Qt.Orientation.Vertical, height, dock.height()),
+        ):
+            if wanted > now:
+                self.resizeDocks([dock], [wanted], way)
 
     def _show_viewport(self) -> None:
         self._read_out(None)

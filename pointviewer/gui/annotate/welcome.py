@@ -27,6 +27,7 @@ class Welcome(QWidget):
             hint("No data at hand? Try a sample:"),
             row(
                 actions.button("sample_airplane", "Label an Airplane"),
+                actions.button("sample_street", "Click Objects"),
                 actions.button("sample_room", "Align Two Scans"),
             ),
         )

@@ -64,7 +64,7 @@ _FILE: Menu = [
     C("quit", "Quit", "Close PointViewer", "Ctrl+Q"),
 ]
 _PARTS: Menu = [
-    C("add_class", "Add Class", "Add a class", "Ctrl+N", "plus"),
+    C("add_class", "Add Classes", "Type the names of new classes", "Ctrl+N", "plus"),
     C("rename_class", "Rename Class", "Rename the chosen class", "F2", "pencil-outline"),
     C("recolor_class", "Recolor Class…", "Change the chosen class's color", "", "palette-outline"),
     C(
@@ -74,6 +74,15 @@ _PARTS: Menu = [
         "",
         "call-merge",
     ),
+    C(
+        "delete_class",
+        "Delete Class",
+        "Remove the chosen class from the folder",
+        "Shift+Del",
+        "delete-outline",
+    ),
+    C("raise_class", "Move Class Up", "Move the chosen class up the list", "Alt+Up"),
+    C("lower_class", "Move Class Down", "Move the chosen class down the list", "Alt+Down"),
     C(
         "import_classes",
         "Import Classes…",
@@ -103,20 +112,74 @@ _PARTS: Menu = [
         for place in range(1, 10)
     ),
 ]
+_OBJECTS: Menu = [
+    C(
+        "new_object",
+        "New Object",
+        "Start an object of the chosen class, to fill with any tool",
+        "Shift+J",
+        "plus",
+    ),
+    C(
+        "into_object",
+        "Into Object",
+        "Make the tools add to the chosen object, or take from it with Erase",
+        "Y",
+        "shape-square-plus",
+        False,
+    ),
+    C("split_class", "Split Class into Objects", "Make an object of each separate piece of the chosen class"),
+    SEPARATOR,
+    C("find_object", "Find Object", "Fly to the chosen objects", "", "crosshairs-gps"),
+    C(
+        "isolate_objects",
+        "Isolate Objects",
+        "Show the chosen objects alone",
+        "Shift+I",
+        "image-filter-center-focus",
+        False,
+    ),
+    C("merge_objects", "Merge Objects", "Make one of the chosen objects", "", "call-merge"),
+    C("split_object", "Split Object", "Part the chosen object at its gaps", "", "call-split"),
+    C(
+        "reclassify_objects",
+        "Reclassify Objects",
+        "Give the chosen objects the chosen class",
+        "",
+        "tag-outline",
+    ),
+    C("delete_objects", "Delete Objects", "Their points keep their class", "Del", "delete-outline"),
+    SEPARATOR,
+    C(
+        "object_boxes",
+        "Show Boxes",
+        "Draw the upright box of every object",
+        "Shift+B",
+        "vector-square",
+        False,
+    ),
+    C("export_objects", "Export Objects…", "Write each object's id, class and box as JSON or CSV"),
+]
 _EDIT: Menu = [
     C("undo", "Undo", "Take back the last step", "Ctrl+Z", "undo"),
     C("redo", "Redo", "Do the undone step again", "Ctrl+Shift+Z Ctrl+Y", "redo"),
     SEPARATOR,
-    ("Parts", _PARTS),
+    ("Classes", _PARTS),
+    ("Objects", _OBJECTS),
     SEPARATOR,
     C(
         "confirm",
         "Finish Selection",
-        "Close the polygon, or label the previewed shape",
+        "Close the polygon, or label what is previewed",
         "Return Enter",
         "check",
     ),
-    C("step_back", "Drop Last Point", "Remove the polygon's last corner", "Backspace"),
+    C(
+        "step_back",
+        "Drop Last Point",
+        "Remove the polygon's last corner, or the last click on an object",
+        "Backspace",
+    ),
     C("cancel", "Cancel Selection", "Drop the stroke or selection under way", "Esc"),
 ]
 _TOOLS: Menu = [
@@ -140,6 +203,14 @@ _TOOLS: Menu = [
         False,
     ),
     C(
+        "tool:object",
+        "Object",
+        "Click a car, a chair or a tree to get all of it, and press Enter",
+        "J",
+        "cursor-default-click-outline",
+        False,
+    ),
+    C(
         "tool:fix",
         "Smart Fix",
         "Choose the right part, then click a wrong region: the model repairs all of it",
@@ -147,7 +218,14 @@ _TOOLS: Menu = [
         "auto-fix",
         False,
     ),
-    C("tool:pick", "Eyedropper", "Click a point to choose its part", "I", "eyedropper-variant", False),
+    C(
+        "tool:pick",
+        "Eyedropper",
+        "Click a point to choose its class and its object",
+        "I",
+        "eyedropper-variant",
+        False,
+    ),
     SEPARATOR,
     C("erase", "Erase", "Make the tools remove labels; holding E does the same", "X", "eraser", False),
     C(
@@ -332,6 +410,7 @@ _ALIGN: Menu = [
 ]
 _SAMPLES: Menu = [
     C("sample_airplane", "Airplane", "Open a generated airplane with its true labels", "", "airplane"),
+    C("sample_street", "Street", "Open a generated street, to click its cars and trees", "", "car-side"),
     C("sample_room", "Two Scans of a Room", "Open a generated pair in the Align tab", "", "sofa-outline"),
 ]
 _HELP: Menu = [

@@ -21,7 +21,7 @@ from pointviewer.gui.shell.jobs import JobBar, Jobs
 from pointviewer.gui.shell.settings import recent_paths, settings
 from pointviewer.gui.shell.view_commands import ViewCommands
 from pointviewer.gui.shell.widgets import AfterFirstPaint, FileDrops
-from pointviewer.samples.files import airplane_file, room_files
+from pointviewer.samples.files import airplane_file, room_files, street_file
 
 _MESSAGE_MILLISECONDS = 12_000
 
@@ -113,6 +113,7 @@ class MainWindow(QMainWindow):
         bind("reset_layout", self.annotate.restore_layout)
         bind("light", self._switch_theme)
         bind("sample_airplane", lambda: self.open(airplane_file()))
+        bind("sample_street", self._open_street)
         bind("sample_room", self._open_room)
         bind("keys", partial(show_keys, self))
         bind("about", show_about)
@@ -125,6 +126,10 @@ class MainWindow(QMainWindow):
             menu.addAction(str(path).replace("&", "&&"), reporting()(partial(self.open, path)))
         if menu.isEmpty():
             menu.addAction("Nothing has been opened yet").setEnabled(False)
+
+    def _open_street(self) -> None:
+        self.open(self.jobs.wait("Making the sample", lambda _: street_file(), cancelable=False))
+        self.annotate.toolbox.use("object")
 
     def _open_room(self) -> None:
         self.tabs.setCurrentWidget(self.align)

@@ -15,7 +15,7 @@ from pointviewer.gui.tools.gestures import Box, Brush, Click, Lasso
 from pointviewer.gui.viewport.pointer import Pointer, Tool
 from pointviewer.gui.viewport.scene import Pane
 from pointviewer.gui.viewport.view import Hit
-from pointviewer.labeling import edits
+from pointviewer.labeling import edits, objects
 from pointviewer.progress import Progress, silent
 from pointviewer.project.change import Change
 from pointviewer.selection.outlines import Outline
@@ -30,6 +30,7 @@ _DURING_A_GESTURE = (
     "larger_",
     "through",
     "erase",
+    "add_class",
     "look_",
     "fit",
 )
@@ -60,7 +61,12 @@ class Toolbox(QObject):
         editor.bind("through", lambda: None)
         editor.bind("erase", lambda: self._switch_ink("erase", "paint_prediction"))
         editor.bind(
-            "paint_prediction", lambda: self._switch_ink("paint_prediction", "erase"), editor.no_prediction
+            "into_object", lambda: self._switch_ink("into_object", "paint_prediction"), self._no_object
+        )
+        editor.bind(
+            "paint_prediction",
+            lambda: self._switch_ink("paint_prediction", "erase", "into_object"),
+            editor.no_prediction,
         )
         editor.bind("smaller_brush", lambda: self.size.setValue(int(self.size.value() / 1.2)))
         editor.bind("larger_brush", lambda: self.size.setValue(int(self.size.value() * 1.2) + 1))
@@ -107,22 +113,40 @@ class Toolbox(QObject):
         describe = labeler or self.labeler()
         change = self._editor.compute("Labeling", lambda _: describe(ranks), len(ranks), cancelable=False)
         self._editor.do(change)
+        if change.name == objects.NEW_OBJECT and change:
+            made = self._editor.document.objects.key_at(change.edits[-1].rows[0])  # type: ignore[attr-defined]
+            self._editor.choose_objects([*filter(None, [made])])
         self._editor.stroke_ended.emit()
         unchanged = " Hidden and locked classes, and those outside “Over”, are left alone."
         self._editor.said.emit(
             f"{change.name}: {change.point_count:,} points." + unchanged * (len(ranks) > 0 and not change)
         )
 
-    def labeler(self) -> Callable[[np.ndarray], Change]:
-        """What the tools do to ranks with the class and options that are chosen now."""
+    def labeler(self, new_object: bool = False) -> Callable[[np.ndarray], Change]:
+        """What the tools do to ranks with the class, object and options that are chosen now."""
         document, only_over = self._editor.document, self.over.currentData()
+        rows = partial(edits.editable_rows, document, only_over=only_over)
+        if self._actions["into_object"].isChecked():
+            key = self._editor.chosen_objects[0]
+            if self._erasing():
+                return lambda ranks: objects.take_from(document.scan, rows(ranks), key)
+            return lambda ranks: objects.assign(document.scan, "Add to Object", rows(ranks), key)
         if self._erasing():
             return partial(edits.paint, document, value=document.classes.unlabeled[0], only_over=only_over)
         if self._actions["paint_prediction"].isChecked():
             return partial(edits.accept_selection, document, only_over=only_over)
-        if not document.classes.classes:  # the first stroke paints a new class, rather than nothing
+        if new_object:
+            value = self.class_to_paint()
+            return lambda ranks: objects.create(document.scan, rows(ranks), value)
+        value = self._editor.part if document.classes.classes else self.class_to_paint()
+        return partial(edits.paint, document, value=value, only_over=only_over)
+
+    def class_to_paint(self) -> int:
+        """The chosen one. Without any classes, the first stroke paints a new one rather than nothing."""
+        document = self._editor.document
+        if not document.classes.classes:
             self._editor.choose_part(document.scan.class_file.free_value())
-        return partial(edits.paint, document, value=self._editor.part, only_over=only_over)
+        return self._editor.part
 
     def _select(self, pane: Pane, outline: Outline, progress: Progress) -> np.ndarray:
         return pane.selector(pane.items[0]).select(
@@ -132,14 +156,18 @@ class Toolbox(QObject):
     def _erasing(self) -> bool:
         return self._actions["erase"].isChecked() or Qt.Key.Key_E in self._pointer.held_keys
 
+    def _no_object(self) -> str | None:
+        return None if len(self._editor.chosen_objects) == 1 else "Choose one object first, or New Object."
+
     def _switch_tool(self) -> None:
         name = self._actions.choice("tool")
         if name != "pick":
             self._before_picking = name
         self._pointer.use(self.tools[name])
 
-    def _switch_ink(self, switched: str, other: str) -> None:
-        self._actions[other].setChecked(False)
+    def _switch_ink(self, switched: str, *others: str) -> None:
+        for other in others:
+            self._actions[other].setChecked(False)
         if self._actions[switched].isChecked() and self._actions.choice("tool") in ("orbit", "pick", "fix"):
             self.use("brush")
 
@@ -150,7 +178,8 @@ class Toolbox(QObject):
             if hit.item.shows_prediction and document.prediction
             else document.labels
         )
-        self._editor.choose_part(int(layer[document.index.rows[hit.rank]]))
+        self._editor.choose_part(int(layer[row := document.index.rows[hit.rank]]))
+        self._editor.choose_objects([*filter(None, [document.objects.key_at(row)])])
         self.use(self._before_picking)
 
     def _step_back(self) -> None:

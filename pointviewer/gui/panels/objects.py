@@ -1,0 +1,190 @@
+"""The Objects dock: every object with its class, count and size."""
+
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QItemSelection,
+    QModelIndex,
+    QPersistentModelIndex,
+    Qt,
+    QTimer,
+    Signal,
+)
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableView, QWidget
+
+from pointviewer.gui.annotate.display import OBJECT, Display
+from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.objects import ObjectCommands
+from pointviewer.gui.shell import theme
+from pointviewer.gui.shell.dialogs import plain_tooltip
+from pointviewer.gui.shell.widgets import column, configured, row
+from pointviewer.gui.viewport.tints import object_colors
+from pointviewer.labeling.objects import Object, ObjectKey
+
+ID, CLASS, COUNT, SIZE = range(4)
+_HEADINGS = ("Id", "Class", "Points", "Size")
+_BUTTONS = (
+    "new_object",
+    "find_object",
+    "isolate_objects",
+    "merge_objects",
+    "split_object",
+    "reclassify_objects",
+    "delete_objects",
+    "object_boxes",
+)
+_Index = QModelIndex | QPersistentModelIndex
+_Role = Qt.ItemDataRole
+
+
+class _ObjectRows(QAbstractTableModel):
+    """Boxes are fitted only for the rows that are seen."""
+
+    def __init__(self, editor: Editor, display: Display) -> None:
+        super().__init__(editor)
+        self._editor, self._display = editor, display
+        self.objects: list[Object] = []
+
+    def rowCount(self, parent: _Index | None = None) -> int:
+        return len(self.objects)
+
+    def columnCount(self, parent: _Index | None = None) -> int:
+        return len(_HEADINGS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        return (
+            _HEADINGS[section]
+            if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal
+            else None
+        )
+
+    def value(self, found: Object, cell: int) -> Any:
+        """What the column is sorted by."""
+        document = self._editor.document
+        if cell == SIZE:
+            return document.objects.box(found, document.up).size.tolist()
+        return (found.key.id, document.classes.get(found.key.value).name, len(found.rows))[cell]
+
+    def data(self, index: _Index, role: int = 0) -> Any:
+        found, cell = self.objects[index.row()], index.column()
+        if role == _Role.DisplayRole:
+            value = self.value(found, cell)
+            if cell == SIZE:
+                decimals = 0 if max(value) >= 10 else 1 if max(value) >= 1 else 2
+                return "\N{MULTIPLICATION SIGN}".join(f"{length:.{decimals}f}" for length in value)
+            return f"{value:,}" if cell == COUNT else str(value)
+        if role == _Role.DecorationRole and cell == ID:
+            if self._display.coloring.currentText() != OBJECT:
+                return theme.swatch(self._editor.colors().get(found.key.value, "gray"))
+            return theme.swatch("#" + bytes(object_colors(*np.array([found.key]).T)[0, :3]).hex())
+        if role == _Role.TextAlignmentRole and cell in (COUNT, SIZE):
+            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role == _Role.ToolTipRole:
+            size = "{:.3f} long, {:.3f} wide, {:.3f} high".format(*self.value(found, SIZE))
+            return plain_tooltip(f"{self._editor.object_name(found.key)}: {size}\nDouble-click to fly there")
+        return None
+
+
+class ObjectsPanel(QWidget):
+    """Mirrors the document's objects, and which of them are chosen."""
+
+    filled = Signal(bool)  # when the first object comes, and when a cloud without any is opened
+
+    def __init__(self, editor: Editor, display: Display, commands: ObjectCommands) -> None:
+        super().__init__()
+        self._editor, self._is_mirroring, self._has_objects = editor, False, False
+        self._listed: tuple[object, ...] = ()
+        self.rows = _ObjectRows(editor, display)
+        self.search = configured(
+            QLineEdit(placeholderText="Search by class or id", clearButtonEnabled=True),
+            focusPolicy=Qt.FocusPolicy.ClickFocus,
+        )
+        self.table = table = configured(
+            QTableView(showGrid=False, wordWrap=False), focusPolicy=Qt.FocusPolicy.NoFocus
+        )
+        table.setModel(self.rows)
+        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        table.setStyleSheet("QTableView, QHeaderView::section { font-size: 8pt; padding: 0; }")
+        table.verticalHeader().hide()
+        table.verticalHeader().setMinimumSectionSize(16)
+        table.verticalHeader().setDefaultSectionSize(20)
+        header = configured(
+            table.horizontalHeader(), sectionsClickable=True, sortIndicatorShown=True, highlightSections=False
+        )
+        header.setSortIndicator(ID, Qt.SortOrder.AscendingOrder)
+        header.setSectionResizeMode(CLASS, QHeaderView.ResizeMode.Stretch)
+        for cell, width in ((ID, 56), (COUNT, 54), (SIZE, 84)):
+            header.resizeSection(cell, width)
+        column(self, self.search, table, row(*(editor.actions.button(name, None) for name in _BUTTONS)))
+        self._soon = QTimer(self, singleShot=True, interval=80)  # once for many dabs of a stroke
+        self._soon.timeout.connect(self._mirror)
+        for signal in (editor.edited, editor.restyled, display.coloring.currentTextChanged):
+            signal.connect(lambda *_: self._soon.isActive() or self._soon.start())
+        for signal in (
+            editor.opened,
+            editor.objects_chosen,
+            self.search.textChanged,
+            header.sortIndicatorChanged,
+        ):
+            signal.connect(lambda *_: self._mirror())
+        editor.opened.connect(lambda: self._note_filled(bool(editor.document.objects.by_key)))
+        table.selectionModel().selectionChanged.connect(lambda *_: self._choose())
+        table.doubleClicked.connect(lambda _: commands.find())
+        table.customContextMenuRequested.connect(
+            lambda at: editor.actions.submenus["Objects"].popup(table.viewport().mapToGlobal(at))
+        )
+
+    def _note_filled(self, has_objects: bool) -> None:
+        if has_objects != self._has_objects:
+            self._has_objects = has_objects
+            self.filled.emit(has_objects)
+
+    def _selected(self) -> list[ObjectKey]:
+        ranges = self.table.selectionModel().selection()
+        places = sorted({place for span in ranges for place in range(span.top(), span.bottom() + 1)})  # type: ignore[attr-defined]
+        return [self.rows.objects[place].key for place in places]
+
+    def _choose(self) -> None:
+        if not self._is_mirroring:
+            self._editor.choose_objects(self._selected())
+
+    def _mirror(self) -> None:
+        if self._editor.jobs.waiting:  # a worker may be in the middle of an edit
+            return self._soon.start()
+        if not self._editor.is_open:
+            return
+        self._is_mirroring, document, header = True, self._editor.document, self.table.horizontalHeader()
+        by_key, wanted = document.objects.by_key, self.search.text().strip().casefold()
+        order = header.sortIndicatorSection(), header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+        if (listed := (by_key, wanted, order, document.classes)) != self._listed:
+            self._listed = listed
+            matching = [
+                found
+                for key, found in by_key.items()
+                if wanted == str(key.id)
+                or wanted in document.classes.get(key.value).name.casefold()
+                or wanted == self._editor.object_name(key).casefold()
+            ]
+            matching.sort(
+                key=lambda found: (self.rows.value(found, order[0]), found.key.id), reverse=order[1]
+            )
+            position = self.table.verticalScrollBar().value()
+            self.rows.beginResetModel()
+            self.rows.objects = matching
+            self.rows.endResetModel()
+            self.table.verticalScrollBar().setValue(position)
+            self._note_filled(self._has_objects or bool(by_key))
+        if (chosen := set(self._editor.chosen_objects)) != set(self._selected()):
+            selection, model = QItemSelection(), self.table.selectionModel()
+            places = [place for place, found in enumerate(self.rows.objects) if found.key in chosen]
+            for run in filter(len, np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)):
+                selection.select(self.rows.index(run[0], ID), self.rows.index(run[-1], SIZE))
+            model.select(selection, model.SelectionFlag.ClearAndSelect)
+            if places:
+                self.table.scrollTo(self.rows.index(places[0], ID))
+        self.table.viewport().update()
+        self._is_mirroring = False
