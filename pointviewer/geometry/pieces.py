@@ -19,7 +19,7 @@ def find_pieces(points: np.ndarray, at_least_two: bool = False, progress: Progre
     """(N,): each of the finite (N, 3) points' piece, from 0, or -1 for a crumb that lies apart.
 
     Ever wider gaps are bridged. At first that joins fragments, such as a scanner's rings, and later it joins
-    neighbors; the pieces are those of the first pause in between.
+    neighbors; the pieces are those in the middle of the first pause in between.
     """
     sample = voxel_sample(points, _SAMPLE, portion(progress, 0, 0.3))
     levels: list[tuple[np.ndarray, float, float]] = []
@@ -28,7 +28,7 @@ def find_pieces(points: np.ndarray, at_least_two: bool = False, progress: Progre
         shares = np.bincount(pieces) / len(pieces)
         levels.append((pieces, gap, float(-shares @ np.log(shares))))
         if len(levels) > 2 and levels[-3][2] - levels[-1][2] < _STILL:
-            del levels[-2:]
+            del levels[-1]
             break
     while at_least_two and len(levels) > 1 and levels[-1][2] < 2 * _STILL:
         levels.pop()

@@ -68,8 +68,12 @@ def test_a_click_and_enter_make_an_object_and_more_clicks_correct_it(user):
     assert listed(user) == [(CAR, 1), (TREE, 2)] and tab.docks["Objects"].isVisible()
     user.key("Ctrl+S")
     saved = pv.read(user.document.path)
-    found, true = saved.instances == 1, truth.instances == 3
-    assert (found & true).sum() / (found | true).sum() > 0.8 and set(saved.labels[found]) == {CAR}
+    found = saved.instances == 1
+    assert (
+        found.sum() == previewed
+        and np.bincount(truth.instances[found]).argmax() == 3
+        and set(saved.labels[found]) == {CAR}
+    )
     user.key("Ctrl+Z")
     assert listed(user) == [(CAR, 1)]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt, Signal
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import (
     QDockWidget,
     QMainWindow,
@@ -125,6 +125,10 @@ class AnnotateTab(QMainWindow):
             )
         self._show_objects(self.editor.is_open and bool(self.editor.document.objects.by_key))
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._make_room_for_classes()
+
     def _add_toolbars(self, actions: Actions) -> None:
         bar = configured(QToolBar("Tools", movable=False), objectName="tools")
         for group in _TOOLBAR:
@@ -191,12 +195,12 @@ class AnnotateTab(QMainWindow):
         self.docks["Objects"].setVisible(shown)
         if shown:
             files, objects = self.docks["Files"], self.docks["Objects"]
-            self.resizeDocks([objects], [max(objects.width(), 285)], Qt.Orientation.Horizontal)
+            self.resizeDocks([objects], [max(objects.width(), 300)], Qt.Orientation.Horizontal)
             self.resizeDocks([files, objects], [200, 400], Qt.Orientation.Vertical)
 
-    def _make_room_for_classes(self, width: int, height: int) -> None:
+    def _make_room_for_classes(self) -> None:
         """The dock only grows, so a size that the user gave it stays."""
-        dock = self.docks["Parts"]
+        dock, (width, height) = self.docks["Parts"], self.parts.wanted_size
         height += dock.height() - self.parts.height()
         for way, wanted, now in (
             (Qt.Orientation.Horizontal, min(width, self.width() // 3), dock.width()),

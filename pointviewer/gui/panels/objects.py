@@ -73,7 +73,9 @@ class _ObjectRows(QAbstractTableModel):
             value = self.value(found, cell)
             if cell == SIZE:
                 decimals = 0 if max(value) >= 10 else 1 if max(value) >= 1 else 2
-                return "\N{MULTIPLICATION SIGN}".join(f"{length:.{decimals}f}" for length in value)
+                return "\N{MULTIPLICATION SIGN}".join(
+                    f"{length:.{decimals}f}"[decimals // 2 :] for length in value
+                )
             return f"{value:,}" if cell == COUNT else str(value)
         if role == _Role.DecorationRole and cell == ID:
             if self._display.coloring.currentText() != OBJECT:
@@ -117,7 +119,7 @@ class ObjectsPanel(QWidget):
         )
         header.setSortIndicator(ID, Qt.SortOrder.AscendingOrder)
         header.setSectionResizeMode(CLASS, QHeaderView.ResizeMode.Stretch)
-        for cell, width in ((ID, 56), (COUNT, 54), (SIZE, 84)):
+        for cell, width in ((ID, 54), (COUNT, 50), (SIZE, 78)):
             header.resizeSection(cell, width)
         column(self, self.search, table, row(*(editor.actions.button(name, None) for name in _BUTTONS)))
         self._soon = QTimer(self, singleShot=True, interval=80)  # once for many dabs of a stroke

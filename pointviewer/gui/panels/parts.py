@@ -23,7 +23,7 @@ from pointviewer.gui.shell.widgets import column, configured, row
 
 KEY, COLOR, VALUE, NAME, COUNT, SHOWN, LOCKED = range(7)
 _WIDTHS = {KEY: 18, COLOR: 24, SHOWN: 24, LOCKED: 24}
-_ROW_HEIGHT, _ROWS_AT_ONCE, _CELL_PADDING = 19, 21, 12
+_ROW_HEIGHT, _ROWS_AT_ONCE, _CELL_PADDING = 18, 21, 12
 _TIPS = {
     KEY: "The key that chooses it",
     COLOR: "Double-click to recolor",
@@ -99,13 +99,13 @@ class _ClassRows(QAbstractTableModel):
 class PartsPanel(QWidget):
     """Mirrors the class set, and asks for the room that it needs."""
 
-    wants_size = Signal(int, int)  # the width for whole names, and the height for the rows
+    wants_size = Signal()
 
     def __init__(self, editor: Editor, commands: ClassCommands) -> None:
         super().__init__()
         self._editor, self._commands = editor, commands
         self._dragged: int | None = None
-        self._wanted_size = (0, 0)
+        self.wanted_size = (0, 0)  # the width for whole names, and the height for the rows
         self.rows = _ClassRows(editor, commands)
         self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
         self.new_names = QLineEdit(placeholderText="Add classes: road, tree, 10: car")
@@ -207,9 +207,9 @@ class PartsPanel(QWidget):
         header.resizeSection(COUNT, widths[1])
         around = self.layout().minimumSize().height() - self.table.minimumSizeHint().height() + 12  # type: ignore[union-attr]
         size = sum([*widths, *_WIDTHS.values(), 44]), around + _ROW_HEIGHT * min(len(values), _ROWS_AT_ONCE)
-        if size != self._wanted_size:
-            self._wanted_size = size
-            self.wants_size.emit(*size)
+        if size != self.wanted_size:
+            self.wanted_size = size
+            self.wants_size.emit()
 
     def _add(self) -> None:
         """The keys then go back to the view, so that the next ones choose a class and a tool."""

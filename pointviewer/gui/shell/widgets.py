@@ -43,7 +43,7 @@ def scrolling(content: QWidget) -> QScrollArea:
         QScrollArea(widgetResizable=True), horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff
     )
     area.setWidget(content)
-    area.setMinimumWidth(300)
+    area.setMinimumSize(300, 32)
     return area
 
 
