@@ -26,8 +26,8 @@ class Source:
     columns: list[tuple[str, str]] = field(default_factory=list)
     # The format module's own record of headers, types and other elements.
     details: Any = None
-    # For `pv.write`: who gave the labels and the object ids that were read.
-    reviews: dict[str, Any] = field(default_factory=dict)
+    # For `pv.write`: the labels and the object ids as `pv.read` found them.
+    origins: dict[str, Any] = field(default_factory=dict)
     instance_field: str | None = None
     # What that field holds for a point of no object, and what is added to its other values to give the ids.
     no_instance: int = 0

@@ -14,6 +14,7 @@ from pointviewer.formats.chunks import first_fit, fits, is_scalar, point_blocks
 from pointviewer.formats.datasets.companions import KITTI_LABEL, existing_companions, layout_folder
 from pointviewer.formats.datasets.nuscenes import LIDARSEG_ENDING
 from pointviewer.formats.export import Column, Export, label_refusal
+from pointviewer.formats.guessing import guessed_names
 from pointviewer.formats.label_files import count_labels
 from pointviewer.formats.record_width import FLOAT32, FLOAT64, Sample, evident_width, number_type
 from pointviewer.formats.refusals import ColumnsUnclear, Refusal, check_count
@@ -63,6 +64,14 @@ def _likeliest_width(path: Path, sample: Sample, total: int) -> int | None:
     return None if fitting else usual or 3
 
 
+def _could_be_two_points(sample: Sample) -> bool:
+    """Whether the last three of six numbers are no color or normal, and spread like the first three."""
+    starts = np.flatnonzero(sample.places[0, :-5] % 6 == 0)
+    columns = [np.nan_to_num(sample.values[0, starts + index]) for index in range(6)]
+    first, last = (np.std(triple, axis=1).max() for triple in (columns[:3], columns[3:]))
+    return guessed_names(columns[3:]) == [None] * 3 and first / 8 < last < first * 8
+
+
 def _record(path: Path) -> tuple[np.dtype, int]:
     """The type of the file's numbers, and how many of them make a point."""
     if path.name.lower().endswith(LIDARSEG_ENDING):
@@ -81,6 +90,10 @@ def _record(path: Path) -> tuple[np.dtype, int]:
     # Three numbers and three more of the same kind look like two points.
     if width in (3, 6) and (count := _label_count(path)) and total / count in (3, 6):
         width = total // count
+    elif width == 6 and _could_be_two_points(sample):
+        raise ColumnsUnclear(
+            f"{path}: could hold 3 or 6 numbers a point; state its columns, as in --columns x,y,z"
+        )
     if (width := width or _likeliest_width(path, sample, total)) is None:
         fitting = " or ".join(str(width) for width in _USUAL_WIDTHS if total % width == 0)
         raise ColumnsUnclear(

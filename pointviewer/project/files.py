@@ -1,10 +1,10 @@
 """Reading and writing a cloud together with the provenance of its labels: `pv.read` and `pv.write`."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
 import numpy as np
 
@@ -19,14 +19,25 @@ from pointviewer.formats.writing import checked
 from pointviewer.progress import Progress, silent
 from pointviewer.project import records
 from pointviewer.project.presets import has_asprs_field
-from pointviewer.project.provenance import Author, Provenance, Status, label_digest, unreviewed
+from pointviewer.project.provenance import Author, Provenance, label_digest, shape_digest, unreviewed
 from pointviewer.project.records import OBJECT_KEY, USUAL_KEY, Record
 from pointviewer.project.settings import ReadOptions, chosen_options
 
-# Scripts pass labels about as bare arrays, so this process remembers which it has predicted, and the digests
-# of those that it has read as ground truth.
+
+@dataclass(eq=False)
+class _Origin:
+    """Labels as a script read them. Their record is looked up only if they are written again."""
+
+    path: Path
+    key: str
+    values: np.ndarray
+    shape: str
+    remarks: Sequence[str]
+
+
+# Scripts pass labels about as bare arrays, so this process knows those that it has predicted or read.
 _predictions: WeakValueDictionary[int, np.ndarray] = WeakValueDictionary()
-_read_as_truth: deque[str] = deque(maxlen=4096)
+_origins: dict[int, _Origin] = {}
 
 
 def remember_prediction(labels: np.ndarray) -> None:
@@ -61,11 +72,6 @@ def label_key(cloud: PointCloud) -> str:
     return USUAL_KEY if usual and roles.label_names([field, *cloud.fields])[:1] == [field] else field
 
 
-def find_record(cloud: PointCloud, key: str, values: np.ndarray) -> Record:
-    assert cloud.source
-    return records.find(cloud.source.path, key, values, cloud.points, cloud.source.remarks)
-
-
 def read(
     path: str | Path,
     columns: str | Sequence[str] | None = None,
@@ -80,12 +86,13 @@ def read(
     """
     cloud = read_cloud(cloud_path(path), ReadOptions.given(columns, label_field), progress)
     assert cloud.source
+    source = cloud.source
     for key, values in _label_arrays(cloud).items():
-        record = find_record(cloud, key, values)
-        if record.provenance.status == Status.REVIEWED:
-            _read_as_truth.append(record.digest)
-        # The copy tells later which labels the caller has changed.
-        cloud.source.reviews[key] = record, values.copy() if record.provenance.authors.any() else None
+        origin = _Origin(
+            source.path.absolute(), key, values.copy(), shape_digest(cloud.points), source.remarks
+        )
+        source.origins[key] = _origins[id(values)] = origin
+        finalize(values, _origins.pop, id(values), None)
     return cloud
 
 
@@ -103,10 +110,15 @@ def write(
     fields that the format cannot hold are refused; `drop_fields` leaves such fields out instead.
     """
     require_clouds(cloud)
+    origins = (cloud.source.origins if cloud.source else {}).copy()
+    if id(cloud.labels) in _origins:
+        origins[label_key(cloud)] = _origins[id(cloud.labels)]
     with naming(Path(path)):
         cloud = checked(cloud)
     known = {
-        key: Provenance.all_by(Author.FILE, len(cloud)) if reviewed else _traced(cloud, key, values)
+        key: Provenance.all_by(Author.FILE, len(cloud))
+        if reviewed
+        else _traced(cloud, values, origins.get(key))
         for key, values in _label_arrays(cloud).items()
     }
     return write_cloud(Path(path), cloud, known, drop_fields, progress)
@@ -122,12 +134,13 @@ def write_cloud(
 ) -> list[str]:
     """`provenance` has an entry for the labels, under their `label_key`, and one for any object ids."""
     source, kept, file_format = cloud.source, {}, format_of(path, writing=True)
+    shape = shape_digest(cloud.points)
     same_format = source is not None and source.format == file_format.name
     for key, values in _label_arrays(cloud).items():
-        record = Record(label_digest(values, cloud.points), provenance[key], follows_copies)
+        record = Record(label_digest(values, shape), provenance[key], follows_copies)
         kept[key if same_format or key == OBJECT_KEY else USUAL_KEY] = record
     written: dict[str, Record | None] = {label_key(cloud): None, OBJECT_KEY: None, **kept}
-    remarks = records.as_remarks(written, cloud.points, source.remarks if source else ())
+    remarks = records.as_remarks(written, shape, source.remarks if source else ())
     with recorded([path], kept):
         return formats.write(path, cloud, drop_fields=drop_fields, remarks=remarks, progress=progress)
 
@@ -147,21 +160,22 @@ def _label_arrays(cloud: PointCloud) -> dict[str, np.ndarray]:
     return {key: values for key, values in arrays.items() if values is not None}
 
 
-def _traced(cloud: PointCloud, key: str, values: np.ndarray) -> Provenance:
+def _traced(cloud: PointCloud, values: np.ndarray, origin: _Origin | None) -> Provenance:
     """Who gave labels that a script is about to write, as far as their content tells."""
-    digest = label_digest(values, cloud.points)
-    as_read, read_values = (cloud.source.reviews if cloud.source else {}).get(key, (None, None))
-    if as_read and as_read.digest == digest:
-        return as_read.provenance
-    if digest not in _read_as_truth and any(np.array_equal(values, known) for known in _predictions.values()):
+    before = None
+    if origin:
+        before = records.find(origin.path, origin.key, origin.values, origin.shape, origin.remarks).provenance
+    same = np.mean(values == origin.values) if origin and len(origin.values) == len(values) > 0 else 0
+    if before and same == 1:
+        return before
+    if any(np.array_equal(values, predicted) for predicted in list(_predictions.values())):
         return Provenance.all_by(Author.MODEL, len(cloud))
-    if stored := records.known_to_user(digest, len(cloud)):
+    if stored := records.known_to_user(label_digest(values, shape_digest(cloud.points)), len(cloud)):
         return stored
-    if read_values is not None and digest not in _read_as_truth:
-        before = as_read.provenance
-        # A few changes are corrections. Many are a renumbering or another order, which makes no label true.
-        if len(read_values) == len(values) and np.mean(same := values == read_values) > 0.5:
-            return Provenance(np.where(same, before.authors, np.uint8(Author.FILE)), before.finished)
-        if unreviewed(before.authors).any():
-            return Provenance.all_by(Author.UNKNOWN, len(cloud))
-    return Provenance.all_by(Author.FILE, len(cloud))
+    # A few changes are corrections. Many are a renumbering or another order, which makes no label true.
+    if before and origin and same > 0.5:
+        return Provenance(
+            np.where(values == origin.values, before.authors, np.uint8(Author.FILE)), before.finished
+        )
+    is_doubtful = before is not None and unreviewed(before.authors).any()
+    return Provenance.all_by(Author.UNKNOWN if is_doubtful else Author.FILE, len(cloud))

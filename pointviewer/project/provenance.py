@@ -78,13 +78,13 @@ class Provenance:
         return cls(unpack(b64decode(record["authors"]), count, np.uint8), bool(record["finished"]))
 
 
-def label_digest(labels: np.ndarray, points: np.ndarray) -> str:
+def label_digest(labels: np.ndarray, shape: str) -> str:
     """The same for the same labels, in any type, format and file name.
 
-    One value throughout could belong to any cloud of that size, so then the points' shape counts too.
+    One value throughout could belong to any cloud of that size, so then its `shape_digest` counts too.
     """
     low, high = (labels.min(), labels.max()) if len(labels) else (0, 0)
-    digest = hashlib.sha256(shape_digest(points).encode() if low == high else b"")
+    digest = hashlib.sha256(shape.encode() if low == high else b"")
     dtype = "<i4" if low >= -(2**31) and high < 2**31 else "<i8"
     for rows in in_chunks(len(labels), 1 << 20):
         digest.update(np.ascontiguousarray(labels[rows], dtype).data)

@@ -18,7 +18,7 @@ import numpy as np
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import place_of
 from pointviewer.formats.safe_write import write_json
-from pointviewer.project.provenance import Author, Provenance, Status, label_digest, shape_digest
+from pointviewer.project.provenance import Author, Provenance, Status, label_digest
 from pointviewer.project.side_folder import side_folder, stored_paths
 from pointviewer.user_folders import user_folder
 
@@ -40,9 +40,9 @@ class Record:
     note: str = ""  # for the user, if the record could not be read
 
 
-def find(path: Path, key: str, labels: np.ndarray, points: np.ndarray, remarks: Sequence[str] = ()) -> Record:
+def find(path: Path, key: str, labels: np.ndarray, shape: str, remarks: Sequence[str] = ()) -> Record:
     """The provenance of `labels`, read from `path`. `key` tells that file's label fields apart."""
-    digest, damaged = label_digest(labels, points), None
+    digest, damaged = label_digest(labels, shape), None
     for source in _sources(path, key, digest, remarks):
         try:
             if isinstance(source, Path) and source.suffix == ".npz":
@@ -56,7 +56,7 @@ def find(path: Path, key: str, labels: np.ndarray, points: np.ndarray, remarks: 
             return Record(digest, provenance)
     # Another program has cropped or sorted the points, and has kept the remark that a model labeled them.
     own = _entries(remarks).get(key, {})
-    processed = own.get("status") == Status.PRELABELED and own.get("shape") != shape_digest(points)
+    processed = own.get("status") == Status.PRELABELED and own.get("shape") != shape
     author = Author.UNKNOWN if damaged or processed else Author.FILE
     note = f"The review record in {damaged} cannot be read, so the labels count as pre-labeled."
     return Record(digest, Provenance.all_by(author, len(labels)), note=note if damaged else "")
@@ -78,14 +78,14 @@ def remarked_status(remarks: Sequence[str], key: str) -> Status | None:
     return Status(status) if status in tuple(Status) else None
 
 
-def as_remarks(records: Mapping[str, Record | None], points: np.ndarray, earlier: Sequence[str]) -> list[str]:
+def as_remarks(records: Mapping[str, Record | None], shape: str, earlier: Sequence[str]) -> list[str]:
     """Lines for the file itself. Only a model's work is remarked on. Other fields keep their `earlier`."""
     entries = {
         key: entry for key, entry in _entries(earlier).items() if key not in records and "labels" in entry
     }
     for key, record in records.items():
         if record and record.provenance.involves_a_model:
-            entries[key] = record.provenance.to_json(record.digest) | {"shape": shape_digest(points)}
+            entries[key] = record.provenance.to_json(record.digest) | {"shape": shape}
     room = _REMARK_LENGTH * _REMARK_COUNT
     for entry in entries.values():
         if len(entry.get("authors", "")) > room // len(entries) - 1000:

@@ -19,9 +19,16 @@ from pointviewer.project.channel import Channel
 from pointviewer.project.class_file import ClassFile
 from pointviewer.project.class_lists import imported, lookup_of
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.files import find_record, label_key, read_cloud, recorded
+from pointviewer.project.files import label_key, read_cloud, recorded
 from pointviewer.project.presets import recognized_classes
-from pointviewer.project.provenance import Author, Provenance, Status, label_digest, points_digest
+from pointviewer.project.provenance import (
+    Author,
+    Provenance,
+    Status,
+    label_digest,
+    points_digest,
+    shape_digest,
+)
 from pointviewer.project.records import OBJECT_KEY, USUAL_KEY, Record
 from pointviewer.project.settings import ReadOptions
 from pointviewer.project.side_folder import locked
@@ -156,7 +163,9 @@ class Scan:
                     Provenance.all_by(Author.FILE, len(cloud)),
                 )
             else:
-                record = find_record(cloud, self._key(name), values)
+                record = records.find(
+                    self.path, self._key(name), values, shape_digest(cloud.points), self.source.remarks
+                )
                 provenance = record.provenance
                 self._in_file.add(name)
                 self._true_digests |= set() if provenance.authors.any() else {record.digest}
@@ -206,14 +215,14 @@ class Scan:
 
     def _save_channels(self, stale: bool, progress: Progress) -> None:
         cloud, source, channels = self.as_labeled()[0], self.source, self._filled_channels()
-        kept = {}
+        kept, shape = {}, shape_digest(cloud.points)
         for channel in channels:
-            digest = label_digest(channel.values, cloud.points)
+            digest = label_digest(channel.values, shape)
             kept[self._key(channel.name)] = Record(
                 digest, channel.provenance, digest not in self._true_digests
             )
         has_room = source.label_path == source.path and formats.holds_remarks(source.path)
-        remarks = records.as_remarks(kept, cloud.points, source.remarks) if has_room else source.remarks
+        remarks = records.as_remarks(kept, shape, source.remarks) if has_room else source.remarks
         changed = [channel.name for channel in channels if stale or channel.values_unsaved]
         with recorded([self.path], kept):
             if changed or remarks != source.remarks:

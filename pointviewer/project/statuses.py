@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from pointviewer import formats
 from pointviewer.formats.datasets.companions import existing_companions
 from pointviewer.formats.reading import has_own_labels
@@ -25,7 +23,7 @@ def status_on_disk(project: Project, path: Path, progress: Progress = silent) ->
         elif not has_own_labels(path) and (companions := existing_companions(path)):
             labels = formats.read_label_file(companions[0])
             if len(labels) and labels.min() < labels.max():
-                return records.find(path, USUAL_KEY, labels, np.empty((0, 3))).provenance.status
+                return records.find(path, USUAL_KEY, labels, shape="").provenance.status
         elif formats.holds_remarks(path) or path.suffix.lower() == ".bin":
             return Status.UNLABELED
     return project.scan(path).load(progress).status

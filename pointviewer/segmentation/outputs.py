@@ -17,7 +17,7 @@ from pointviewer.project import records
 from pointviewer.project.class_file import find_classes, load_classes, save_classes
 from pointviewer.project.export import LABEL_SUFFIXES
 from pointviewer.project.files import label_key, write_cloud
-from pointviewer.project.provenance import Author, Provenance, label_digest
+from pointviewer.project.provenance import Author, Provenance, label_digest, shape_digest
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.evaluation import FileScore, check_values, compare, truth_for
 from pointviewer.segmentation.label_map import check_mapping, needs_mapping
@@ -78,7 +78,7 @@ def _write(
     if out.suffix.lower() not in LABEL_SUFFIXES:
         return write_cloud(out, cloud, provenance, follows_copies=follows_copies)
     assert cloud.labels is not None
-    digest = label_digest(cloud.labels, cloud.points)
+    digest = label_digest(cloud.labels, shape_digest(cloud.points))
     records.keep_by_content(
         out.parent, [records.Record(digest, provenance[label_key(cloud)], follows_copies)]
     )

@@ -184,5 +184,5 @@ def test_twenty_classes_show_at_once_on_a_laptop(user, labeled):
     user.settle()
     user.add_classes(", ".join(f"kind {number}" for number in range(13)))
     table = user.window.annotate.parts.table
-    assert table.rowViewportPosition(0) == 0 and table.rowViewportPosition(20) <= table.viewport().height()
+    assert len(user.document.classes.classes) == 20 and table.viewport().height() >= 20 * table.rowHeight(0)
     assert user.window.height() == 700

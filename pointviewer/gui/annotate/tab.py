@@ -202,12 +202,12 @@ class AnnotateTab(QMainWindow):
         """The dock only grows, so a size that the user gave it stays."""
         dock, (width, height) = self.docks["Parts"], self.parts.wanted_size
         height += dock.height() - self.parts.height()
-        for way, wanted, now in (
-            (Qt.Orientation.Horizontal, min(width, self.width() // 3), dock.width()),
-            (Qt.Orientation.Vertical, height, dock.height()),
-        ):
-            if wanted > now:
-                self.resizeDocks([dock], [wanted], way)
+        if min(width, self.width() // 3) > dock.width():
+            self.resizeDocks([dock], [min(width, self.width() // 3)], Qt.Orientation.Horizontal)
+        if height > dock.height():
+            below = self.docks["Segmentation"]
+            rest = max(1, dock.height() + below.height() - height)
+            self.resizeDocks([dock, below], [height, rest], Qt.Orientation.Vertical)
 
     def _show_viewport(self) -> None:
         self._read_out(None)
