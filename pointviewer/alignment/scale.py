@@ -11,10 +11,10 @@ from pointviewer.geometry.voxels import cell_keys
 
 # A cloud is described at the size at which it fills about this many voxels: 5 cm for a part of a room.
 WANTED_VOXELS = 4000
-FEWEST_POINTS = 30
+MIN_POINTS = 30
 SAMPLE_SIZE = 60_000
 STEP = 2**0.5
-MOST_STEPS = 24
+MAX_STEPS = 24
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ class Extent:
 def measure_extent(cloud: PointCloud) -> Extent:
     """Refuses a cloud with too few distinct points to have a shape."""
     sample = cloud.points[sample_rows(cloud.points, SAMPLE_SIZE)]
-    if len(sample) < FEWEST_POINTS:
+    if len(sample) < MIN_POINTS:
         raise PointViewerError(
-            f"{cloud.name}: too few points to align: {len(sample)}, and at least {FEWEST_POINTS} are needed"
+            f"{cloud.name}: too few points to align: {len(sample)}, and at least {MIN_POINTS} are needed"
         )
     # Scanners write beams without a return as one repeated point, which would pass for the cloud's middle.
     sample = sample[np.unique(sample @ (1.0, np.e, np.pi), return_index=True)[1]]
-    if len(sample) < FEWEST_POINTS:
+    if len(sample) < MIN_POINTS:
         cause = "all points are identical" if len(sample) == 1 else f"only {len(sample)} points are distinct"
         raise PointViewerError(f"{cloud.name}: {cause}, so there is no shape to align")
     center = np.median(sample, axis=0)
@@ -61,7 +61,7 @@ def shared_voxel(first: Extent, second: Extent) -> float:
 
 def _ladder(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ever finer sizes, and how many voxels hold two points or more at each: single strays do not count."""
-    sizes = float(np.median(np.abs(points).max(axis=1))) / STEP ** np.arange(MOST_STEPS)
+    sizes = float(np.median(np.abs(points).max(axis=1))) / STEP ** np.arange(MAX_STEPS)
     filled: list[int] = []
     for size in sizes:
         counts = np.unique(cell_keys(points, size), return_counts=True)[1]

@@ -13,6 +13,8 @@ LOW_OVERLAP_LOG = "gt_low_overlap.log"
 
 @dataclass(frozen=True, eq=False)
 class Pair:
+    """Two scans, and the true pose between them."""
+
     source: Path
     target: Path
     # (4, 4), source into target.
@@ -41,7 +43,7 @@ def read_pairs(scene: Path, log: str = LOG) -> list[Pair]:
         )
         for (i, j), truth in zip(records[:, :2].tolist(), records[:, 3:], strict=True)
     ]
-    for cloud in (each for pair in pairs for each in (pair.source, pair.target)):
+    for cloud in (path for pair in pairs for path in (pair.source, pair.target)):
         if not cloud.is_file():
             raise PointViewerError(f"{cloud}: is named in {log} but does not exist")
     return pairs

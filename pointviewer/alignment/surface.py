@@ -23,12 +23,12 @@ NORMAL_NEIGHBORS = 10
 # A neighborhood is no surface where its least spread is more than this share of its greatest.
 SCATTERED = 0.4
 DENSE_VOXEL = 6
-FEWEST_VOXELS = 12
-MOST_VOXELS = 200_000
-# A cloud keeps one point in each cell of a grid this much finer than the voxels. Up to MOST_DETAIL points,
+MIN_VOXELS = 12
+MAX_VOXELS = 200_000
+# A cloud keeps one point in each cell of a grid this much finer than the voxels. Up to MAX_DETAIL points,
 # that drops little but repeats; a larger cloud gets the second, coarser grid.
 DETAIL_STEPS = (64, 8)
-MOST_DETAIL = 400_000
+MAX_DETAIL = 400_000
 # Points more cells than this from the middle are damage.
 _REACH = 2**20 - 1
 
@@ -81,7 +81,7 @@ def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progr
     detail = (cloud.points[rows] - center) / voxel
     cells = cell_numbers(detail)
     points = cell_means(detail, cells) if len(detail) else detail
-    if len(points) > MOST_VOXELS:
+    if len(points) > MAX_VOXELS:
         raise too_fine(cloud)
     normals, spreads, isolated = _fit_planes(points, cloud)
     # In a dense scan, a lone point among others that lie on no plane is an outlier.
@@ -97,7 +97,7 @@ def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progr
 def _detail_rows(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progress) -> np.ndarray:
     """The rows that are finite and within the grid's reach, one for each fine cell."""
     rows, keys = np.empty(0, np.intp), np.empty(0, np.int64)
-    steps = DETAIL_STEPS[len(cloud) > MOST_DETAIL]
+    steps = DETAIL_STEPS[len(cloud) > MAX_DETAIL]
     for finite, points in finite_chunks(cloud.points, progress, "Thinning the clouds"):
         fine = (points - center) * (steps / voxel)
         x, y, z = (np.abs(fine) < _REACH).T
@@ -107,14 +107,14 @@ def _detail_rows(cloud: PointCloud, center: np.ndarray, voxel: float, progress: 
         new = np.append(keys, np.iinfo(np.int64).max)[places] != found
         keys = np.insert(keys, places[new], found[new])
         rows = np.insert(rows, places[new], finite[usable[first[new]]])
-        if len(rows) > MOST_VOXELS * 30:
+        if len(rows) > MAX_VOXELS * 30:
             raise too_fine(cloud)
     return rows
 
 
 def _fit_planes(points: np.ndarray, cloud: PointCloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each point's normal and spreads, from neighbors that weigh more the nearer they are; and the strays."""
-    if len(points) < FEWEST_VOXELS:
+    if len(points) < MIN_VOXELS:
         raise PointViewerError(
             f"{cloud.name}: forms no surface at this voxel size; check it, and that the clouds share a unit"
         )

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 
 class Descriptor(StrEnum):
+    """The choices of --descriptor."""
+
     AUTO = "auto"
     LCD = "lcd"
     FPFH = "fpfh"
@@ -96,7 +98,7 @@ def align_command(
         "descriptor": result.descriptor,
         "settings": asdict(result.settings),
         "seconds": result.seconds,
-        "alternatives": [_pose_record(each) for each in result.alternatives],
+        "alternatives": [_pose_record(pose) for pose in result.alternatives],
     }
     report(_pose_record(result) | details, apply.matrix_text(result.transform).rstrip(), as_json)
     if show:
@@ -185,10 +187,12 @@ def evaluate_alignment_command(
             everything += outcomes
             named = {"scene": scene.resolve().name, "max_shift": tolerance}
             records.append(
-                named | evaluation.summarize(outcomes) | {"results": [asdict(each) for each in outcomes]}
+                named
+                | evaluation.summarize(outcomes)
+                | {"results": [asdict(outcome) for outcome in outcomes]}
             )
     total = evaluation.summarize(everything)
-    lines = [_score_line(str(each["scene"]), each) for each in records]
+    lines = [_score_line(str(record["scene"]), record) for record in records]
     lines += [_score_line("all", total)] if len(records) > 1 else []
     report(total | {"descriptor": descriptor.value, "scenes": records}, "\n".join(lines), as_json)
 

@@ -27,6 +27,8 @@ def chunks(count: int) -> Iterator[slice]:
 
 @dataclass(eq=False)
 class PointIndex:
+    """A cloud's finite points in blocks of near neighbors."""
+
     origin: np.ndarray  # (3,) float64, subtracted so that float32 keeps millimeters at map coordinates
     positions: np.ndarray  # (M, 3) float32 by rank, relative to origin
     rows: np.ndarray  # (M,) int32: rank -> row in the file

@@ -16,7 +16,7 @@ from pointviewer.training.weights import SUFFIX, read_record
 
 # The best comes first, and is the default.
 BUNDLED_NAMES = ("airplane-neighborhood", "airplane-pointnet")
-MOST_CLASSES = 256
+MAX_CLASSES = 256
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Design:
         if design.network not in NETWORK_NAMES:
             raise ValueError(f"this version has no network called {design.network}")
         if not (
-            2 <= len(classes.classes) <= MOST_CLASSES
+            2 <= len(classes.classes) <= MAX_CLASSES
             and 128 <= design.points <= 4096
             and design.axes in POSES
             and set(design.mirrors) <= {0, 1, 2}

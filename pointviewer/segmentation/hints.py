@@ -7,18 +7,19 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.progress import Progress
+from pointviewer.progress import Progress, in_chunks, portion
 from pointviewer.segmentation.parts.shapes import Frame
 from pointviewer.segmentation.scores import class_indices
 from pointviewer.segmentation.segmenter import GivenHints
 
-_MOST_CANDIDATES = 4096
-_CELLS_A_RADIUS = 48
-_CHUNK = 1 << 17
+_MAX_CANDIDATES = 4096
+_CELLS_PER_RADIUS = 48
 
 
 @dataclass(eq=False)
 class Hints:
+    """Point indices (H,), and the labels (H,) that they must have."""
+
     rows: np.ndarray
     labels: np.ndarray
 
@@ -48,19 +49,17 @@ class Hints:
         So one click counts beside a million painted points. Hints outside `values` are left out.
         """
         places, parts = np.empty((0, 3), np.float32), np.empty(0, np.intp)
-        cells = _CELLS_A_RADIUS
-        for start in range(0, len(self.rows), _CHUNK):
-            progress("Reading the hints", 0)
-            new_points = points[self.rows[start : start + _CHUNK]]
-            new_parts = class_indices(self.labels[start : start + _CHUNK], values)
+        cells = _CELLS_PER_RADIUS
+        for chunk in in_chunks(len(self.rows), 1 << 17, portion(progress, 0, 0), "Reading the hints"):
+            new_points, new_parts = points[self.rows[chunk]], class_indices(self.labels[chunk], values)
             usable = (new_parts >= 0) & np.isfinite(new_points).all(axis=1)
             places = np.concatenate([places, frame.normalize(new_points[usable])])
             parts = np.concatenate([parts, new_parts[usable]])
-            while len(parts) > _MOST_CANDIDATES:
+            while len(parts) > _MAX_CANDIDATES:
                 side = 2 * cells + 2
                 keys = ((places + 1) * cells).astype(np.int64) @ (1, side, side**2) + parts * side**3
                 kept = np.unique(keys, return_index=True)[1]
                 places, parts = places[kept], parts[kept]
-                if len(parts) > _MOST_CANDIDATES:
+                if len(parts) > _MAX_CANDIDATES:
                     cells = cells * 2 // 3
         return places, parts

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_CHUNK = 1 << 20
+from pointviewer.progress import in_chunks
 
 
 def class_indices(labels: np.ndarray, values: Sequence[int]) -> np.ndarray:
@@ -21,9 +21,8 @@ def confusion(truth: np.ndarray, predicted: np.ndarray, values: Sequence[int]) -
     """(K, K) int64 counts; rows are the truth. Points with a label outside `values` are not counted."""
     size = len(values)
     counts = np.zeros(size * size, np.int64)
-    for start in range(0, len(truth), _CHUNK):
-        rows = class_indices(truth[start : start + _CHUNK], values)
-        columns = class_indices(predicted[start : start + _CHUNK], values)
+    for chunk in in_chunks(len(truth)):
+        rows, columns = class_indices(truth[chunk], values), class_indices(predicted[chunk], values)
         counts += np.bincount((rows * size + columns)[(rows >= 0) & (columns >= 0)], minlength=size * size)
     return counts.reshape(size, size)
 

@@ -6,7 +6,7 @@ from pointviewer.geometry.neighbors import kd_tree, typical_spacing
 from pointviewer.geometry.sampling import robust_extent, sample_rows
 from pointviewer.geometry.voxels import cell_means, cell_numbers
 
-MOST_SAMPLED = 100_000
+MAX_SAMPLED = 100_000
 # A region is this share of the cloud's extent in radius, unless that would hold too few points.
 _RADIUS = 0.03
 
@@ -20,10 +20,10 @@ def doubtful_regions(
     """
     # Sampled apart from the rest, so that ten wrong points among millions are still found.
     least = np.fmax.reduce(doubt, initial=0) / 4
-    doubtful = sample_rows(points, MOST_SAMPLED, among=doubt > least)
+    doubtful = sample_rows(points, MAX_SAMPLED, among=doubt > least)
     if not len(doubtful):
         return []
-    everything = points[sample_rows(points, MOST_SAMPLED // 5)].astype(np.float64)
+    everything = points[sample_rows(points, MAX_SAMPLED // 5)].astype(np.float64)
     spacing = typical_spacing(kd_tree(np.unique(everything, axis=0)))
     radius = max(_RADIUS * robust_extent(everything), 3 * spacing)
 

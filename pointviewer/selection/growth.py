@@ -1,4 +1,4 @@
-"""Flooding the sites from a seed: each is reached at the lowest tolerance at which some path leads to it."""
+"""Flooding a sample from a seed: a point is reached at the lowest tolerance at which a path leads to it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ NEVER = STEPS + 1
 # A surface that meets a plane at more than 35 degrees joins it along the seam only.
 _PARALLEL = np.cos(np.radians(35))
 
-# For links from (n,) sites to (n,) sites, with their (n, 3) vectors and lengths: the limit that crosses each.
+# For links between (n,) and (n,) rows, with their (n, 3) vectors and lengths: the limit that crosses each.
 _Cost = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass
 class Plane:
+    """By a point on it and its unit normal."""
+
     center: np.ndarray
     normal: np.ndarray
     thickness: float  # the deviation of the points that it was fitted to
@@ -36,8 +38,10 @@ class Plane:
 
 @dataclass
 class Grown:
+    """When each sampled point joins a region."""
+
     limits: np.ndarray  # (STEPS + 1,) ascending: the gap, angle or distance that each step allows
-    steps: np.ndarray  # (M + 1,) uint8: the step at which each site joins, or NEVER
+    steps: np.ndarray  # (M + 1,) uint8: the step at which each point joins, or NEVER
     plane: Plane | None = None
 
 
@@ -65,7 +69,7 @@ class Growth:
         def bend(
             sources: np.ndarray, targets: np.ndarray, vectors: np.ndarray, lengths: np.ndarray
         ) -> np.ndarray:
-            # A site on a crease can be entered from its flat side, but is too bent to be left.
+            # A point on a crease can be entered from its flat side, but is too bent to be left.
             reach = surfaces.reach[sources]
             rise = np.abs(np.einsum("nd,nd->n", vectors, surfaces.normals[sources]))
             angles = np.maximum(np.degrees(np.arctan2(rise, reach)), surfaces.bend[sources])
@@ -104,7 +108,7 @@ class Growth:
         )
 
     def _around_seed(self, neighborhoods: float = 1) -> np.ndarray:
-        """The seed and the open sites within so many radii of its neighborhood."""
+        """The seed and the open points within so many radii of its neighborhood."""
         links = self.surfaces.links
         linked = np.unique(links[links[[self.seed]].indices].indices)
         lengths = np.linalg.norm(self.points[linked] - self.points[self.seed], axis=1)
@@ -117,7 +121,7 @@ class Growth:
         offsets = np.einsum(
             "nd,nd->n", self.points[around] - self.points[self.seed], self.surfaces.normals[around]
         )
-        # A site whose plane misses the seed lies on another surface.
+        # A point whose plane misses the seed lies on another surface.
         missing = np.degrees(np.arctan2(np.abs(offsets), self.surfaces.reach[around]))
         return int(around[(self.surfaces.bend[around] + missing).argmin()])
 

@@ -15,6 +15,8 @@ MAX_VOXELS = 400_000
 
 
 class Shape(StrEnum):
+    """What is grown from a click."""
+
     PIECE = "piece"
     SURFACE = "surface"
     PLANE = "plane"
@@ -29,6 +31,8 @@ _WORDING = {
 
 @dataclass
 class Region:
+    """The points that a click selects, at every tolerance."""
+
     shape: Shape
     limits: np.ndarray  # (STEPS + 1,) the gap, angle or distance that each step allows
     indices: np.ndarray  # the points, in the order in which they join
@@ -48,27 +52,27 @@ class RegionFinder:
 
     def __init__(self, points: np.ndarray, progress: Progress = silent) -> None:
         self._points = points
-        self._sites = voxel_sample(points, MAX_VOXELS, portion(progress, 0, 0.3))
-        if not len(self._sites):
+        self._sample = voxel_sample(points, MAX_VOXELS, portion(progress, 0, 0.3))
+        if not len(self._sample):
             raise PointViewerError("nothing to select: no point has finite coordinates")
-        self._surfaces = find_surfaces(self._sites.points, portion(progress, 0.3, 1))
+        self._surfaces = find_surfaces(self._sample.points, portion(progress, 0.3, 1))
 
     def grow(
         self, seed: int, shape: Shape, usable: np.ndarray | None = None, progress: Progress = silent
     ) -> Region:
         """The region around point `seed`. It neither holds nor crosses points that are not `usable`."""
         shape = Shape(shape)
-        owner = self._sites.owner
+        owner = self._sample.owner
         if not 0 <= seed < len(owner) or owner[seed] < 0:
             raise PointViewerError(f"cannot select from point {seed}: there is no such point with a position")
-        # One more entry than there are sites: owner -1, a row that is not finite, reads it.
-        is_open = np.full(len(self._sites) + 1, usable is None)
+        # One more entry than the sample has: owner -1, a row that is not finite, reads it.
+        is_open = np.full(len(self._sample) + 1, usable is None)
         if usable is not None:
             for chunk in in_chunks(len(owner)):
                 is_open[owner[chunk][usable[chunk]]] = True
         is_open[-1] = False
 
-        growth = Growth(self._sites.points, self._surfaces, owner[seed], is_open, portion(progress, 0, 0.7))
+        growth = Growth(self._sample.points, self._surfaces, owner[seed], is_open, portion(progress, 0, 0.7))
         grow = {Shape.PIECE: growth.piece, Shape.SURFACE: growth.surface, Shape.PLANE: growth.plane}[shape]
         grown = grow()
 
@@ -79,7 +83,7 @@ class RegionFinder:
             if grown.plane is not None:
                 # Measured for each point, so that a plane's edge is sharper than the voxels of a large cloud.
                 near = np.flatnonzero(steps < NEVER)
-                distances = grown.plane.distances(self._points[chunk][near] - self._sites.center)
+                distances = grown.plane.distances(self._points[chunk][near] - self._sample.center)
                 steps[near] = np.maximum(steps[near], np.searchsorted(grown.limits, distances))
             if chunk.start <= seed < chunk.stop:
                 steps[seed - chunk.start] = 0
@@ -97,10 +101,10 @@ def _ordered_region(
     shape: Shape, limits: np.ndarray, members: list[np.ndarray], steps: list[np.ndarray]
 ) -> Region:
     """Sorts chunks of points by their steps, without the 64-bit index a point that one sort would take."""
-    counts = np.array([np.bincount(each, minlength=NEVER) for each in steps])
+    counts = np.array([np.bincount(chunk, minlength=NEVER) for chunk in steps])
     pieces = [
-        np.split(points[np.argsort(each, kind="stable")], ends)
-        for points, each, ends in zip(members, steps, counts.cumsum(axis=1), strict=True)
+        np.split(points[np.argsort(chunk, kind="stable")], ends)
+        for points, chunk, ends in zip(members, steps, counts.cumsum(axis=1), strict=True)
     ]
     indices = np.concatenate([piece[step] for step in range(NEVER) for piece in pieces])
     indices.flags.writeable = False

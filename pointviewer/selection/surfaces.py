@@ -1,4 +1,4 @@
-"""The surface around each site, and the links between sites, whatever the density and the scan pattern."""
+"""The surface around each point, and the links between points, whatever the density and the scan pattern."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -24,6 +24,8 @@ _SMOOTH = 6.0
 
 @dataclass
 class Surfaces:
+    """For each of M points, the flattest neighborhood found, and whom it is linked to."""
+
     normals: np.ndarray  # (M, 3), of either sign
     bend: np.ndarray  # (M,) degrees by which the neighborhood departs from its plane
     reach: np.ndarray  # (M,) the neighborhood's radius
@@ -50,26 +52,23 @@ def find_surfaces(points: np.ndarray, progress: Progress) -> Surfaces:
             break
         tree = kd_tree(points[nodes])
         # Noise is outgrown within three steps; beyond them, only lines look further.
-        unsettled = is_line | ((bend > _SMOOTH) & (scale <= 8))
-        asking = np.flatnonzero(unsettled | is_node).astype(np.int32)
+        undecided = is_line | ((bend > _SMOOTH) & (scale <= 8))
+        asking = np.flatnonzero(undecided | is_node).astype(np.int32)
         ends = []
         for chunk in in_chunks(len(asking), QUERY_CHUNK):
             progress("Finding surfaces", (step + chunk.start / len(asking)) / len(SCALES))
-            sites = asking[chunk]
-            distances, around = nearest(tree, points[sites], NEIGHBORS)
+            rows = asking[chunk]
+            distances, around = nearest(tree, points[rows], NEIGHBORS)
             ends.append(nodes[around[:, :LINKS]])
             _, deviations, axes = principal_axes(points[nodes[around]])
             thin, wide, long = deviations.T
             flat = wide > _NARROWEST * long
             bent = np.degrees(np.arctan2(thin, wide))
-            better = np.where(is_line[sites], flat | (scale == 0), flat & (bent < 0.6 * bend[sites]))
-            better &= unsettled[sites]
-            taken = sites[better]
-            normals[taken], bend[taken], reach[taken] = (
-                axes[better, :, 0],
-                bent[better],
-                distances[better, -1],
-            )
+            better = np.where(is_line[rows], flat | (scale == 0), flat & (bent < 0.6 * bend[rows]))
+            better &= undecided[rows]
+            taken = rows[better]
+            normals[taken], bend[taken] = axes[better, :, 0], bent[better]
+            reach[taken] = distances[better, -1]
             gap[taken] = np.where(is_line[taken], reach[taken], gap[taken])
             is_line[taken] = ~flat[better]
         targets = np.vstack(ends)

@@ -71,7 +71,7 @@ def test_missing_rows_repeats_and_outliers_are_passed_over():
 
 
 def test_a_large_cloud_is_thinned_evenly_across_its_chunks():
-    points = np.random.default_rng(0).random((surface.MOST_DETAIL + 200_000, 3)) * (10, 10, 0)
+    points = np.random.default_rng(0).random((surface.MAX_DETAIL + 200_000, 3)) * (10, 10, 0)
     prepared = surface.prepare(pv.PointCloud(points), np.zeros(3), 1.0)
     assert (len(prepared.points), len(prepared.detail)) == (10 * 10, 80 * 80)
 

@@ -25,7 +25,7 @@ def test_regions_are_limited_and_apart():
 
 
 def test_one_wrong_point_is_found_in_a_sampled_cloud(monkeypatch):
-    monkeypatch.setattr(doubting, "MOST_SAMPLED", 500)
+    monkeypatch.setattr(doubting, "MAX_SAMPLED", 500)
     doubt = np.zeros(len(POINTS), dtype=np.float32)
     doubt[[5, 777]] = np.nan, 1
     [(center, _)] = doubtful_regions(POINTS, doubt)

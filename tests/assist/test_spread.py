@@ -8,6 +8,7 @@ from dabs import simulate_dabs
 
 import pointviewer as pv
 from pointviewer.errors import Canceled
+from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation import spread as spreading
 from pointviewer.segmentation.spread.features import upright
 from pointviewer.segmentation.spread.fields import measured_fields
@@ -184,3 +185,11 @@ def test_dabs_on_a_real_airborne_scan(real_data):
     cloud = pv.read(real_data / "files" / "public" / "pdal_mvk-thin.las")
     *_, ious = simulate_dabs(cloud, dabs=15, seed=0, unlabeled=(0, 1, 12))
     assert ious[GROUND] > 0.7 and np.mean(list(ious.values())) > 0.45
+
+
+def test_spread_is_a_segmenter(town):
+    town.points[0] = np.nan
+    segmenter, hints = spreading.Spread(ClassSet(unlabeled=(-1,))), few_of_each_class(town)
+    labels = segmenter.predict(town, hints).labels
+    assert segmenter.misfit(town) is None and labels[0] == -1
+    assert np.array_equal(labels[1:], pv.spread(town, hints).labels[1:])

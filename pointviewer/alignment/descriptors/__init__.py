@@ -51,10 +51,8 @@ class Learned:
 
         self.name = f"lcd ({model.name})" if model else "lcd"
         self.radius, self.num_points = radius or PATCH_RADIUS, num_points or PATCH_POINTS
-        self._path, self._device = (
-            model or resource_path("models", "rooms-descriptor.safetensors"),
-            Device(device),
-        )
+        self._path = model or resource_path("models", "rooms-descriptor.safetensors")
+        self._device = Device(device)
 
     def match(self, source: Surface, target: Surface, progress: Progress) -> Matches:
         from pointviewer.alignment.descriptors.encoder import load_encoder

@@ -104,9 +104,8 @@ class Context(nn.Module):
         hidden = torch.addmm(self.pair.bias[:, None], self.pair.weight, pairs.flatten(1)).relu_()
         kernels = torch.addmm(self.kernel.bias[:, None], self.kernel.weight, hidden).unflatten(1, rows.shape)
         basis = torch.cat([directions, kernels]) * around.weights[block]
-        return basis.transpose(0, 1).contiguous() @ messages.index_select(0, rows.flatten()).unflatten(
-            0, rows.shape
-        )
+        sent = messages.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        return basis.transpose(0, 1).contiguous() @ sent
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:

@@ -46,7 +46,8 @@ def draw_example(
     voxel = shared_voxel(source.extent, target.extent) * np.exp(random.uniform(-0.35, 0.25))
     views = [move(source.cloud.points, truth), target.cloud.points]
     probes = views[0][random.integers(len(views[0]), size=100)]
-    gaps = kd_tree(views[1][:: 1 + len(views[1]) // 5000]).query(probes, distance_upper_bound=2 * voxel)[0]
+    tree = kd_tree(views[1][:: 1 + len(views[1]) // 5000])
+    gaps = tree.query(probes, distance_upper_bound=2 * voxel)[0]
     if np.isinf(gaps).all():
         return None
     middle = probes[np.isfinite(gaps)][0]

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointviewer.alignment.surface import MOST_VOXELS, too_fine
+from pointviewer.alignment.surface import MAX_VOXELS, too_fine
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.neighbors import kd_tree
@@ -41,7 +41,7 @@ class LcdEncoder:
         # A processor is fastest on one patch, which stays in its cache; a GPU on all of them at once.
         on_cpu = weight.device.type == "cpu"
         groups = (
-            [each[None, :count] for each, count in zip(batch, counts, strict=True)] if on_cpu else [batch]
+            [patch[None, :count] for patch, count in zip(batch, counts, strict=True)] if on_cpu else [batch]
         )
         maxima = []
         for group in groups:
@@ -103,7 +103,7 @@ def describe_cloud(
     if not finite.all():
         points, colors = points[finite], colors[finite]
     keypoints = _voxel_centroids(points, voxel_size, progress)
-    if len(keypoints) > MOST_VOXELS:
+    if len(keypoints) > MAX_VOXELS:
         raise too_fine(cloud)
     tree = kd_tree(points)
     described, descriptors = [], []

@@ -8,7 +8,7 @@ import numpy as np
 from pointviewer.alignment.surface import Surface
 from pointviewer.progress import Progress, in_chunks, portion, silent
 
-MOST_MATCHES = 1000
+MAX_MATCHES = 1000
 # Descriptor pairs that are compared at a time.
 _BLOCK = 500_000
 
@@ -48,7 +48,7 @@ def match(source: Features, target: Features, progress: Progress = silent) -> Ma
     gaps = np.concatenate([forward_gap, backward_gap[one_way]])
     # 1 for a mutual match; more where either end has a better partner.
     regret = gaps / np.minimum(forward_gap[source_rows], backward_gap[target_rows])
-    best = np.lexsort((gaps, regret))[:MOST_MATCHES]
+    best = np.lexsort((gaps, regret))[:MAX_MATCHES]
     source_rows, target_rows = source_rows[best], target_rows[best]
     return Matches(
         np.stack([source.points[source_rows], target.points[target_rows]], axis=1),

@@ -69,14 +69,10 @@ def _relate(centers: Tensor, table: Tensor, neighbor_rows: np.ndarray, unit: flo
     lengths = (offsets * offsets).sum(0).add(1e-6).sqrt()
     directions = offsets / lengths
     normal, other = here[3:6], there[3:6]
-    rise, other_rise, facing = (
-        (normal * directions).sum(0),
-        (other * directions).sum(0),
-        (normal * other).sum(0),
-    )
-    twist = torch.stack(
-        [directions[i] * (normal[i - 2] * other[i - 1] - normal[i - 1] * other[i - 2]) for i in range(3)]
-    ).sum(0)
+    rise, other_rise = (normal * directions).sum(0), (other * directions).sum(0)
+    facing = (normal * other).sum(0)
+    turns = [directions[i] * (normal[i - 2] * other[i - 1] - normal[i - 1] * other[i - 2]) for i in range(3)]
+    twist = torch.stack(turns).sum(0)
     reach = (lengths / unit).clamp(max=3)
     red, green, blue = there[8:] - here[8:]
     # Each normal enters each feature an even number of times, or under abs, so its sign drops out.

@@ -18,7 +18,7 @@ from pointviewer.cloud import PointCloud
 from pointviewer.geometry.rigid import random_motion, turn_degrees
 from pointviewer.progress import Progress, silent
 
-MOST_DEGREES = 15.0
+MAX_DEGREES = 15.0
 # The benchmark's 30 cm is for rooms. Scenes of another size altogether are scored in proportion.
 ROOM_SHIFT = 0.3
 ROOM_VOXEL = 0.05
@@ -26,6 +26,8 @@ ROOM_VOXEL = 0.05
 
 @dataclass(frozen=True)
 class Outcome:
+    """How one pair came out; `degrees` and `shift` are its pose's errors."""
+
     source: str
     target: str
     right: bool
@@ -50,7 +52,7 @@ def pose_errors(transform: np.ndarray, truth: np.ndarray) -> tuple[float, float]
 def score_pairs(
     pairs: Sequence[Pair],
     aligner: Callable[[PointCloud, PointCloud], Pose],
-    most_shift: float,
+    max_shift: float,
     *,
     turned: bool = False,
     progress: Progress = silent,
@@ -63,13 +65,13 @@ def score_pairs(
         source, target, motion = read(pair.source), read(pair.target), np.eye(4)
         if turned:
             seed = zlib.crc32(f"{pair.source.name} {pair.target.name}".encode())
-            motion = random_motion(np.random.default_rng(seed), 30 * most_shift)
+            motion = random_motion(np.random.default_rng(seed), 30 * max_shift)
             source = moved(source, motion)
         started = time.perf_counter()
         result = aligner(source, target)
         seconds = time.perf_counter() - started
         degrees, shift = pose_errors(result.transform @ motion, pair.truth)
-        right = degrees < MOST_DEGREES and shift < most_shift
+        right = degrees < MAX_DEGREES and shift < max_shift
         outcomes.append(
             Outcome(pair.source.name, pair.target.name, right, result.verdict, degrees, shift, seconds)
         )
@@ -78,9 +80,9 @@ def score_pairs(
 
 def summarize(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """Shares are in percent, and None where there is nothing to take a share of."""
-    right = [each for each in outcomes if each.right]
-    aligned = [each for each in outcomes if each.verdict == "aligned"]
-    both = sum(each.right for each in aligned)
+    right = [outcome for outcome in outcomes if outcome.right]
+    aligned = [outcome for outcome in outcomes if outcome.verdict == "aligned"]
+    both = sum(outcome.right for outcome in aligned)
 
     def share(part: int, whole: Sequence[Outcome]) -> float | None:
         return 100 * part / len(whole) if whole else None
@@ -95,8 +97,8 @@ def summarize(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "aligned": len(aligned),
         "aligned_precision": share(both, aligned),
         "aligned_recall": share(both, right),
-        "median_degrees": median([each.degrees for each in right]),
-        "median_shift": median([each.shift for each in right]),
-        "median_seconds": median([each.seconds for each in outcomes]),
-        "longest_seconds": max((each.seconds for each in outcomes), default=None),
+        "median_degrees": median([outcome.degrees for outcome in right]),
+        "median_shift": median([outcome.shift for outcome in right]),
+        "median_seconds": median([outcome.seconds for outcome in outcomes]),
+        "longest_seconds": max((outcome.seconds for outcome in outcomes), default=None),
     }

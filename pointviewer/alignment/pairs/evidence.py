@@ -39,6 +39,8 @@ class Contact(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that a verdict on one pose rests on."""
+
     # The share of the smaller surface within the inlier distance of the other.
     overlap: float
     # Whether both clouds mostly fill space, as noise or foliage does. Then they touch in any pose.

@@ -16,7 +16,7 @@ FINE_POINTS = (3000, 40_000)
 FINE_STEPS = 20
 
 
-def settle(source: Surface, target: Surface, pose: np.ndarray, reaches: Sequence[float]) -> np.ndarray:
+def fit_keypoints(source: Surface, target: Surface, pose: np.ndarray, reaches: Sequence[float]) -> np.ndarray:
     """The nearby pose at which the source's keypoints lie best on the target's surface."""
     rows = _evenly(source.keypoints, ROUGH_POINTS * max(1, len(source.points) // len(target.points)))
     for reach in reaches:
@@ -32,8 +32,8 @@ def settle(source: Surface, target: Surface, pose: np.ndarray, reaches: Sequence
     return pose
 
 
-def polish(source: Surface, target: Surface, pose: np.ndarray, progress: Progress = silent) -> np.ndarray:
-    """Refines a settled pose on points as they were scanned, so that the voxel size does not limit it."""
+def fit_points(source: Surface, target: Surface, pose: np.ndarray, progress: Progress = silent) -> np.ndarray:
+    """Refines a pose on points as they were scanned, so that the voxel size does not limit it."""
     count = int(np.clip(len(source.detail) // 12, *FINE_POINTS))
     points = _evenly(source.detail, 3 * count)
     distances, nearest = target.tree.query(move(points, pose), distance_upper_bound=INLIER_DISTANCE)

@@ -16,7 +16,7 @@ from pointviewer.progress import Progress, portion
 DESCRIPTORS = ("auto", "lcd", "fpfh")
 PATCH_POINTS_RANGE = (4, 8192)
 # Picked points must spread across their line by this share of their spread along it.
-LEAST_WIDTH = 0.02
+MIN_WIDTH = 0.02
 
 
 @dataclass(frozen=True)
@@ -103,12 +103,12 @@ def check_pairs(
     source: PointCloud, target: PointCloud, source_points: np.ndarray, target_points: np.ndarray
 ) -> np.ndarray:
     """The picked points as (M, 2, 3)."""
-    sides = [np.asarray(each, dtype=np.float64) for each in (source_points, target_points)]
+    sides = [np.asarray(points, dtype=np.float64) for points in (source_points, target_points)]
     for cloud, points in zip((source, target), sides, strict=True):
         if points.shape[1:] != (3,) or len(points) < 3 or not np.isfinite(points).all():
             raise PointViewerError(f"{cloud.name}: pick at least three points on each cloud")
         along, across, _ = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-        if across <= LEAST_WIDTH * along:
+        if across <= MIN_WIDTH * along:
             raise PointViewerError(
                 f"{cloud.name}: the picked points lie on one line; pick one well beside it"
             )

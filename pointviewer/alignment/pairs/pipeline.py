@@ -9,7 +9,7 @@ from pointviewer.alignment.descriptors import Fpfh
 from pointviewer.alignment.descriptors.matching import pool
 from pointviewer.alignment.pairs import icp
 from pointviewer.alignment.pairs.options import Options, check_pairs, check_transform
-from pointviewer.alignment.pairs.search import Candidate, find_candidates, judge_among, settle_guess
+from pointviewer.alignment.pairs.search import Candidate, find_candidates, judge_among, refine_guess
 from pointviewer.alignment.pairs.verdict import is_plausible, judge, judge_as_lcd
 from pointviewer.alignment.result import Alignment, Pose, Settings, Verdict
 from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
@@ -18,7 +18,7 @@ from pointviewer.cloud import PointCloud
 from pointviewer.geometry.rigid import fit_rigid, gaps
 from pointviewer.progress import Progress, portion, silent
 
-MOST_ALTERNATIVES = 3
+MAX_ALTERNATIVES = 3
 
 
 @in_common_unit
@@ -54,27 +54,16 @@ def align(
         candidates = find_candidates(*surfaces, matches, portion(progress, 0.75, 0.85))
 
     best, *others = candidates
-    if judge_among(best, candidates)[0] == "failed":
-        others = []
-    shown = [
-        best,
-        *[each for each in others if is_plausible(each.evidence, best.evidence)][:MOST_ALTERNATIVES],
-    ]
-    poses = []
-    for each, start in zip(shown, np.linspace(0.85, 1, len(shown), endpoint=False), strict=True):
-        verdict = judge_among(each, candidates)
-        if logdir is not None:
-            verdict = judge_as_lcd(each.evidence, verdict)
-        poses.append(
-            _finish(
-                surfaces, each, matches.points, verdict, portion(progress, start, start + 0.15 / len(shown))
-            )
-        )
-    settings = options.settings(surfaces[0].voxel, describer)
-    seconds = time.perf_counter() - started
-    return Alignment(
-        **vars(poses[0]), alternatives=poses[1:], descriptor=name, settings=settings, seconds=seconds
-    )
+    shown = [best]
+    if judge_among(best, candidates)[0] != "failed":
+        shown += [other for other in others if is_plausible(other.evidence, best.evidence)][:MAX_ALTERNATIVES]
+    poses, marks = [], np.linspace(0.85, 1, len(shown) + 1)
+    for place, candidate in enumerate(shown):
+        verdict = judge_among(candidate, candidates)
+        verdict = verdict if logdir is None else judge_as_lcd(candidate.evidence, verdict)
+        step = portion(progress, marks[place], marks[place + 1])
+        poses.append(_finish(surfaces, candidate, matches.points, verdict, step))
+    return _alignment(poses, name, options.settings(surfaces[0].voxel, describer), started)
 
 
 @in_common_unit
@@ -87,9 +76,8 @@ def refine(
     progress: Progress = silent,
 ) -> Alignment:
     """The best fit near `transform`, judged by geometry alone."""
-    return _from_guess(
-        source, target, check_transform(transform, source), np.empty((0, 2, 3)), voxel_size, progress
-    )
+    transform = check_transform(transform, source)
+    return _from_guess(source, target, transform, np.empty((0, 2, 3)), voxel_size, progress)
 
 
 @in_common_unit
@@ -122,20 +110,18 @@ def _from_guess(
     started = time.perf_counter()
     surfaces = Options(voxel_size=voxel_size).prepare(source, target, portion(progress, 0, 0.5))
     voxel = surfaces[0].voxel
-    picked = (pairs - [each.center for each in surfaces]) / voxel
+    picked = (pairs - [surface.center for surface in surfaces]) / voxel
     guess = surfaces[1].from_file @ transform @ surfaces[0].to_file
-    best = settle_guess(*surfaces, guess, portion(progress, 0.5, 0.7))
+    best = refine_guess(*surfaces, guess, portion(progress, 0.5, 0.7))
     pose = _finish(surfaces, best, picked, judge(best.evidence, None), portion(progress, 0.7, 1))
     pose.coarse_transform = transform
-    settings = Settings(voxel, 0.0, 0, INLIER_DISTANCE * voxel)
     name = "picked pairs" if len(pairs) else "none"
-    return Alignment(
-        **vars(pose),
-        alternatives=[],
-        descriptor=name,
-        settings=settings,
-        seconds=time.perf_counter() - started,
-    )
+    return _alignment([pose], name, Settings(voxel, 0.0, 0, INLIER_DISTANCE * voxel), started)
+
+
+def _alignment(poses: list[Pose], name: str, settings: Settings, started: float) -> Alignment:
+    best, seconds = vars(poses[0]), time.perf_counter() - started
+    return Alignment(**best, alternatives=poses[1:], descriptor=name, settings=settings, seconds=seconds)
 
 
 def _finish(
@@ -147,7 +133,7 @@ def _finish(
 ) -> Pose:
     """Refines a candidate on the clouds' own points, and takes it to file coordinates."""
     source, target = surfaces
-    pose = icp.polish(source, target, candidate.pose, progress)
+    pose = icp.fit_points(source, target, candidate.pose, progress)
     inliers = pairs[gaps(pairs, pose) < INLIER_DISTANCE]
     return Pose(
         target.to_file @ pose @ source.from_file,

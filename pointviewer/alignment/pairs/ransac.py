@@ -13,9 +13,9 @@ LENGTH_TOLERANCE = 1.5
 COSINE_TOLERANCE = 0.3
 # Poses that put the source within this many voxels of each other count as one.
 SAME_POSE = 4.0
-MOST_POSES = 12
+MAX_POSES = 12
 # A pose with less than this share of the best one's support is not worth verifying.
-LEAST_SUPPORT = 0.3
+MIN_SUPPORT = 0.3
 
 
 def propose_poses(matches: Matches) -> list[np.ndarray]:
@@ -27,9 +27,9 @@ def propose_poses(matches: Matches) -> list[np.ndarray]:
     for reach in (2 * INLIER_DISTANCE, 1.5 * INLIER_DISTANCE):
         poses = fit_rigid(source, target, _closeness(poses, matches, reach))
     support = _closeness(poses, matches, 1.5 * INLIER_DISTANCE).sum(axis=1)
-    least = max(LEAST_SUPPORT * support.max(), 1.0)
+    least = max(MIN_SUPPORT * support.max(), 1.0)
     distinct: list[np.ndarray] = []
-    while len(distinct) < MOST_POSES and support.max() >= least:
+    while len(distinct) < MAX_POSES and support.max() >= least:
         distinct.append(poses[support.argmax()])
         support[separation(poses, distinct[-1], source) < SAME_POSE] = 0
     return distinct

@@ -1,4 +1,4 @@
-"""From matches to a few settled, weighed poses."""
+"""From matches to a few refined, weighed poses."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from pointviewer.alignment.descriptors.matching import Matches
 from pointviewer.alignment.pairs import icp
 from pointviewer.alignment.pairs.evidence import Evidence, weigh
 from pointviewer.alignment.pairs.ransac import SAME_POSE, propose_poses
-from pointviewer.alignment.pairs.verdict import judge, merit
+from pointviewer.alignment.pairs.verdict import judge, log_odds
 from pointviewer.alignment.result import Verdict
 from pointviewer.alignment.surface import Surface
 from pointviewer.geometry.rigid import separation
@@ -20,7 +20,7 @@ GUESS_REACHES = (2, 6, 20)
 
 @dataclass(eq=False)
 class Candidate:
-    """Transforms between the two surfaces' coordinates: where settling began, and where it ended."""
+    """Transforms between the two surfaces' coordinates: where ICP began, and where it ended."""
 
     start: np.ndarray
     pose: np.ndarray
@@ -36,11 +36,11 @@ def find_candidates(
     candidates = []
     for index, start in enumerate(starts):
         progress("Verifying poses", 0.3 + 0.7 * index / len(starts))
-        pose = icp.settle(source, target, start, icp.FROM_MATCHES)
+        pose = icp.fit_keypoints(source, target, start, icp.FROM_MATCHES)
         candidates.append(Candidate(start, pose, weigh(source, target, pose, matches)))
     keypoints = source.points[source.keypoints]
     distinct: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda each: -merit(each.evidence)):
+    for candidate in sorted(candidates, key=lambda found: -log_odds(found.evidence)):
         if all(separation(candidate.pose, kept.pose, keypoints) > SAME_POSE for kept in distinct):
             distinct.append(candidate)
     return distinct
@@ -48,17 +48,19 @@ def find_candidates(
 
 def judge_among(candidate: Candidate, candidates: list[Candidate]) -> tuple[Verdict, str]:
     """The verdict on one of the ranked candidates, against the best of the others."""
-    rival = next((each.evidence for each in candidates if each is not candidate), None)
+    rival = next((other.evidence for other in candidates if other is not candidate), None)
     return judge(candidate.evidence, rival)
 
 
-def settle_guess(
+def refine_guess(
     source: Surface, target: Surface, guess: np.ndarray, progress: Progress = silent
 ) -> Candidate:
     """The best pose near a guess. A long reach rescues a poor guess, but can spoil a good one."""
     candidates = []
     for index, reach in enumerate(GUESS_REACHES):
         progress("Refining", index / len(GUESS_REACHES))
-        pose = icp.settle(source, target, guess, [*np.geomspace(reach, 2, 10 + 2 * reach), *icp.FROM_MATCHES])
+        pose = icp.fit_keypoints(
+            source, target, guess, [*np.geomspace(reach, 2, 10 + 2 * reach), *icp.FROM_MATCHES]
+        )
         candidates.append(Candidate(guess, pose, weigh(source, target, pose, None)))
-    return max(candidates, key=lambda each: merit(each.evidence))
+    return max(candidates, key=lambda found: log_odds(found.evidence))

@@ -29,7 +29,7 @@ class Batch:
 
 
 def transform_surface(surface: Tensor, matrices: Tensor) -> Tensor:
-    return surface @ torch.stack([torch.block_diag(torch.kron(each, each), each) for each in matrices])
+    return surface @ torch.stack([torch.block_diag(matrix.kron(matrix), matrix) for matrix in matrices])
 
 
 def draw_batch(
@@ -38,7 +38,7 @@ def draw_batch(
     rows = [spread_evenly(len(shape.points), points, random) for shape in shapes]
 
     def stacked(name: str) -> Tensor:
-        arrays = [getattr(shape, name)[each] for shape, each in zip(shapes, rows, strict=True)]
+        arrays = [getattr(shape, name)[drawn] for shape, drawn in zip(shapes, rows, strict=True)]
         return torch.from_numpy(np.stack(arrays)).to(device)
 
     return Batch(stacked("points"), stacked("parts").long(), stacked("surface") if with_surface else None)

@@ -32,7 +32,7 @@ class Evidence:
     def at(self, rows: Tensor) -> "Evidence":
         """That of the (B, J) rows."""
         shapes = torch.arange(len(rows), device=rows.device)[:, None]
-        return Evidence(*(each[shapes, rows] for each in vars(self).values()))
+        return Evidence(*(tensor[shapes, rows] for tensor in vars(self).values()))
 
 
 @dataclass
@@ -46,6 +46,8 @@ class Fit:
 
 
 class Corrector(nn.Module):
+    """`evidence` describes points, `fit` solves for the hints, and a call gives the corrected logits."""
+
     def __init__(self, feature_width: int, class_count: int, mirrors: tuple[int, ...]) -> None:
         super().__init__()
         heads = len(_REACHES)
@@ -75,7 +77,7 @@ class Corrector(nn.Module):
         )
         places = torch.cat([points, folded, folded], dim=2) / self.log_reaches.exp()
         learned = self.embedding(torch.cat([state, features], dim=2))
-        embeddings = torch.cat([each.unflatten(2, (len(_REACHES), -1)) for each in (places, learned)], dim=3)
+        embeddings = torch.cat([half.unflatten(2, (len(_REACHES), -1)) for half in (places, learned)], dim=3)
         return Evidence(log_chances, state, embeddings, functional.softplus(self.amplitude(state)) + 0.02)
 
     def fit(self, hinted: Evidence, parts: Tensor) -> Fit:

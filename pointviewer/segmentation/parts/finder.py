@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from pointviewer.segmentation.parts.axes import DEFAULT_AXES, POSES, turn_from
-from pointviewer.segmentation.parts.layers import WAVE_WIDTH, max_over_rows, waves
+from pointviewer.segmentation.parts.layers import FOURIER_WIDTH, fourier_features, max_over_rows
 from pointviewer.segmentation.parts.shapes import Shape, spread_evenly
 
 _POINTS = 192
@@ -18,16 +18,18 @@ _USUAL_LEAD = 2.0
 
 
 class AxesFinder(nn.Module):
+    """A PointNet of two layers that scores a pose."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(WAVE_WIDTH, 48), nn.ReLU(), nn.Linear(48, _WIDTH))
+        self.layers = nn.Sequential(nn.Linear(FOURIER_WIDTH, 48), nn.ReLU(), nn.Linear(48, _WIDTH))
         self.head = nn.Sequential(
             nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, 1)
         )
 
     def forward(self, points: Tensor) -> Tensor:
         """(B, P, N, 3) points of B shapes in P poses to (B, P) scores."""
-        pooled, _ = max_over_rows(self.layers(waves(points)).flatten(0, 1))
+        pooled, _ = max_over_rows(self.layers(fourier_features(points)).flatten(0, 1))
         return self.head(pooled).view(points.shape[:2])
 
     def loss(self, points: Tensor, random: np.random.Generator) -> tuple[Tensor, float]:

@@ -13,7 +13,7 @@ from torch.nn import functional
 from pointviewer.segmentation.parts.shapes import Shape
 
 _OCTAVES = 3
-WAVE_WIDTH = 3 + 6 * _OCTAVES
+FOURIER_WIDTH = 3 + 6 * _OCTAVES
 
 # Takes (M, 3) places on one shape; gives their (M, K) logits and (M, F) features.
 Labeler = Callable[[np.ndarray], tuple[Tensor, Tensor]]
@@ -48,7 +48,7 @@ class PartNetwork(nn.Module):
         raise NotImplementedError
 
     def parameter_groups(self) -> list[dict]:
-        """Groups for learning.optimizer; a group's "share" scales the learning rate."""
+        """Groups for the Optimizer; a group's "share" scales the learning rate."""
         raise NotImplementedError
 
 
@@ -77,8 +77,8 @@ def point_layers(*widths: int) -> nn.Sequential:
     return nn.Sequential(*(PointLayer(inputs, outputs) for inputs, outputs in pairwise(widths)))
 
 
-def waves(points: Tensor) -> Tensor:
-    """(..., 3) to (..., WAVE_WIDTH): the position, as waves too, from which small networks learn detail."""
+def fourier_features(points: Tensor) -> Tensor:
+    """(..., 3) to (..., FOURIER_WIDTH): the position and its sines, which let small networks learn detail."""
     angles = torch.cat([points * (math.pi * 2**octave) for octave in range(_OCTAVES)], dim=-1)
     return torch.cat([2 * points, 0.5 * angles.sin(), 0.5 * angles.cos()], dim=-1)
 

@@ -12,37 +12,37 @@ from torch.nn import functional
 from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.segmentation.parts.batches import transform_surface
 from pointviewer.segmentation.parts.layers import (
-    WAVE_WIDTH,
+    FOURIER_WIDTH,
     Labeler,
     PartNetwork,
     PointLayer,
     Recipe,
+    fourier_features,
     max_over_rows,
     point_layers,
-    waves,
 )
 from pointviewer.segmentation.parts.shapes import Shape, spread_evenly
 
 _FINE, _MIDDLE, _COARSE = 64, 112, 160
 _NEIGHBORS = 10
 _BLENDED = 3
-_DESCRIPTION_WIDTH = WAVE_WIDTH + 16
+_DESCRIPTION_WIDTH = FOURIER_WIDTH + 16
 _VIEWS = 6
 _SKIP_CHANCE = 0.1
 
 
 def describe(points: Tensor, surface: Tensor) -> Tensor:
-    """(..., 37): position, as waves too, and the local surface's spread, normal, offset and size."""
+    """(..., 37): the position's Fourier features, and the local surface's spread, normal, offset and size."""
     xx, xy, xz, _, yy, yz, _, _, zz, *offset = surface.movedim(-1, 0).contiguous()
     size = xx + yy + zz + 1e-9
-    xx, xy, xz, yy, yz, zz = (each / size for each in (xx, xy, xz, yy, yz, zz))
+    xx, xy, xz, yy, yz, zz = (entry / size for entry in (xx, xy, xz, yy, yz, zz))
     # On a flat patch the covariance's adjugate is the normal's outer product, which has no sign to choose.
     normal = [yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy]
     normal += [xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - xx * yz]
     length = normal[0] + normal[1] + normal[2] + 0.01
-    local = [xx, xy, xz, yy, yz, zz, *(each / length for each in normal)]
-    local += [*(each * size.rsqrt() for each in offset), 0.3 * size.log() + 2]
-    return torch.cat([waves(points), torch.stack(local, dim=-1)], dim=-1)
+    local = [xx, xy, xz, yy, yz, zz, *(entry / length for entry in normal)]
+    local += [*(axis * size.rsqrt() for axis in offset), 0.3 * size.log() + 2]
+    return torch.cat([fourier_features(points), torch.stack(local, dim=-1)], dim=-1)
 
 
 class Cloud:
@@ -51,14 +51,16 @@ class Cloud:
     def __init__(self, points: Tensor) -> None:
         self.points = points
         on_cpu = points.device.type == "cpu"
-        self._trees = [kd_tree(each) for each in points.numpy()] if on_cpu else None
+        self._trees = [kd_tree(shape) for shape in points.numpy()] if on_cpu else None
 
     def nearest(self, places: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """The distances and flat rows, both (B * M, count), of the points nearest to (B, M, 3) places."""
         count = min(count, self.points.shape[1])
         if self._trees:
-            found = [tree.query(each, count) for tree, each in zip(self._trees, places.numpy(), strict=True)]
-            distances, rows = (torch.from_numpy(np.stack(each)) for each in zip(*found, strict=True))
+            found = [
+                tree.query(shape, count) for tree, shape in zip(self._trees, places.numpy(), strict=True)
+            ]
+            distances, rows = (torch.from_numpy(np.stack(arrays)) for arrays in zip(*found, strict=True))
         else:
             distances, rows = torch.cdist(places, self.points).topk(count, largest=False)
         firsts = torch.arange(len(places), device=places.device)[:, None, None] * self.points.shape[1]
@@ -97,6 +99,8 @@ class Gather(nn.Module):
 
 
 class LocalBlock(nn.Module):
+    """A residual step among the neighbors of one scale."""
+
     def __init__(self, width: int, reach: float) -> None:
         super().__init__()
         self.gather = Gather(width, width, reach)
@@ -128,6 +132,8 @@ class Descent(nn.Module):
 
 
 class NeighborhoodNet(PartNetwork):
+    """Down three scales and up again, with attention on the coarsest."""
+
     recipe = Recipe(points=1024, batch_size=16, rate=0.004, weight_decay=0.1)
     feature_width = _FINE
     uses_surface = True
@@ -194,8 +200,8 @@ class NeighborhoodNet(PartNetwork):
 
         named = list(self.named_parameters())
         return [
-            {"params": [each for name, each in named if is_hidden(name, each)], "muon": True},
-            {"params": [each for name, each in named if not is_hidden(name, each)]},
+            {"params": [tensor for name, tensor in named if is_hidden(name, tensor)], "muon": True},
+            {"params": [tensor for name, tensor in named if not is_hidden(name, tensor)]},
         ]
 
     def _encode(self, fine: Cloud, description: Tensor) -> tuple[Tensor, Tensor]:

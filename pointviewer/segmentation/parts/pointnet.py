@@ -20,7 +20,7 @@ from pointviewer.training.devices import fast_dtype
 
 _LOCAL_WIDTH = 64
 _ORTHOGONALITY_WEIGHT = 1e-3
-# At the full rate the two transforms swing, and the rest of the network never settles.
+# At the full rate the two transforms swing, and the rest of the network never converges.
 _TRANSFORM_RATE_SHARE = 0.02
 
 
@@ -78,6 +78,8 @@ class TransformNet(nn.Module):
 
 
 class PointNet(PartNetwork):
+    """With both T-Nets, and the paper's widths."""
+
     recipe = Recipe(points=384, batch_size=16, rate=0.002, weight_decay=0.05)
     feature_width = 128
     uses_surface = False
@@ -116,13 +118,11 @@ class PointNet(PartNetwork):
         )
         dtype = fast_dtype(device)
         narrow_layers = [(w.to(dtype), b.to(dtype)) for w, b in (joining, *_folded(self.head))]
-        first_weight = first_weight @ turn[0].T
+        first = first_weight @ turn[0].T, first_bias
 
         def label(places: np.ndarray) -> tuple[Tensor, Tensor]:
             # Coordinates need more digits than the narrow floats have, so the first layers stay float32.
-            features = functional.linear(
-                torch.from_numpy(places).to(device), first_weight, first_bias
-            ).relu_()
+            features = functional.linear(torch.from_numpy(places).to(device), *first).relu_()
             features = functional.linear(features, *second).relu_().to(dtype)
             for layer in narrow_layers:
                 features = functional.linear(features, *layer).relu_()
@@ -131,14 +131,9 @@ class PointNet(PartNetwork):
         return label
 
     def parameter_groups(self) -> list[dict]:
-        named = list(self.named_parameters())
-        return [
-            {"params": [each for name, each in named if "_transform." not in name]},
-            {
-                "params": [each for name, each in named if "_transform." in name],
-                "share": _TRANSFORM_RATE_SHARE,
-            },
-        ]
+        rest = [tensor for name, tensor in self.named_parameters() if "_transform." not in name]
+        transforms = [*self.input_transform.parameters(), *self.feature_transform.parameters()]
+        return [{"params": rest}, {"params": transforms, "share": _TRANSFORM_RATE_SHARE}]
 
     def _encode(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The two transforms, the transformed point features, and the global feature."""

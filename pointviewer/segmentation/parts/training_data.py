@@ -12,7 +12,7 @@ from pointviewer.geometry.meters import in_meters
 from pointviewer.progress import Progress, portion
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.files import may_have_labels
-from pointviewer.segmentation.catalog import MOST_CLASSES
+from pointviewer.segmentation.catalog import MAX_CLASSES
 from pointviewer.segmentation.dataset import find_splits, held_out, read_truth
 from pointviewer.segmentation.parts.axes import turn_from
 from pointviewer.segmentation.parts.settings import TrainingSettings
@@ -88,9 +88,9 @@ def read_training_data(
     if not train:
         raise PointViewerError(f"{dataset}: no file has labels to train on; a model's own do not count")
     values = np.unique(np.concatenate([sample.labels[sample.trusted] for sample in train])).tolist()
-    if not 2 <= len(values) <= MOST_CLASSES:
+    if not 2 <= len(values) <= MAX_CLASSES:
         raise PointViewerError(
-            f"{dataset}: training needs 2 to {MOST_CLASSES} labeled classes, and it has {len(values)}"
+            f"{dataset}: training needs 2 to {MAX_CLASSES} labeled classes, and it has {len(values)}"
         )
     named = stated or ClassSet(unlabeled=(-1,) if 0 in values else (0,))
     classes = ClassSet(tuple(named.get(value) for value in values), named.unlabeled)

@@ -13,7 +13,7 @@ _KNOTS = 7
 _LENGTH, _GIRTH = 0.7, 0.35
 _STRETCH = 0.25
 _DROP_CHANCE = 0.25
-_FEWEST_POINTS = 16
+_MIN_POINTS = 16
 
 
 def with_variants(
@@ -46,7 +46,7 @@ def _deformed(shape: Shape, axis: int, dropped: list[int], random: np.random.Gen
     # Where the surface shrinks, so does its share of the points, as in an even scan.
     area = girth * np.interp(along, (knots[1:] + knots[:-1]) / 2, lengths)
     kept = (random.random(len(area)) < area / np.quantile(area, 0.7)) & ~np.isin(shape.parts, dropped)
-    if kept.sum() < max(_FEWEST_POINTS, len(kept) / 3):
+    if kept.sum() < max(_MIN_POINTS, len(kept) / 3):
         return shape
     points = points[kept] - points[kept].mean(axis=0)
     return Shape(points / (np.linalg.norm(points, axis=1).max() or 1), shape.parts[kept])

@@ -1,4 +1,4 @@
-"""What Spread knows about each site: its place, its height above the ground, and its surroundings."""
+"""What Spread knows about each point: its place, its height above the ground, and its surroundings."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
 NEIGHBORS = 16
-# Sizes of voxels and of ground cells, in point spacings. Scale 0 is the sites themselves.
+PATCH_NEIGHBORS = 50
+PROBES = 5000
+# Sizes of voxels and of ground cells, in point spacings. Scale 0 is the sample itself.
 SHAPE_SCALES = (0, 2, 4, 8, 16)
 GROUND_SCALES = (2, 5, 12, 30, 75)
 PLACE_DIRECTIONS = 6
@@ -24,27 +26,35 @@ _STEPS = 4095
 
 @dataclass
 class Features:
+    """What is known of M sampled points, in columns that neither units nor outliers change."""
+
     table: np.ndarray  # (M, F) uint16, from 0 to _STEPS
     offers: np.ndarray  # (F,) how many times each column is among those that a tree draws from
-    weights: np.ndarray  # (F,) float32, summing to 1: each column's part in the distance between two sites
-    tree: "KDTree"  # of the sites
+    weights: np.ndarray  # (F,) float32, summing to 1: each column's part in the distance between two voxels
+    tree: "KDTree"  # of the voxels
+    probes: np.ndarray  # (P,) a fair sample of the voxels
+    probe_radii: np.ndarray  # (P,) of a patch around each
 
     def __len__(self) -> int:
         return len(self.table)
 
-    def of(self, sites: np.ndarray | slice) -> np.ndarray:
+    def of(self, voxels: np.ndarray | slice) -> np.ndarray:
         """(n, F) float32, from 0 to 1."""
-        return self.table[sites] * np.float32(1 / _STEPS)
+        return self.table[voxels] * np.float32(1 / _STEPS)
+
+    def offered(self, voxels: np.ndarray | slice) -> np.ndarray:
+        """The same, with each column as many times as it is offered to a tree."""
+        return self.of(voxels).take(np.arange(len(self.offers)).repeat(self.offers), axis=1)
 
 
 def describe(points: np.ndarray, measurements: list[np.ndarray], progress: Progress) -> Features:
-    """Features of (M, 3) centered sites, each with (M,) measurements such as intensity and color."""
+    """Features of (M, 3) centered points, each with (M,) measurements such as intensity and color."""
     points = upright(points)
     tree = kd_tree(points)
     spacing = typical_spacing(tree)
-    values = np.array([_ranked(each) for each in measurements], np.float32).reshape(-1, len(points)).T
-    places = [_ranked(each) for each in _places(points)]
-    own = [_ranked(each) for each in values.T]
+    values = np.array([_ranked(column) for column in measurements], np.float32).reshape(-1, len(points)).T
+    places = [_ranked(column) for column in _places(points)]
+    own = [_ranked(column) for column in values.T]
     surroundings = []
     for step, scale in enumerate(GROUND_SCALES):
         progress("Finding the ground", 0.2 * step / len(GROUND_SCALES))
@@ -57,15 +67,17 @@ def describe(points: np.ndarray, measurements: list[np.ndarray], progress: Progr
     for step, scale in enumerate(SHAPE_SCALES):
         tick = partial(progress, "Measuring shapes", 0.3 + 0.7 * step / len(SHAPE_SCALES))
         shapes = _shapes(points, values, scale * spacing, tick)
-        ranks = np.column_stack([_ranked(each) for each in shapes.T])
+        ranks = np.column_stack([_ranked(column) for column in shapes.T])
         # The offset from the local surface is all that tells grass from the soil beneath it: keep it sharp.
         ranks[:, 1:] = smooth(ranks[:, 1:])
         surroundings.extend(ranks.T)
-    # What describes the site itself would be outnumbered by the many columns on its surroundings.
+    # What describes the voxel itself would be outnumbered by the many columns on its surroundings.
     counts = [len(places), len(own), len(surroundings)]
     offers, weights = np.repeat([1, 2, 1], counts), np.repeat([3, 3, 1], counts)
     table = np.column_stack(places + own + surroundings)
-    return Features(table, offers, (weights / weights.sum()).astype(np.float32), tree)
+    probes = np.random.default_rng(0).permutation(len(points))[:PROBES]
+    radii = nearest(tree, points[probes], PATCH_NEIGHBORS)[0][:, -1]
+    return Features(table, offers, (weights / weights.sum()).astype(np.float32), tree, probes, radii)
 
 
 def upright(points: np.ndarray) -> np.ndarray:
@@ -162,7 +174,7 @@ def _shapes(points: np.ndarray, values: np.ndarray, voxel: float, tick: Callable
 
 
 def _smoother(tree: "KDTree") -> Callable[[np.ndarray], np.ndarray]:
-    """A function that averages (M, F) columns over each site's neighbors, and theirs."""
+    """A function that averages (M, F) columns over each voxel's neighbors, and theirs."""
     from scipy.sparse import csr_array
 
     around = np.vstack([nearest(tree, tree.data[chunk], 12)[1] for chunk in in_chunks(tree.n, QUERY_CHUNK)])

@@ -6,14 +6,14 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud
 
-MOST_FIELDS = 12
+MAX_FIELDS = 12
 _RETURNS = re.compile(r"return_?(number|index|count|num)|(number|num)_?of_?returns")
 _BRIGHTNESS = re.compile(r"intensity|reflect|remission|amplitude|infrared|^nir$|^i$")
 _BOOKKEEPING = re.compile(
     r"class|label|semantic|segment|instance|object|cluster|categor|truth|predict|confidence"
     r"|time|stamp|index|order|source|user|flag|scan|ring|channel|wave_?packet|^t$|idx?$|^(row|col|column)$"
 )
-_FEWEST_MEASURED_VALUES = 32
+_MIN_MEASURED_VALUES = 32
 
 
 def measured_fields(cloud: PointCloud) -> dict[str, np.ndarray]:
@@ -23,7 +23,7 @@ def measured_fields(cloud: PointCloud) -> dict[str, np.ndarray]:
         for name, values in cloud.fields.items()
         if values.shape == (len(cloud),) and values.dtype.kind in "iuf" and _is_measured(name.lower(), values)
     }
-    return dict(list(measured.items())[:MOST_FIELDS])
+    return dict(list(measured.items())[:MAX_FIELDS])
 
 
 def measurements(
@@ -48,6 +48,6 @@ def _is_measured(name: str, values: np.ndarray) -> bool:
     # A name that says nothing: codes have few values or long runs of one, and counters hardly ever turn.
     pairs = np.linspace(0, len(values) - 2, np.clip(len(values) - 1, 0, 50_000), dtype=np.int64)
     these, following = values[pairs], values[pairs + 1]
-    if len(np.unique(these)) < _FEWEST_MEASURED_VALUES:
+    if len(np.unique(these)) < _MIN_MEASURED_VALUES:
         return False
     return bool(min(np.mean(following > these), np.mean(following < these)) > 0.2)
