@@ -33,6 +33,6 @@ def test_options_and_links_exist(cli, page):
 
 
 def test_the_example_class_set_loads(tmp_path):
-    (text,) = blocks(ROOT / "docs" / "labeling.md", "json")
+    (text,) = blocks(ROOT / "docs" / "stored.md", "json")
     (tmp_path / "classes.json").write_text(text)
     assert load_classes(tmp_path).get(3).name == json.loads(text)["classes"][0]["name"]

@@ -85,11 +85,18 @@ def evaluate_parts(
 ) -> list[FileScore]:
     """The scores of the split's files that have trusted labels. `split` may also be "all"."""
     paths = _files_of_split(run, project.folder, split, category)
-    found = [
-        score_scan(run, project.scan(path), clicks, of_file)
-        for path, of_file in zip(paths, for_files(progress, paths), strict=True)
-    ]
-    found = [score for score in found if score.iou is not None]
+    found, seen = [], 0
+    for path, of_file in zip(paths, for_files(progress, paths), strict=True):
+        scan = project.scan(path).load(portion(of_file, 0, 0.3))
+        if split in ("val", "test") and run.was_trained_on(scan.cloud):
+            seen += 1
+        elif (score := score_scan(run, scan, clicks, of_file)).iou is not None:
+            found.append(score)
+    if seen and not found:
+        raise PointViewerError(
+            f"{project.folder}: {run.name} was trained on these files, so they are no validation; "
+            "label others, or score them with --split all"
+        )
     if not found:
         raise PointViewerError(
             f"{project.folder}: no file of the split {split} has reviewed labels to score against"

@@ -10,6 +10,7 @@ from pointviewer.progress import Progress, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.label_map import in_data_values, translated, with_model_classes
+from pointviewer.segmentation.parts.shapes import shape_checksum
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
 
 if TYPE_CHECKING:
@@ -40,6 +41,10 @@ class MappedModel:
 
     def misfit(self, cloud: PointCloud) -> str | None:
         return self.model.misfit(cloud)
+
+    def was_trained_on(self, cloud: PointCloud) -> bool:
+        """Then its score on this cloud says nothing about others."""
+        return bool(self.model.info.trained_on) and shape_checksum(cloud) in self.model.info.trained_on
 
     def require_fit(self, cloud: PointCloud) -> None:
         if not self.named and (reason := self.misfit(cloud)):

@@ -112,11 +112,7 @@ def test_an_array_with_a_column_a_point_stays_so(width, tmp_path):
 
 
 def test_two_beams_in_turn_are_not_taken_for_six_numbers_a_point(tmp_path):
-    angles = np.linspace(0, 6, 3001)
-    beams = [
-        np.column_stack([reach * np.cos(angles), reach * np.sin(angles), height + 0 * angles])
-        for reach, height in ((9, -2), (40, 6))
-    ]
-    np.stack(beams, axis=1).astype("<f4").tofile(tmp_path / "a.bin")
+    beams = np.random.default_rng(0).uniform(-10, 10, (3001, 2, 3)) + np.array([(0, 0, -5), (-60, 30, 22)])
+    beams.astype("<f4").tofile(tmp_path / "a.bin")
     with pytest.raises(formats.ColumnsUnclear, match="3 or 6"):
         pv.read(tmp_path / "a.bin")

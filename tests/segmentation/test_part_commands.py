@@ -136,3 +136,12 @@ def test_a_folder_is_converted_with_its_provenance_past_a_bad_file(cli, fleet, t
     assert [stored(out / name).status for name in ("0.ply.laz", "0.pts.laz")] == ["pre-labeled", "reviewed"]
     assert stored(out / "1.laz").classes.unlabeled == (0,)
     assert cli("convert", fleet / "1.pts", tmp_path / "nor" / "here.ply")[0] == 0
+
+
+def test_the_files_that_a_model_was_trained_on_are_never_its_validation(cli, plane, tmp_path):
+    pv.write(tmp_path / "one" / "a.pts", plane)
+    model = tmp_path / "mine.safetensors"
+    assert cli("train", "parts", tmp_path / "one", "--out", model, "--epochs", 1, "--points", 128)[0] == 0
+    arguments = ("evaluate", "parts", tmp_path / "one", "--model", model)
+    status, _, message = cli(*arguments)
+    assert status == 2 and "no validation" in message and cli(*arguments, "--split", "all")[0] == 0

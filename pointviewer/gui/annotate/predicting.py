@@ -64,12 +64,12 @@ class Predicting:
         """Fills a cloud without labels, and else shows the prediction beside them or goes on to `then`."""
         editor, document, started = self._editor, self._editor.document, time.perf_counter()
 
-        def show(prediction: Prediction) -> None:
+        def show(result: tuple[Prediction, bool]) -> None:
             self._forget()
             fill, classes = not document.has_labels(), run.named_in(document.classes)
             if not fill:
                 editor.project.adopt_classes(document.scan, classes)
-            self._lay_beside(run.info.name, run.values, prediction)
+            self._lay_beside(run.info.name, run.values, *result)
             if fill:
                 self._take("Segment", classes)
                 if editor.part in document.classes.unlabeled:  # or the first stroke would erase
@@ -84,8 +84,9 @@ class Predicting:
             seconds = time.perf_counter() - started
             editor.said.emit(f"Predicted {len(document.index):,} points in {seconds:.1f} s. {outcome}.")
 
-        def work(progress: Progress) -> Prediction:
-            return run.load(progress).predict(document.cloud, progress=progress)
+        def work(progress: Progress) -> tuple[Prediction, bool]:
+            model = run.load(progress)
+            return model.predict(document.cloud, progress=progress), model.was_trained_on(document.cloud)
 
         self._jobs.start(PREDICT, "Segmenting", work, show)
 
@@ -122,11 +123,12 @@ class Predicting:
             with suppress(PointViewerError):  # the stroke has erased a class; the last prediction stays
                 self._spread()
 
-    def _lay_beside(self, maker: str, values: list[int], prediction: Prediction) -> None:
+    def _lay_beside(self, maker: str, values: list[int], prediction: Prediction, seen: bool = False) -> None:
         document = self._editor.document
         compare = partial(document.set_prediction, maker, values, prediction.labels, prediction.confidence)
         self._editor.compute("Comparing", lambda _: compare(), len(document.index), cancelable=False)
         assert document.prediction is not None
+        document.prediction.was_trained_on = seen
         document.prediction.can_be_scored = maker != SPREAD and document.scan.status == Status.REVIEWED
 
     def _accept(self) -> None:

@@ -60,6 +60,8 @@ class ScoresPanel(QWidget):
             if scored:
                 headline = f"IoU {scores.shape_iou(matrix):.1%}     Accuracy {scores.accuracy(matrix):.1%}"
                 note = "Rows are the labels, columns the prediction."
+                if prediction.was_trained_on:
+                    note = f"The model was trained on this file, so this is no validation. {note}"
                 self._fill(values[:_MOST_CLASSES], matrix)
             elif prediction.maker == SPREAD:
                 note = "Dab where Spread is wrong. Accept (F7) takes the rest into the labels."

@@ -1,5 +1,6 @@
 """A cloud as networks see it: centered, scaled to the unit ball, and sampled."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pointviewer.cloud import PointCloud
+from pointviewer.geometry.meters import in_meters
 from pointviewer.geometry.neighbors import kd_tree, nearest
 from pointviewer.geometry.sampling import finite_chunks, sample_rows
 from pointviewer.progress import Progress, portion, silent
@@ -49,6 +51,12 @@ def distinct_rows(points: np.ndarray, count: int) -> np.ndarray:
     is_new = np.ones(len(rows), bool)
     is_new[1:] = np.diff(points[rows[order]], axis=0).any(axis=1)
     return random.permutation(rows[np.sort(order[is_new])])[:count]
+
+
+def shape_checksum(cloud: PointCloud) -> int:
+    """By this a model knows the clouds that it was trained on, under any name."""
+    rows = distinct_rows(in_meters(cloud).points, SHAPE_POINTS)
+    return zlib.crc32(cloud.points[rows].astype(np.float32).tobytes())
 
 
 def spread_evenly(size: int, count: int, random: np.random.Generator) -> np.ndarray:

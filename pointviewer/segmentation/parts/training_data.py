@@ -1,6 +1,5 @@
 """A data set read into memory for training: a sample of each file, with its trusted labels."""
 
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from pointviewer.segmentation.catalog import MAX_CLASSES
 from pointviewer.segmentation.dataset import find_splits, held_out, read_truth
 from pointviewer.segmentation.parts.axes import turn_from
 from pointviewer.segmentation.parts.settings import TrainingSettings
-from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, distinct_rows
+from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, distinct_rows, shape_checksum
 from pointviewer.segmentation.scores import class_indices
 
 
@@ -72,7 +71,7 @@ def read_training_data(
         rows = distinct_rows(cloud.points, SHAPE_POINTS)
         if truth.trusted[rows].any():
             points = frame.normalize(cloud.points[rows])
-            digest = zlib.crc32(truth.cloud.points[rows].astype(np.float32).tobytes())
+            digest = shape_checksum(truth.cloud)
             samples.append(_Sample(path, digest, points, truth.cloud.labels[rows], truth.trusted[rows]))
             stated = stated or truth.stated
             ignores_zero |= 0 in truth.values and 0 in truth.unlabeled
