@@ -29,6 +29,8 @@ app.add_typer(evaluate, name="evaluate")
 
 
 class Device(StrEnum):
+    """The choices of `--device`."""
+
     AUTO = "auto"
     CPU = "cpu"
     CUDA = "cuda"

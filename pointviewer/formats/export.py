@@ -38,6 +38,8 @@ class Column:
 
 @dataclass
 class Export:
+    """What a format's `write` is given."""
+
     path: Path
     cloud: PointCloud
     own: Layout | None  # the source's layout, if the source has the format being written

@@ -23,6 +23,8 @@ _PEEKED_ROWS = 30_000
 
 @dataclass
 class ArrayFile:
+    """How the array lay in its file."""
+
     dtype: np.dtype
     shape: tuple[int, ...]
 

@@ -16,6 +16,8 @@ from pointviewer.formats.datasets.layouts import SCENE_POINTS, is_scene
 
 @dataclass(frozen=True)
 class Format:
+    """A kind of file, and what it can hold."""
+
     name: str
     title: str
     suffixes: tuple[str, ...]

@@ -10,6 +10,8 @@ from pointviewer.labeling.slots import SLOT_COUNT, SLOT_MASK
 
 @dataclass(eq=False)
 class Comparison:
+    """A prediction, and how many points each pair of a label and a predicted class has."""
+
     maker: str  # the model's name, or "Spread"
     values: list[int]  # the classes that it can predict
     labels: np.ndarray  # (N,) by row, in the data's own values

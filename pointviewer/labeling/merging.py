@@ -42,7 +42,7 @@ def merge_class(project: Project, scan: Scan, value: int, into: int, progress: P
     def removed(_: Scan, __: Progress = silent) -> list[Edit]:
         return [Reclass(scan.path, scan.classes, scan.classes.without(value))]
 
-    others = files_sharing_classes(project, scan) if value in scan.class_file.settled_values else []
+    others = files_sharing_classes(project, scan) if value in scan.class_file.saved_values else []
     if others:
         scan.require_unchanged()
     step, refusals = project.change_files(name, others, merged, progress)

@@ -13,6 +13,8 @@ PAINTED = 1 << 15
 
 
 class Slots:
+    """Gives each label value its slot, in the order in which they turn up."""
+
     def __init__(self, cloud_name: str) -> None:
         self.values: list[int] = []
         self._slot_of: dict[int, int] = {}

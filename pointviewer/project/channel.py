@@ -40,7 +40,7 @@ class Channel:
     def mark_saved(self) -> None:
         # Checksums of how values and authors differ from the saved ones; any way back brings them to zero.
         self._drift = np.zeros(2, np.uint64)
-        self._saved_finished, self.saved_values = self.finished, set(self.counts)
+        self._saved_finished = self.finished
 
     def has_labels(self, unlabeled: tuple[int, ...]) -> bool:
         return any(value not in unlabeled for value in self.counts)

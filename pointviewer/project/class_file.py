@@ -58,7 +58,7 @@ class ClassFile:
         return self._edited != self._unedited
 
     @property
-    def settled_values(self) -> set[int]:
+    def saved_values(self) -> set[int]:
         """Those that saved files may have: all but the classes that were added here and not saved yet."""
         return {*self._unedited.values, *self._seen}
 

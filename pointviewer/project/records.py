@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,10 @@ class Record:
     # False if the same labels are known to be a person's elsewhere, which they must stay.
     follows_copies: bool = True
     note: str = ""  # for the user, if the record could not be read
+
+    @cached_property
+    def entry(self) -> dict[str, Any]:
+        return self.provenance.to_json(self.digest)
 
 
 def find(path: Path, key: str, labels: np.ndarray, shape: str, remarks: Sequence[str] = ()) -> Record:
@@ -73,9 +78,10 @@ def has_record(path: Path, key: str) -> bool:
     return any(record.exists() for record in (_named_path(path, key), *_first_version_paths(path)))
 
 
-def remarked_status(remarks: Sequence[str], key: str) -> Status | None:
-    status = _entries(remarks).get(key, {}).get("status")
-    return Status(status) if status in tuple(Status) else None
+def is_remarked_prelabeled(remarks: Sequence[str]) -> bool:
+    """Whether the file itself says so, of its usual labels or its objects."""
+    entries = _entries(remarks)
+    return any(entries.get(key, {}).get("status") == Status.PRELABELED for key in (USUAL_KEY, OBJECT_KEY))
 
 
 def as_remarks(records: Mapping[str, Record | None], shape: str, earlier: Sequence[str]) -> list[str]:
@@ -85,7 +91,7 @@ def as_remarks(records: Mapping[str, Record | None], shape: str, earlier: Sequen
     }
     for key, record in records.items():
         if record and record.provenance.involves_a_model:
-            entries[key] = record.provenance.to_json(record.digest) | {"shape": shape}
+            entries[key] = record.entry | {"shape": shape}
     room = _REMARK_LENGTH * _REMARK_COUNT
     for entry in entries.values():
         if len(entry.get("authors", "")) > room // len(entries) - 1000:
@@ -101,17 +107,16 @@ def keep_by_content(folder: Path, records: Iterable[Record]) -> None:
     """Call this before the labels are written: whatever a crash then prevents, none lack their record."""
     for record in records:
         if record.follows_copies and _says_something(record, folder):
-            entry = record.provenance.to_json(record.digest)
-            write_json(_content_path(folder, record.digest), entry)
+            write_json(_content_path(folder, record.digest), record.entry)
             with suppress(PointViewerError):  # a user without a folder of their own can still save
-                write_json(_user_path(record.digest), entry)
+                write_json(_user_path(record.digest), record.entry)
 
 
 def keep_by_name(path: Path, records: Mapping[str, Record]) -> None:
     """Call this after they are written. It keeps equal labels in two files or fields apart."""
     for key, record in records.items():
         if _says_something(record, path.parent) or has_record(path, key):
-            write_json(_named_path(path, key), record.provenance.to_json(record.digest))
+            write_json(_named_path(path, key), record.entry)
 
 
 def _says_something(record: Record, folder: Path) -> bool:

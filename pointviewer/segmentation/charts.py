@@ -19,6 +19,8 @@ _TEXT = 14 * _OVERSIZE
 
 @dataclass
 class Chart:
+    """Named series over one x axis."""
+
     title: str
     x_name: str
     x: Sequence[int]

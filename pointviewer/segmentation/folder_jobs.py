@@ -26,8 +26,9 @@ from pointviewer.segmentation.mapped import MappedModel
 def prelabel_folder(run: MappedModel, project: Project, progress: Progress = silent) -> set[Path]:
     """Labels what no person has in the files that are not reviewed, as one step. Returns those that changed.
 
-    A file that cannot be labeled does not stop the others; the refusal comes at the end.
+    Unsaved work is saved first. A file that cannot be labeled does not stop the others, and is refused last.
     """
+    project.save()
     step, refusals = project.change_files(
         "Pre-label Folder", project.paths, partial(_prelabel, run), progress
     )

@@ -16,7 +16,7 @@ from pointviewer.progress import Progress, silent
 from pointviewer.project import records
 from pointviewer.project.class_file import find_classes, load_classes, save_classes
 from pointviewer.project.export import LABEL_SUFFIXES
-from pointviewer.project.files import label_key, write_cloud
+from pointviewer.project.files import label_key, may_have_labels, write_cloud
 from pointviewer.project.provenance import Author, Provenance, label_digest, shape_digest
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.evaluation import FileScore, check_values, compare, truth_for
@@ -58,7 +58,7 @@ def segment_file(
     if there := load_classes(out.parent):
         check_mapping(str(find_classes(out.parent)), [], there, run.model.classes, run.mapping)
     # A class set speaks for its whole folder, so it is not put beside labels that may mean something else.
-    if not (there or run.mapping or any(map(formats.has_labels, formats.list_clouds(out.parent)))):
+    if not (there or run.mapping or any(map(may_have_labels, formats.list_clouds(out.parent)))):
         save_classes(out.parent, run.model.classes)
     # A first backup may be older than the corrections that are about to be replaced.
     notes = [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]

@@ -374,3 +374,16 @@ def test_clicks_made_while_surfaces_are_being_found_all_count(user, planes, monk
     user.menu("save")
     saved = np.loadtxt(planes / "a.seg")
     assert all((saved[wing] == 2).any() for wing in wings)
+
+
+def test_smart_fix_follows_a_click_that_contradicts_the_model(user, planes):
+    user.open(planes / "c.pts")
+    user.key("F5")
+    before, points = user.document.labels.copy(), user.document.cloud.points
+    user.key("4")
+    user.key("F")
+    user.click(user.pixel_of(points[(before == 2) & (points[:, 2] > 0.25)].mean(axis=0)))
+    assert (
+        np.sum((user.document.labels == 4) & (before == 2)) > 10
+        and np.sum(user.document.authors == Author.USER) == 1
+    )

@@ -16,6 +16,7 @@ from pointviewer.project.class_file import load_classes, save_classes
 from pointviewer.project.classes import named_classes
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Author, Status
+from pointviewer.project.statuses import status_on_disk
 
 LAYOUTS = {
     "SemanticKITTI": ("00/velodyne/000000.bin", "00/labels"),
@@ -187,3 +188,13 @@ def test_windows_waits_for_a_file_that_is_briefly_held(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "replace", held)
     safe_write.write_json(tmp_path / "a.json", [1])
     assert "1" in (tmp_path / "a.json").read_text()
+
+
+def test_a_tile_with_a_few_labels_at_its_end_is_listed_and_merged(tmp_path):
+    for name in "ab":
+        pv.write(tmp_path / f"{name}.laz", pv.PointCloud(np.resize(points(), (30_000, 3))))
+        project, scan = window(tmp_path / f"{name}.laz")
+        paint(project, scan, [29_999], 5)
+        project.save()
+    assert status_on_disk(project, tmp_path / "a.laz") == Status.BEGUN
+    assert merge_class(project, scan, 5, 6) == 1 and pv.read(tmp_path / "a.laz").labels[-1] == 6

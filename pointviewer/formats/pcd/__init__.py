@@ -31,6 +31,8 @@ _KINDS = {"F": "f", "I": "i", "U": "u"}
 
 @dataclass
 class Header:
+    """What a PCD file says before its points."""
+
     lines: Sequence[str] = _NEW_HEADER
     newline: str = "\n"
     encoding: str = "binary"

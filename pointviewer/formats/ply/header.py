@@ -26,6 +26,8 @@ _TYPES = {name: dtype for dtype, name in STANDARD_TYPES.items()} | {
 
 @dataclass
 class Property:
+    """One column of an element: a number, or a list of them."""
+
     name: str
     dtype: np.dtype
     length_type: np.dtype | None = None  # set for a list
@@ -42,6 +44,8 @@ class Property:
 
 @dataclass
 class Element:
+    """One table of a PLY file, such as its vertices or its faces."""
+
     name: str
     count: int
     line: int
@@ -60,6 +64,8 @@ class Element:
 
 @dataclass
 class Header:
+    """What a PLY file says before its data."""
+
     lines: list[str]
     newline: str
     encoding: str

@@ -20,6 +20,8 @@ ERROR_CELL_FIRST = r"^\s*#(?:N/A|NV|[^\s,;]+[!?])[\s,;|]+[-+#\d]"
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a text file spells its cells and numbers."""
+
     delimiter: str = " "  # a space stands for any run of spaces and tabs
     decimal: str = "."
 

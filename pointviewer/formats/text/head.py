@@ -23,6 +23,8 @@ _COLMAP_ROW = re.compile(rb"\d+(?: [-+.\de]+){3}(?: \d{1,3}){3} [-+.\de]+(?: \d+
 
 @dataclass
 class Head:
+    """What the top of a text file says about its rows."""
+
     dialect: Dialect
     width: int
     bom: bytes

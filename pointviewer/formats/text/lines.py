@@ -16,6 +16,8 @@ SPACE, LF, CR = b" \n\r"
 
 @dataclass
 class Lines:
+    """A block of whole lines, with their numbers in the file."""
+
     data: bytes
     offsets: np.ndarray  # (n + 1,) int32: where each line starts, and where the last one ends
     first_number: int  # of its first line in the file, counted from 1

@@ -31,6 +31,8 @@ _PIECES, _PIECE_BYTES = 24, 1 << 15
 
 @dataclass
 class TextFile:
+    """What is needed to write a text file back as it was."""
+
     head: Head
     scans: list[tuple[int, int]]  # for each count line: the rows before it, and the count that it gives
     stated: bool

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from pointviewer.alignment import apply
 from pointviewer.alignment.units import as_they_lie, rescaled
 from pointviewer.geometry.level import axis_vector, usual_up
-from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Scan, Timeline
+from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Side, Timeline
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.actions import ALIGN
 from pointviewer.gui.viewport import tints
@@ -19,11 +19,13 @@ from pointviewer.gui.viewport.view import Viewport
 
 COLORS = ((1.0, 0.706, 0.0), (0.0, 0.651, 0.929))
 MEASURE = "measure"
-_MOST_LINES = 300
+_MAX_LINES = 300
 _FAR = 2.0  # the distance scale ends at this many inlier distances
 
 
 class AlignDisplay(QObject):
+    """Builds the viewport's panes from the state on show."""
+
     measured = Signal(object, float)  # the source's distances or None, and the end of the scale
 
     def __init__(self, timeline: Timeline, editor: Editor, viewport: Viewport) -> None:
@@ -89,7 +91,7 @@ class AlignDisplay(QObject):
         colored = any(scan and scan.cloud.colors is not None for scan in self._timeline.now.scans)
         return None if colored else "These scans have no colors."
 
-    def _item(self, side: int, scan: Scan) -> PointItem:
+    def _item(self, side: int, scan: Side) -> PointItem:
         item = PointItem(
             scan.index,
             self._attributes.get(scan.index, partial(position_attribute, scan.index)),
@@ -129,7 +131,7 @@ class AlignDisplay(QObject):
                 far_apart
             )
         if self._actions["matches"].isChecked():
-            matches = now.pose.matches[:: 1 + len(now.pose.matches) // _MOST_LINES]
+            matches = now.pose.matches[:: 1 + len(now.pose.matches) // _MAX_LINES]
             starts = (
                 source.index.from_file(matches[:, 0]) @ source.placement[:3, :3].T + source.placement[:3, 3]
             )

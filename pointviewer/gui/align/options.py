@@ -14,6 +14,8 @@ _BROWSING = {"LCD checkpoint folder…": "logdir", "Trained descriptor file…":
 
 
 class Options(QWidget):
+    """The choice of descriptor and its settings."""
+
     def __init__(self) -> None:
         super().__init__()
         self.descriptor = drop_down(

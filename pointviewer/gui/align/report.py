@@ -21,6 +21,8 @@ _BARS = 32
 
 
 class Report(QWidget):
+    """The verdict, the figures and the matrix of the pose on show."""
+
     def __init__(self) -> None:
         super().__init__()
         self.verdict, self.reason, self.figures, self.matrix = (

@@ -11,7 +11,7 @@ from pointviewer.alignment import apply
 from pointviewer.alignment.units import source_lengths_per_target_length
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.gui.align.state import SOURCE, TARGET, Scan, Timeline
+from pointviewer.gui.align.state import SOURCE, TARGET, Side, Timeline
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.opening import Opening
 from pointviewer.gui.annotate.saving import export_cloud
@@ -23,10 +23,12 @@ from pointviewer.project.classes import ClassSet
 from pointviewer.project.export import export, merged_provenance
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Provenance
-from pointviewer.project.scan import Scan as ProjectScan
+from pointviewer.project.scan import Scan
 
 
 class Results:
+    """The commands that need an alignment."""
+
     def __init__(self, timeline: Timeline, editor: Editor, opening: Opening) -> None:
         self._timeline, self._editor, self._jobs, self._opening = timeline, editor, editor.jobs, opening
         bind = partial(editor.actions.bind, tab=ALIGN)
@@ -94,7 +96,7 @@ class Results:
         source = _path(self._timeline.now.pair[SOURCE])
         return source.with_name(f"{source.stem}_{ending}")
 
-    def _as_labeled_now(self, side: Scan) -> ProjectScan:
+    def _as_labeled_now(self, side: Side) -> Scan:
         """The scan with its present labels: the Annotate tab's if it is open there, else the file's."""
         if self._is_annotated(side):
             return self._editor.document.scan
@@ -103,7 +105,7 @@ class Results:
         _require_same_points(scan.cloud, side)
         return scan
 
-    def _is_annotated(self, scan: Scan) -> bool:
+    def _is_annotated(self, scan: Side) -> bool:
         return (
             self._editor.is_open
             and self._editor.document.path == _path(scan)
@@ -138,12 +140,12 @@ class Results:
         )
 
 
-def _path(scan: Scan) -> Path:
+def _path(scan: Side) -> Path:
     assert scan.cloud.source is not None
     return scan.cloud.source.path.absolute()
 
 
-def _require_same_points(cloud: PointCloud, scan: Scan) -> None:
+def _require_same_points(cloud: PointCloud, scan: Side) -> None:
     step = 1 + len(cloud) // 10_000
     if len(cloud) != len(scan.cloud) or not np.array_equal(
         cloud.points[::step], scan.cloud.points[::step], equal_nan=True

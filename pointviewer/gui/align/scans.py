@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from pointviewer.geometry.blocks import build_index
-from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Scan, State, Timeline
+from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Side, State, Timeline
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.opening import choose_cloud
 from pointviewer.gui.shell.actions import ALIGN
@@ -13,6 +13,8 @@ from pointviewer.project.files import read_cloud
 
 
 class Scans:
+    """The commands that choose the source and the target."""
+
     def __init__(self, timeline: Timeline, editor: Editor) -> None:
         self._timeline, self._editor = timeline, editor
         bind = partial(editor.actions.bind, tab=ALIGN)
@@ -27,9 +29,9 @@ class Scans:
         bind("swap", self._swap, lambda: None if any(timeline.now.scans) else "There is nothing to swap.")
 
     def open(self, side: int, path: Path) -> None:
-        def read(progress: Progress) -> Scan:
+        def read(progress: Progress) -> Side:
             cloud = read_cloud(path.absolute(), progress=portion(progress, 0, 0.5))
-            return Scan(cloud, build_index(cloud, portion(progress, 0.5, 1)))
+            return Side(cloud, build_index(cloud, portion(progress, 0.5, 1)))
 
         self._put(side, self._editor.jobs.wait(f"Opening {path.name}", read))
 
@@ -48,9 +50,9 @@ class Scans:
         self.open(side, choose_cloud(f"Open {SIDES[side].capitalize()}"))
 
     def _take(self, side: int) -> None:
-        self._put(side, Scan(self._editor.document.cloud, self._editor.document.index))
+        self._put(side, Side(self._editor.document.cloud, self._editor.document.index))
 
-    def _put(self, side: int, scan: Scan) -> None:
+    def _put(self, side: int, scan: Side) -> None:
         source, target = self._timeline.now.scans
         self._timeline.advance(State((scan, target) if side == SOURCE else (source, scan)))
 

@@ -18,6 +18,8 @@ SOLVE = "align"
 
 
 class Solving:
+    """The commands that find or refine a pose, on a worker."""
+
     def __init__(self, timeline: Timeline, editor: Editor, display: AlignDisplay, options: Options) -> None:
         self._timeline, self._actions, self._jobs, self._options = (
             timeline,

@@ -14,21 +14,25 @@ SIDES = ("source", "target")
 
 
 @dataclass(eq=False)
-class Scan:
+class Side:
+    """The source or the target, ready to draw."""
+
     cloud: PointCloud
     index: PointIndex
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    scans: tuple[Scan | None, Scan | None] = (None, None)
+    """The two scans, the result, and the points picked by hand."""
+
+    scans: tuple[Side | None, Side | None] = (None, None)
     result: Alignment | None = None
     pose_number: int = 0
     # For each side, the points picked by hand, in file coordinates. Twins have the same place.
     picks: tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]] = field(default=((), ()))
 
     @property
-    def pair(self) -> tuple[Scan, Scan]:
+    def pair(self) -> tuple[Side, Side]:
         source, target = self.scans
         assert source is not None and target is not None
         return source, target
@@ -49,6 +53,8 @@ class State:
 
 
 class Timeline(QObject):
+    """The states so far, and which of them is on show."""
+
     changed = Signal()
 
     def __init__(self, parent: QObject) -> None:

@@ -14,7 +14,7 @@ from pointviewer.gui.align.report import Report
 from pointviewer.gui.align.results import Results
 from pointviewer.gui.align.scans import Scans
 from pointviewer.gui.align.solving import SOLVE, Solving
-from pointviewer.gui.align.state import SIDES, Scan, State, Timeline
+from pointviewer.gui.align.state import SIDES, Side, State, Timeline
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.opening import Opening
 from pointviewer.gui.shell import theme
@@ -28,6 +28,8 @@ from pointviewer.gui.viewport.view import Hit, Viewport
 
 
 class AlignTab(QWidget):
+    """The viewport and the side panel for two scans."""
+
     def __init__(self, editor: Editor, opening: Opening) -> None:
         super().__init__()
         self._actions, self._jobs = editor.actions, editor.jobs
@@ -58,7 +60,7 @@ class AlignTab(QWidget):
     def show_alignment(self, source: PointCloud, target: PointCloud, result: Alignment) -> None:
         scans = self._jobs.wait(
             "Opening the scans",
-            lambda progress: [Scan(each, build_index(each, progress)) for each in (source, target)],
+            lambda progress: [Side(each, build_index(each, progress)) for each in (source, target)],
         )
         self.timeline.advance(State((scans[0], scans[1])))
         self._solving.show(result)

@@ -142,7 +142,7 @@ class ClassCommands:
     def _delete(self) -> None:
         """It is asked about only where that may save other files."""
         document, name = self._editor.document, self._changeable_name()
-        is_new = self._editor.part not in document.scan.class_file.settled_values
+        is_new = self._editor.part not in document.scan.class_file.saved_values
         if not is_new and files_sharing_classes(self._editor.project, document.scan):
             dialogs.ask(
                 f"Delete “{name}”, and leave its points unlabeled?", _IN_ALL_FILES, ["Delete", dialogs.CANCEL]

@@ -14,6 +14,8 @@ from pointviewer.gui.shell.widgets import column, configured, hint, row
 
 
 class Welcome(QWidget):
+    """Ways to open a cloud, the samples, and recent files."""
+
     def __init__(self, actions: Actions, open_path: Callable[[Path], None]) -> None:
         super().__init__()
         heading = plain_label("Drop a point cloud or a folder here")

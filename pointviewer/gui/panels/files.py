@@ -47,6 +47,8 @@ class _FileRows(QAbstractListModel):
 
 
 class FilesPanel(QWidget):
+    """Lists the files, and opens the one that is clicked."""
+
     def __init__(self, editor: Editor, folder: Folder, opening: Opening, work: FolderWork) -> None:
         super().__init__()
         self._editor, self._folder, self._opening = editor, folder, opening

@@ -12,10 +12,12 @@ from pointviewer.gui.shell.dialogs import plain_label, plain_tooltip
 from pointviewer.gui.shell.widgets import column, configured, hint
 from pointviewer.segmentation import scores
 
-_MOST_CLASSES = 64  # nobody reads a larger matrix
+_MAX_CLASSES = 64  # nobody reads a larger matrix
 
 
 class ScoresPanel(QWidget):
+    """IoU and the confusion matrix, or the count of corrections."""
+
     def __init__(self, editor: Editor) -> None:
         super().__init__()
         self._editor = editor
@@ -62,7 +64,7 @@ class ScoresPanel(QWidget):
                 note = "Rows are the labels, columns the prediction."
                 if prediction.was_trained_on:
                     note = f"The model was trained on this file, so this is no validation. {note}"
-                self._fill(values[:_MOST_CLASSES], matrix)
+                self._fill(values[:_MAX_CLASSES], matrix)
             elif prediction.maker == SPREAD:
                 note = "Dab where Spread is wrong. Accept (F7) takes the rest into the labels."
             else:

@@ -11,6 +11,8 @@ from pointviewer.gui.shell.widgets import column, hint, row
 
 
 class SegmentationPanel(QWidget):
+    """Lays out the model's choosers above its scores."""
+
     def __init__(self, editor: Editor, models: Models) -> None:
         super().__init__()
         button = editor.actions.button

@@ -27,6 +27,8 @@ class _Handler:
 
 
 class Actions(QObject):
+    """A Qt action for every command, in the menus of a window."""
+
     about_to_run = Signal(str)
 
     def __init__(self, window: QMainWindow) -> None:

@@ -19,6 +19,8 @@ def log_path() -> Path:
 
 
 class CrashLog(QObject):
+    """Logs and shows an unexpected exception, and lets the work go on."""
+
     _caught = Signal(str, str)
 
     def __init__(self, parent: QObject) -> None:

@@ -24,6 +24,8 @@ SAFE_COLORS = (
 
 @dataclass(frozen=True)
 class Theme:
+    """The colors of the dark or the light window."""
+
     palette: type
     backdrop: str  # behind the points
     dim: str  # points that do not matter now

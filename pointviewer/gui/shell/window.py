@@ -27,6 +27,8 @@ _MESSAGE_MILLISECONDS = 12_000
 
 
 class MainWindow(QMainWindow):
+    """Holds the Annotate and Align tabs, and the jobs of both."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("main")
