@@ -111,7 +111,7 @@ class Driver:
         shown = self.viewport.panes[pane]
         projection = shown.selector(shown.items[item]).projection
         x, y, _ = projection.project(np.array([point], float) - shown.items[item].index.origin)
-        return float(x[0] + shown.left), float(y[0])
+        return float(x[0] + shown.left), float(y[0] + shown.top)
 
     def shows(self, point, pixel):
         """Whether `point` is what the user sees at `pixel`, and not something in front of it."""

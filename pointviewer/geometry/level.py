@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from pointviewer.geometry.blocks import PointIndex
+from pointviewer.geometry.blocks import BLOCK, BLOCK_BITS, PointIndex
+
+_MIN_FLOOR_POINTS = 8
+_MIN_FLAT_SHARE = 0.25
+# How far off the plane a point may lie, for its distance from the click: in one fit after another.
+_SLOPES = (0.03, 0.02, 0.01, 0.005, 0.005)
 
 
 def axis_vector(axis: str) -> np.ndarray:
@@ -32,3 +37,52 @@ def level_frame(up: np.ndarray) -> np.ndarray:
     nearest = np.eye(3)[axis := np.abs(up).argmax()] * np.sign(up[axis])
     turn = np.outer(nearest, up) - np.outer(up, nearest)
     return np.eye(3) + turn + turn @ turn / (1 + nearest @ up)
+
+
+def fit_floor(index: PointIndex, rank: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The plane that a point lies on, as a position and a unit normal; None if it is not flat there.
+
+    Each doubling of the neighborhood counts the same. So a large wall does not outvote the floor under the
+    click, nor does a single scan line or a rug's fold outvote the floor around it.
+    """
+    block, seed = rank >> BLOCK_BITS, index.positions[rank].astype(float)
+    ranks = np.union1d(index.sample_ranks(200_000), block * BLOCK + np.arange(index.sizes[block]))
+    offsets = index.positions[ranks] - seed
+    distances = np.linalg.norm(offsets, axis=1)
+    by_distance = np.argsort(distances)[np.count_nonzero(distances == 0) :]
+    if len(by_distance) < _MIN_FLOOR_POINTS:
+        return None
+    chosen = by_distance[np.geomspace(_MIN_FLOOR_POINTS, len(by_distance), 3000).astype(int) - 1]
+    offsets, distances, noise = offsets[chosen], distances[chosen], index.spacing[block] / 2
+    normals = np.cross(*np.random.default_rng(0).choice(offsets, (2, 500)))
+    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+    if not len(normals := (normals / lengths.clip(1e-30))[lengths[:, 0] > 1e-3 * noise**2]):
+        return None
+    inliers = max(np.abs(normals @ offsets.T) <= noise + _SLOPES[0] * distances, key=np.count_nonzero)
+    for slope in _SLOPES:
+        if inliers.mean() < _MIN_FLAT_SHARE:
+            return None
+        center = offsets[inliers].mean(axis=0)
+        normal = np.linalg.svd(offsets[inliers] - center, full_matrices=False)[2][2]
+        inliers = np.abs((offsets - center) @ normal) <= noise + slope * distances
+    return seed + (center @ normal) * normal, normal
+
+
+def upward(
+    index: PointIndex, floor: np.ndarray, normal: np.ndarray, up: np.ndarray, ray: np.ndarray
+) -> np.ndarray:
+    """`normal` or its opposite, for a floor that was clicked along `ray` while `up` was up.
+
+    Any two of three signs outvote the third: where the rest of the cloud is, the side seen, and the old up.
+    """
+    heights = (index.positions[index.sample_ranks()] - floor) @ normal
+    balance = heights.sum() / (np.abs(heights).sum() + len(heights) * np.median(index.spacing))
+    return normal if 1.5 * balance - np.sign(ray @ normal) + up @ normal >= 0 else -normal
+
+
+def lies_on_floor(index: PointIndex, floor: np.ndarray, up: np.ndarray) -> bool:
+    """Whether a floor that was fitted to another cloud is this one's too: a layer of points lies in it."""
+    heights = (index.positions[index.sample_ranks()] - floor) @ up
+    thickness = max(float(np.median(index.spacing)), 0.01 * np.ptp(np.quantile(heights, [0.01, 0.99])))
+    on, beside = (np.mean(np.abs(heights - shift * thickness) <= thickness) for shift in (0, -4))
+    return bool(on > 0.03 and on > 3 * beside)

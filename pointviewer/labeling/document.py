@@ -7,7 +7,7 @@ import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.geometry.blocks import BLOCK_BITS, build_index, chunks
-from pointviewer.geometry.level import looks_like_shape, usual_up
+from pointviewer.geometry.level import level_frame, looks_like_shape, usual_up
 from pointviewer.labeling.comparison import Comparison
 from pointviewer.labeling.objects import Object, Objects
 from pointviewer.labeling.slots import HIGHLIGHTED, PAINTED, SLOT_COUNT, SLOT_MASK, UNSEEN, Slots
@@ -18,6 +18,7 @@ from pointviewer.project.project import Project
 from pointviewer.project.provenance import Author
 from pointviewer.project.scan import Scan
 from pointviewer.selection.regions import RegionFinder
+from pointviewer.selection.volumes import Section, Volume, blocks_within
 
 
 class Document:
@@ -39,7 +40,7 @@ class Document:
         self.floor: np.ndarray | None = None  # (3,) a position on the floor that the view is leveled to
         self.hidden: set[int] = set()
         self.locked: set[int] = set()
-        self.clip: np.ndarray | None = None  # (2, 3) corners, relative to the index's origin
+        self.clip: np.ndarray | None = None  # (2, 3) limits, maybe infinite, along level_frame(up)
         self.isolated: np.ndarray | None = None  # (M,) bool by rank: if set, all other points are hidden
         self.limit: Callable[[np.ndarray], np.ndarray] | None = None  # ranks -> whether tools may change them
         self.changed_blocks = np.zeros(len(self.index.low), bool)  # the view clears these as it redraws them
@@ -68,6 +69,11 @@ class Document:
     def authors(self) -> np.ndarray:
         return self.scan.labels.authors
 
+    @property
+    def noun(self) -> str:
+        """The window's word for a class."""
+        return "part" if self.is_shape else "class"
+
     def count(self, value: int) -> int:
         values = self.classes.unlabeled if value in self.classes.unlabeled else (value,)
         return int(sum(self._counts[self.slots.slot(each)] for each in values))
@@ -79,7 +85,14 @@ class Document:
         """(K,) along `up`, of the index's positions: above the leveled floor, or else the file's zero."""
         return (positions + (self.index.origin if self.floor is None else -self.floor)) @ self.up
 
-    def visible(self, ranks: np.ndarray, predicted: bool = False) -> np.ndarray:
+    def volumes(self, section: Section | None = None) -> list[Volume]:
+        """What a point must be inside to be seen: in the 3D view, or in the profile of `section`."""
+        clipping = [] if self.clip is None else [Volume(level_frame(self.up), self.clip)]
+        return [*clipping, section.volume] if section else clipping
+
+    def visible(
+        self, ranks: np.ndarray, predicted: bool = False, section: Section | None = None
+    ) -> np.ndarray:
         """(K,) bool: neither clipped away nor of a hidden class, in the labels or in the prediction."""
         shown = np.ones(len(ranks), bool)
         if self.hidden:
@@ -87,18 +100,19 @@ class Document:
             shown &= ~self.slots.flags(self.hidden)[layer[ranks] & SLOT_MASK]
         if self.isolated is not None:
             shown &= self.isolated[ranks]
-        if self.clip is not None:
-            positions = self.index.positions.take(ranks, axis=0)
-            shown &= ((positions >= self.clip[0]) & (positions <= self.clip[1])).all(axis=1)
+        for volume in self.volumes(section):
+            shown &= volume.contains(self.index.positions.take(ranks, axis=0))
         return shown
 
-    def visible_mask(self, predicted: bool = False) -> np.ndarray | None:
+    def visible_mask(self, predicted: bool = False, section: Section | None = None) -> np.ndarray | None:
         """(M,) bool by rank, or None if all is visible."""
-        if not self.hidden and self.clip is None and self.isolated is None:
+        if not self.hidden and not self.volumes(section) and self.isolated is None:
             return None
-        return np.concatenate(
-            [self.visible(np.arange(part.start, part.stop), predicted) for part in chunks(len(self.index))]
-        )
+        mask = np.repeat(blocks_within(self.index, self.volumes(section)), self.index.sizes)
+        for part in chunks(len(mask)):
+            ranks = part.start + np.flatnonzero(mask[part])
+            mask[ranks] = self.visible(ranks, predicted, section)
+        return mask
 
     def regions(self, progress: Progress = silent) -> RegionFinder:
         """Works in ranks. It is built on first use."""

@@ -11,6 +11,7 @@ from pointviewer.project.change import OBJECTS, Change, Edit, Reclass
 from pointviewer.project.classes import ClassSet, LabelClass
 from pointviewer.project.provenance import Author, unreviewed
 from pointviewer.project.scan import Scan
+from pointviewer.selection.volumes import Section
 
 
 def relabel(
@@ -74,11 +75,12 @@ def smart_fix(
     hinted: np.ndarray,
     region: np.ndarray,
     classes: ClassSet | None = None,
+    section: Section | None = None,
 ) -> Change:
     """Take `hinted`, a model's labels given the click, where a model or nobody had labeled.
 
     Labels that a person has given or reviewed change only in `region`, a mask of the rows around the click,
-    and those that the user painted not at all.
+    and those that the user painted not at all. A click in a profile changes only the points of its `section`.
     """
     labels, authors = document.labels, document.authors
 
@@ -88,6 +90,7 @@ def smart_fix(
         return (open_to_change & (labels[rows] != hinted[rows])) | (rows == clicked_row)
 
     rows = rows_where(document, wanted)
+    rows = rows[document.visible(document.ranks[rows], section=section)] if section else rows
     new_authors = np.where(rows == clicked_row, Author.USER, Author.MODEL)
     naming = Reclass(document.path, document.classes, classes or document.classes)
     return Change("Smart Fix", [naming, *relabel(document.scan, rows, hinted[rows], new_authors)])

@@ -33,6 +33,24 @@ class Sweep:
 
 
 @dataclass
+class LineSide:
+    """All above or below a line of several corners, from its one end to the other, however far."""
+
+    corners: list[Pixel]
+    above: bool
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        low, high = np.min(self.corners, axis=0).astype(float), np.max(self.corners, axis=0).astype(float)
+        (low if self.above else high)[1] = -np.inf if self.above else np.inf
+        return low, high
+
+    def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        across, down = np.array(sorted(self.corners), float).T
+        line = np.interp(x, across, down, left=np.nan, right=np.nan)
+        return y < line if self.above else y >= line
+
+
+@dataclass
 class Polygon:
     corners: list[Pixel]
 

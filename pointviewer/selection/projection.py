@@ -31,6 +31,15 @@ class Projection:
             x[depth < self.near] = -1e9
         return x, y, depth
 
+    def project_segments(self, segments: np.ndarray) -> np.ndarray:
+        """(K, 2, 3) -> (at most K, 4): x and y of both ends, of what is in front of the eye."""
+        if self.perspective:
+            ahead = segments @ self.to_eye[2, :3] + self.to_eye[2, 3] - 2 * self.near
+            segments, ahead = segments[seen := ahead.max(axis=1) > 0], ahead[seen]
+            share = ahead.clip(max=0) / np.where(ahead < 0, ahead - ahead[:, ::-1], 1)
+            segments = segments + share[..., None] * (segments[:, ::-1] - segments)
+        return np.column_stack(self.project(segments.reshape(-1, 3))[:2]).reshape(-1, 4)
+
 
 @dataclass(frozen=True)
 class BlockFootprints:
@@ -39,15 +48,17 @@ class BlockFootprints:
     low: np.ndarray  # (2, blocks)
     high: np.ndarray
     nearest: np.ndarray
-    in_front: np.ndarray
+    in_sight: np.ndarray  # neither behind the eye nor clipped away
 
     def touching(self, low: np.ndarray, high: np.ndarray, margin: np.ndarray | float = 0.0) -> np.ndarray:
         """(blocks,) bool: those within `margin` pixels of the rectangle."""
         overlap = (self.low <= high[:, None] + margin) & (self.high >= low[:, None] - margin)
-        return overlap[0] & overlap[1] & self.in_front
+        return overlap[0] & overlap[1] & self.in_sight
 
 
-def block_footprints(index: PointIndex, projection: Projection) -> BlockFootprints:
+def block_footprints(
+    index: PointIndex, projection: Projection, unclipped: np.ndarray | bool = True
+) -> BlockFootprints:
     rotation, shift = projection.to_eye[:3, :3], projection.to_eye[:3, 3:]
     middle = rotation @ ((index.low + index.high) / 2).T + shift
     reach = np.abs(rotation) @ ((index.high - index.low) / 2).T
@@ -57,4 +68,5 @@ def block_footprints(index: PointIndex, projection: Projection) -> BlockFootprin
     # One pixel more on each side covers the rounding of float32 positions.
     low = np.minimum(first[:2] * largest, first[:2] * smallest) + center - 1
     high = np.maximum(last[:2] * largest, last[:2] * smallest) + center + 1
-    return BlockFootprints(low, high, first[2], (last[2] >= projection.near) | (not projection.perspective))
+    in_front = (last[2] >= projection.near) | (not projection.perspective)
+    return BlockFootprints(low, high, first[2], in_front & unclipped)

@@ -29,7 +29,11 @@ class Selector:
 
     def select(self, outline: Outline, front_only: bool, progress: Progress = silent) -> np.ndarray:
         low, high = outline.bounds()
-        low, high = np.maximum(low, 0), np.minimum(high, (self.projection.width, self.projection.height))
+        # What lies off the screen is left alone, except on a side where the outline has no end.
+        low = np.where(np.isinf(low), low, np.maximum(low, 0))
+        high = np.where(
+            np.isinf(high), high, np.minimum(high, (self.projection.width, self.projection.height))
+        )
         if (low > high).any():
             return np.empty(0, np.int32)
         surface = self._front_surface(low, high, progress) if front_only else None

@@ -10,10 +10,13 @@ uniform vec2 to_screen;    // the focal length over half the width and half the 
 uniform bool perspective;
 uniform vec2 depth_range;
 uniform vec3 diameter;     // in pixels: at depth 1, the least, the most
-uniform vec3 clip_low;
-uniform vec3 clip_high;
+struct Volume { mat3 axes; vec3 low; vec3 high; };  // as in selection/volumes.py
+uniform Volume volumes[2];
+uniform int volume_count;
 uniform int coloring;
 uniform bool has_tint;
+uniform bool tint_shades;  // the tint gives only lightness
+uniform float label_opacity;
 uniform bool shows_prediction;
 uniform bool shows_paint;  // what the user painted stays visible over the tint or the prediction
 uniform vec3 plain_color;
@@ -29,8 +32,13 @@ vec4 look_up(uint slot) {
     return texelFetch(palette, ivec2(slot & 127u, (slot & SLOT) >> 7), 0);
 }
 
+bool is_outside(Volume volume) {
+    vec3 along = volume.axes * position;
+    return any(lessThan(along, volume.low)) || any(greaterThan(along, volume.high));
+}
+
 void main() {
-    bool hidden = any(lessThan(position, clip_low)) || any(greaterThan(position, clip_high));
+    bool hidden = (volume_count > 0 && is_outside(volumes[0])) || (volume_count > 1 && is_outside(volumes[1]));
     float emphasis = 1.0;
     color = has_tint ? tint.rgb : plain_color;
     if (coloring != PLAIN) {
@@ -38,8 +46,11 @@ void main() {
         vec4 part = shows_prediction ? guess : own;
         bool labeled = part.a > 0.75;
         hidden = hidden || part.a < 0.25;
+        if (tint_shades) color = part.rgb * (0.35 + 1.2 * dot(color, vec3(0.3, 0.6, 0.1)));
+        vec3 beneath = color;
         if (coloring == PARTS && (labeled || !has_tint)) color = part.rgb;
         if (shows_paint && (label & PAINTED) != 0u && own.a > 0.75) color = own.rgb;
+        color = mix(beneath, color, label_opacity);
         if (coloring == DIFFERENCES) {
             bool wrong = labeled && (label & SLOT) != predicted;
             color = wrong ? guess.rgb : dim_color;

@@ -1,16 +1,19 @@
 """Keeps the viewport a mirror of the document: which layers are shown, and how they are colored."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QObject
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QAction, QColor
+from PySide6.QtWidgets import QSlider, QToolBar
 
-from pointviewer.geometry.level import axis_vector, usual_up
 from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.shell.widgets import drop_down
+from pointviewer.gui.annotate.framing import Framing, carried_section
+from pointviewer.gui.shell.dialogs import plain_label
+from pointviewer.gui.shell.widgets import configured, drop_down
 from pointviewer.gui.viewport import tints
-from pointviewer.gui.viewport.camera import Camera
+from pointviewer.gui.viewport.camera import ProfileCamera
 from pointviewer.gui.viewport.scene import (
     Attribute,
     AttributeCache,
@@ -19,26 +22,55 @@ from pointviewer.gui.viewport.scene import (
     PointItem,
     position_attribute,
 )
-from pointviewer.gui.viewport.view import Viewport
+from pointviewer.gui.viewport.view import PROFILE_SAMPLE, Viewport
 from pointviewer.labeling.comparison import Comparison
+from pointviewer.labeling.document import Document
+from pointviewer.labeling.measuring import figure, length_unit
 from pointviewer.project.change import OBJECTS
+from pointviewer.selection.volumes import Section
 
-PART, OBJECT, CONFIDENCE, RGB, HEIGHT = "Part", "Object", "Confidence", "RGB", "Height"
+OBJECT, CONFIDENCE, RGB, HEIGHT = "Object", "Confidence", "RGB", "Height"
 SPREAD = "Spread"
 _FIELD = "Field: "
+_BY_LABEL = 0  # the first coloring, named "Part" or "Class"
+_PROFILE_DIAMETERS = (
+    2.5,
+    5.0,
+)  # a slab's points lie behind each other, and large ones would blur its outline
 
 
 class Display(QObject):
     """Builds the viewport's panes from the document and the View menu."""
 
+    folder_started = Signal()
+
     def __init__(self, editor: Editor, viewport: Viewport) -> None:
         super().__init__(viewport)
         self._editor, self.viewport = editor, viewport
-        self.camera = Camera()
+        self.framing = Framing(editor, viewport)
+        self.camera = self.framing.camera
+        self.section_rise = (0.0, 0.0)  # how far above its start the profile's points begin and end
+        self._profile_camera: ProfileCamera | None = None
+        self._document_shown: Document | None = None
+        self._coloring_is_chosen = False  # by the user, in this folder
+        self._opened_blank = False  # without color or labels, so that only its heights tell things apart
+        self._has_colors = False
+        self._unit = ""
+        self._opacity_actions: list[QAction] = []
         self.keep_camera = False  # for the next document, which is the same cloud in another file
         self.comparing_view = "both"  # the one last used, which the next file's prediction gets too
         self.coloring = drop_down("What the points are colored by (C)", 10)
-        self.coloring.activated.connect(lambda _: self.rebuild())
+        self.coloring.activated.connect(lambda _: self._choose_coloring())
+        self.opacity = configured(
+            QSlider(Qt.Orientation.Horizontal),
+            minimum=10,
+            maximum=100,
+            value=100,
+            fixedWidth=90,
+            toolTip="How much the labels cover the cloud's own colors",
+            focusPolicy=Qt.FocusPolicy.TabFocus,
+        )
+        self.opacity.valueChanged.connect(lambda _: self.rebuild())
         self._attributes = AttributeCache()
         self._prediction_shown: Comparison | None = None
         editor.opened.connect(self._show_document)
@@ -48,6 +80,35 @@ class Display(QObject):
         editor.bind("view", self.rebuild, editor.no_prediction)
         editor.bind("view:labels", self.rebuild)
         editor.bind("next_coloring", self._next_coloring)
+
+    @property
+    def section(self) -> Section | None:
+        return self._profile_camera.section if self._profile_camera else None
+
+    def offer_opacity(self, bar: QToolBar) -> None:
+        """Put the slider at the end of a bar, where it shows while labels lie over true colors."""
+        self._opacity_actions = [
+            bar.addWidget(plain_label("  Label opacity ", wrap=False)),
+            bar.addWidget(self.opacity),
+        ]
+        for action in self._opacity_actions:
+            action.setVisible(False)
+
+    def show_section(self, section: Section | None, anew: bool = False) -> None:
+        """Open, move or close the profile. Unless `anew`, it is parallel to the last, and keeps its zoom."""
+        old, self._profile_camera = self._profile_camera, ProfileCamera(section=section) if section else None
+        pane = self._profile_pane()
+        self.viewport.show_profile(pane)
+        if pane and section:
+            points = pane.visible_sample(PROFILE_SAMPLE)
+            self.section_rise = section.rise(points)
+            pane.title = "" if len(points) else "No visible points lie in this profile"
+            if old and not anew:
+                pane.camera = self._profile_camera = old
+                old.move_to(section, points, pane.width, pane.height)
+            else:
+                pane.camera.fit(points, pane.width, pane.height)
+        self._editor.actions.refresh_soon()
 
     def isolate(self, ranks: np.ndarray | None) -> None:
         """Show these points alone, or with None all again."""
@@ -61,14 +122,6 @@ class Display(QObject):
         self._editor.actions[f"view:{name}"].setChecked(True)
         self.rebuild()
 
-    def orient(self) -> None:
-        """Bring the camera in line with the View menu."""
-        actions = self._editor.actions
-        self.camera.perspective = not actions["orthographic"].isChecked()
-        if self._editor.is_open:
-            document, up = self._editor.document, actions.choice("up")
-            self.camera.up = document.up = usual_up(document.index) if up == "auto" else axis_vector(up)
-
     def rebuild(self) -> None:
         if not self._editor.is_open:
             return
@@ -81,17 +134,38 @@ class Display(QObject):
         if view in ("both", "differences"):
             self.comparing_view = view
         panes = [self._pane(layer) for layer in (("labels", "prediction") if view == "both" else (view,))]
+        if self.section and not np.array_equal(self.section.up, document.up):
+            self._profile_camera = None
+        panes += filter(None, [self._profile_pane()])
         self._attributes.keep_only(panes)
         self.viewport.appearance.palette = self._palette()
         self.viewport.show_panes(panes)
 
     def _show_document(self) -> None:
-        self._attributes = AttributeCache()
-        self.orient()
+        old, document = self._document_shown, self._editor.document
+        self._document_shown, self._attributes, self._unit = document, AttributeCache(), length_unit(document)
+        self._has_colors = tints.has_colors(document.index, document.cloud.colors)
+        self._opened_blank = not self._has_colors and not document.has_labels()
+        section, self._profile_camera, way = self.section, None, None
+        if old and (self.keep_camera or old.project.folder == document.project.folder):
+            way = self.framing.follow(old)
+        else:
+            self._start_folder()
         self.rebuild()
-        if not self.keep_camera:
-            self.viewport.fit()
+        if section := carried_section(section, way):
+            self.show_section(section, anew=True)
+        self.framing.frame(way)
         self.keep_camera = False
+
+    def _start_folder(self) -> None:
+        classes = self._editor.document.classes
+        self._editor.part = next(iter(classes.values), classes.unlabeled[0])
+        self._coloring_is_chosen = False
+        self.opacity.blockSignals(True)
+        self.opacity.setValue(100)
+        self.opacity.blockSignals(False)
+        self.framing.start_folder()
+        self.folder_started.emit()
 
     def _show_edit(self) -> None:
         document = self._editor.document
@@ -102,6 +176,8 @@ class Display(QObject):
         for pane in self.viewport.panes:
             pane.items[0].drawn[document.changed_blocks] = 0
         document.changed_blocks[:] = False
+        if not self._coloring_is_chosen and self.coloring.currentText() != self._usual_coloring():
+            self.rebuild()
         offers_objects = self.coloring.findText(OBJECT) >= 0
         if document.prediction is not self._prediction_shown or offers_objects != (
             OBJECTS in document.scan.channels
@@ -133,21 +209,46 @@ class Display(QObject):
             if values.ndim == 1 and values.dtype.kind in "iufb"
         ]
         offered = [
-            PART,
+            document.noun.capitalize(),
             *[OBJECT] * (OBJECTS in document.scan.channels),
             *[CONFIDENCE] * bool(document.prediction),
-            *[RGB] * (document.cloud.colors is not None),
+            *[RGB] * self._has_colors,
             HEIGHT,
         ]
         self.coloring.clear()
         self.coloring.addItems([*offered, *(_FIELD + name for name in scalars)])
-        self.coloring.setCurrentText(chosen)
+        is_kept = self._coloring_is_chosen and self.coloring.findText(chosen) >= 0
+        self.coloring.setCurrentText(chosen if is_kept else self._usual_coloring())
+        for action in self._opacity_actions:
+            action.setVisible(self._blends())
+
+    def _blends(self) -> bool:
+        return self._has_colors and self.coloring.currentIndex() == _BY_LABEL
+
+    def _usual_coloring(self) -> str:
+        document = self._editor.document
+        is_blank = self._opened_blank and not document.prediction and not document.has_labels()
+        return HEIGHT if is_blank else document.noun.capitalize()
+
+    def _choose_coloring(self) -> None:
+        self._coloring_is_chosen = True
+        self.rebuild()
 
     def _next_coloring(self) -> None:
         self.coloring.setCurrentIndex((self.coloring.currentIndex() + 1) % self.coloring.count())
-        self.rebuild()
+        self._choose_coloring()
 
-    def _pane(self, view: str) -> Pane:
+    def _profile_pane(self) -> Pane | None:
+        if (camera := self._profile_camera) is None:
+            return None
+        view = self._editor.actions.choice("view")
+        pane = self._pane("labels" if view == "both" else view, camera.section)
+        pane.camera, pane.title, pane.has_scale_bar = camera, "", False
+        pane.start_height = float(self._editor.document.heights(camera.section.start))
+        pane.items[0].diameters = _PROFILE_DIAMETERS
+        return pane
+
+    def _pane(self, view: str, section: Section | None = None) -> Pane:
         document, coloring = self._editor.document, self.coloring.currentText()
         index, prediction, predicted = document.index, document.prediction, view == "prediction"
         item = PointItem(
@@ -165,12 +266,14 @@ class Display(QObject):
             shows_prediction=predicted,
             shows_paint=view != "differences"
             and (not predicted or (prediction is not None and prediction.maker == SPREAD)),
-            clip=document.clip,
-            visible=partial(document.visible, predicted=predicted),
+            label_opacity=self.opacity.value() / 100 if self._blends() else 1.0,
+            volumes=document.volumes(section),
+            visible=partial(document.visible, predicted=predicted, section=section),
         )
         pane = Pane(
             self.camera, [item], _title(view, prediction) if len(index) else "This file has no points to draw"
         )
+        pane.unit, pane.has_scale_bar = self._unit, not document.is_shape and len(index) > 1
         # Side by side, confidence is the prediction's; the labels keep their colors to compare it with.
         beside_confidence = (
             coloring == CONFIDENCE and self._editor.actions.choice("view") == "both" and not predicted
@@ -180,9 +283,12 @@ class Display(QObject):
         elif coloring == OBJECT:
             item.coloring, item.shows_paint = Coloring.TINT, False
             item.tint = self._attributes.get(OBJECT, lambda: tints.objects(index, document.scan))
-        elif coloring in (PART, RGB) or beside_confidence:
-            if (colors := document.cloud.colors) is not None:
+        elif self.coloring.currentIndex() == _BY_LABEL or coloring == RGB or beside_confidence:
+            if self._has_colors and (colors := document.cloud.colors) is not None:
                 item.tint = self._attributes.get(RGB, lambda: tints.own_colors(index, colors))
+            elif self._opened_blank:
+                self._add_scale(pane, HEIGHT)
+                item.tint_shades, pane.ramp = True, None
             if coloring == RGB:
                 item.coloring = Coloring.TINT
         else:
@@ -192,6 +298,7 @@ class Display(QObject):
 
     def _add_scale(self, pane: Pane, coloring: str) -> None:
         document, up = self._editor.document, self.camera.up
+        values_of: Callable[[np.ndarray], np.ndarray]
         if coloring == CONFIDENCE:
             assert document.prediction is not None
             # Doubt gets the bright end: it is what the user is looking for.
@@ -205,7 +312,10 @@ class Display(QObject):
             )
             low, high = tints.usual_range(values_of(document.index.rows[document.index.sample_ranks()]))
             pane.ramp = (f"{low:.4g}", f"{high:.4g}")
-        key = (coloring, *up, document.prediction)
+            if coloring == HEIGHT:
+                step = (high - low or 1) / 50
+                pane.ramp = (figure(low, step) + self._unit, figure(high, step) + self._unit)
+        key = (coloring, *up, document.prediction if coloring == CONFIDENCE else None)
         pane.items[0].tint = self._attributes.get(
             key, lambda: tints.scale(document.index, values_of, low, high)
         )
@@ -219,5 +329,5 @@ def _title(view: str, prediction: Comparison | None) -> str:
     if prediction is None:
         return ""
     if view == "differences":
-        return "Differences: where the prediction departs from the labels, in the predicted part's color"
+        return "Differences: where the prediction departs from the labels, in the predicted color"
     return "Labels" if view == "labels" else f"Prediction by {prediction.maker}"

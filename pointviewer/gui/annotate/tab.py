@@ -43,19 +43,14 @@ from pointviewer.gui.tools.options_bar import OptionsBar
 from pointviewer.gui.tools.shape_tool import ShapeTool
 from pointviewer.gui.tools.smart_fix import SmartFix
 from pointviewer.gui.tools.toolbox import Toolbox
+from pointviewer.gui.tools.viewing import ViewingTools
 from pointviewer.gui.viewport.pointer import Pointer
 from pointviewer.gui.viewport.view import Hit, Viewport
 from pointviewer.labeling.document import Document
-from pointviewer.project.provenance import Author
+from pointviewer.labeling.measuring import point_summary
 from pointviewer.project.settings import ReadOptions
 
 _LEFT, _RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
-_AUTHORS = {
-    Author.MODEL: " (by the model)",
-    Author.USER: " (painted)",
-    Author.APPROVED: " (by the model, reviewed)",
-    Author.UNKNOWN: " (perhaps by a model)",
-}
 _TOOLBAR = (
     ("open", "open_folder", "save", "undo", "redo"),
     (
@@ -68,7 +63,7 @@ _TOOLBAR = (
         "tool:fix",
         "tool:pick",
     ),
-    ("fit", "orthographic"),
+    ("tool:profile", "tool:measure", "fit", "orthographic"),
 )
 
 
@@ -92,6 +87,7 @@ class AnnotateTab(QMainWindow):
         self.toolbox.tools |= {"shape": self.shape_tool, "fix": SmartFix(editor, self.models, self.viewport)}
         self.toolbox.tools["object"] = self.object_tool = ObjectTool(editor, self.toolbox)
         editor.bind("tool:fix", lambda: self.toolbox.use("fix"), editor.no_points, self.models.missing)
+        self.viewing = ViewingTools(editor, self.display, self.toolbox, self.pointer)
         self._predicting = Predicting(editor, self.models, self.display)
 
         self._pages = QStackedWidget()
@@ -150,6 +146,7 @@ class AnnotateTab(QMainWindow):
         ):
             bar.addWidget(widget)
         options = OptionsBar(self.editor, self.toolbox, self.shape_tool, self.object_tool)
+        self.display.offer_opacity(options)
         for widget in (self.viewport, self.shape_tool.tolerance, self.shape_tool.kind):
             widget.addActions([actions[name] for name in VIEWPORT_ONLY])
         for each in (bar, options):
@@ -211,6 +208,9 @@ class AnnotateTab(QMainWindow):
 
     def _show_viewport(self) -> None:
         self._read_out(None)
+        title = "Parts" if self.editor.document.is_shape else "Classes"
+        self.docks["Parts"].setWindowTitle(title)
+        self.editor.actions.submenus["Parts"].setTitle(title)
         self._pages.setCurrentWidget(self.viewport)
         if not self.files.list.hasFocus():
             self.viewport.setFocus()
@@ -228,17 +228,4 @@ class AnnotateTab(QMainWindow):
 
     def _read_out(self, hit: Hit | None) -> None:
         self._hit = hit if hit and hit.item.index is self.editor.document.index else None
-        self.hovered.emit(self._describe(self._hit) if self._hit else "")
-
-    def _describe(self, hit: Hit) -> str:
-        document = self.editor.document
-        row = document.index.rows[hit.rank]
-        author = _AUTHORS.get(document.authors[row], "")
-        # To a millimeter, which takes eight decimals of a degree.
-        decimals = [8 if meters > 1 else 3 for meters in document.index.scale]
-        words = ["  ".join(map("{:.{}f}".format, document.cloud.points[row], decimals))]
-        words.append(document.classes.get(int(document.labels[row])).name + author)
-        if prediction := document.prediction:
-            predicted = document.classes.get(int(prediction.labels[row])).name
-            words.append(f"predicted {predicted}, {prediction.confidence[row]:.0%}")
-        return "   |   ".join(words)
+        self.hovered.emit(point_summary(self.editor.document, self._hit.rank) if self._hit else "")

@@ -6,14 +6,18 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
+from pointviewer.geometry.level import level_frame
 from pointviewer.gui.annotate.display import Display
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.widgets import AfterFirstPaint, column, hint, row
+from pointviewer.selection.volumes import UNBOUNDED, block_extents
 
 _SLICE_SHARE = 0.15  # of the cloud's usual height
 
 
 class ClippingPanel(QWidget):
+    """Its three axes are the file's, or once the view is leveled, those turned to stand on the floor."""
+
     def __init__(self, editor: Editor, display: Display) -> None:
         super().__init__()
         self._editor, self._camera = editor, display.camera
@@ -31,15 +35,16 @@ class ClippingPanel(QWidget):
         editor.bind("raise_slice", lambda: self._shift(+1), self._not_clipped)
         editor.bind("lower_slice", lambda: self._shift(-1), self._not_clipped)
         editor.bind("clear_clip", lambda: self._clip(None), self._not_clipped)
+        self._plotted_up = np.zeros(3)
         editor.opened.connect(self._draw_histograms)
+        editor.restyled.connect(self._follow_up)
         AfterFirstPaint(self, self._add_plots)
 
     def _add_plots(self) -> None:
         plots = pg.GraphicsLayoutWidget()
         plots.ci.setContentsMargins(0, 0, 0, 0)
-        for axis, name in enumerate("XYZ"):
+        for axis in range(3):
             plot = plots.addPlot(row=axis, col=0, enableMenu=False)
-            plot.setTitle(name, size="9pt")
             plot.hideAxis("left")
             plot.hideButtons()
             plot.setMouseEnabled(False, False)
@@ -54,12 +59,34 @@ class ClippingPanel(QWidget):
         return "Nothing is clipped." if self._editor.document.clip is None else None
 
     def _box(self) -> np.ndarray:
+        """A side that was never moved is infinite, so that a slice fits the next tile too."""
+        clip = self._editor.document.clip
+        return (UNBOUNDED if clip is None else clip).astype(float)
+
+    def _bounds(self) -> np.ndarray:
         document = self._editor.document
-        return document.index.bounds() if document.clip is None else document.clip.astype(float)
+        low, high = block_extents(document.index, level_frame(document.up))
+        return np.array([low.min(0), high.max(0)]) if len(low) else np.zeros((2, 3))
 
     def _sample(self) -> np.ndarray:
-        index = self._editor.document.index
-        return index.positions[index.sample_ranks()]
+        document = self._editor.document
+        return document.index.positions[document.index.sample_ranks()] @ level_frame(document.up).T
+
+    def _height_axis(self) -> tuple[int, float]:
+        """Which of the three it is, and -1 if it points down."""
+        up = self._editor.document.up
+        return (axis := int(np.abs(up).argmax())), np.sign(up[axis])
+
+    def _scale(self, axis: int) -> tuple[float, float]:
+        """The plot shows (place + offset) / unit: the file's coordinates, or meters from the floor."""
+        document, (height_axis, sign) = self._editor.document, self._height_axis()
+        if document.floor is None:
+            return document.index.origin[axis], document.index.scale[axis]
+        return -level_frame(document.up)[axis] @ document.floor, sign if axis == height_axis else 1
+
+    def _plotted(self, axis: int, places: np.ndarray) -> np.ndarray:
+        offset, unit = self._scale(axis)
+        return (places + offset) / unit
 
     def _clip(self, box: np.ndarray | None) -> None:
         self._editor.document.clip = None if box is None else box.astype(np.float32)
@@ -67,49 +94,50 @@ class ClippingPanel(QWidget):
         self._mirror_box()
 
     def _slice(self) -> None:
-        axis, box = np.abs(self._camera.up).argmax(), self._box()
+        (axis, sign), box = self._height_axis(), self._box()
         height = np.ptp(np.quantile(self._sample()[:, axis], [0.01, 0.99]))
-        box[:, axis] = self._camera.pivot[axis] + np.array([-0.5, 0.5]) * _SLICE_SHARE * height
+        middle = sign * self._camera.pivot @ self._editor.document.up
+        box[:, axis] = middle + np.array([-0.5, 0.5]) * _SLICE_SHARE * height
         self._clip(box)
         self._editor.said.emit("Page Up and Page Down move the slice. Shift+Z shows the whole cloud.")
 
     def _shift(self, direction: int) -> None:
-        axis, box = np.abs(self._camera.up).argmax(), self._box()
-        low, high = self._editor.document.index.bounds()[:, axis]
-        box[:, axis] += np.ptp(box[:, axis]) / 2 * direction * np.sign(self._camera.up[axis])
+        (axis, sign), box = self._height_axis(), self._box()
+        low, high = self._bounds()[:, axis]
+        ends = np.where(np.isinf(box[:, axis]), (low, high), box[:, axis])
+        box[:, axis] = ends + np.ptp(ends) / 2 * direction * sign
         if box[0, axis] <= high and box[1, axis] >= low:
             self._clip(box)
 
     def _drag(self, axis: int, band: pg.LinearRegionItem) -> None:
         if self._editor.is_open:
-            box = self._box()
-            box[:, axis] = self._editor.document.index.from_file(np.reshape(band.getRegion(), (2, 1)))[
-                :, axis
-            ]
+            box, (offset, unit) = self._box(), self._scale(axis)
+            box[:, axis] = np.sort(np.multiply(band.getRegion(), unit) - offset)
             self._clip(box)
+
+    def _follow_up(self) -> None:
+        if not np.array_equal(self._plotted_up, self._editor.document.up):
+            self._draw_histograms()
 
     def _draw_histograms(self) -> None:
         if not self._plots or not self._editor.is_open:
             return
-        index, sample = self._editor.document.index, self._sample()
+        document, sample, bounds = self._editor.document, self._sample(), self._bounds()
+        self._plotted_up = document.up
         for axis, (plot, band) in enumerate(zip(self._plots, self.ranges, strict=True)):
-            counts, edges = np.histogram(sample[:, axis].astype(float), 60)
+            counts, edges = np.histogram(self._plotted(axis, sample[:, axis]), 60)
+            is_height = document.floor is not None and axis == self._height_axis()[0]
+            plot.setTitle("Height above the floor" if is_height else "XYZ"[axis], size="9pt")
             plot.clear()
-            plot.plot(
-                index.to_file(edges[:, None])[:, axis],
-                np.sqrt(counts),
-                stepMode="center",
-                fillLevel=0,
-                brush="#7d8995",
-                pen=None,
-            )
+            plot.plot(edges, np.sqrt(counts), stepMode="center", fillLevel=0, brush="#7d8995", pen=None)
             plot.addItem(band, ignoreBounds=True)
-            plot.setXRange(*index.to_file(index.bounds())[:, axis], padding=0.05)
+            plot.setXRange(*sorted(self._plotted(axis, bounds[:, axis])), padding=0.05)
         self._mirror_box()
 
     def _mirror_box(self) -> None:
-        for band, ends in zip(self.ranges, self._editor.document.index.to_file(self._box()).T, strict=False):
+        box = np.where(np.isinf(self._box()), self._bounds(), self._box())
+        for axis, band in enumerate(self.ranges):
             if not band.moving and not any(line.moving for line in band.lines):
                 band.blockSignals(True)
-                band.setRegion(ends)
+                band.setRegion(sorted(self._plotted(axis, box[:, axis])))
                 band.blockSignals(False)

@@ -108,7 +108,7 @@ _PARTS: Menu = [
     C("lock_class", "Lock or Unlock Class", "Locked points are never changed", "L", "lock-outline"),
     SEPARATOR,
     *(
-        C(f"part_{place}", f"Choose Part {place}", "Paint with the class that has this key", str(place))
+        C(f"part_{place}", f"Choose Class {place}", "Paint with the class that has this key", str(place))
         for place in range(1, 10)
     ),
 ]
@@ -182,9 +182,30 @@ _EDIT: Menu = [
     ),
     C("cancel", "Cancel Selection", "Drop the stroke or selection under way", "Esc"),
 ]
+_PROFILE: Menu = [
+    C(
+        "tool:above",
+        "Above a Line",
+        "Label all of the profile above a line that you draw",
+        "Shift+A",
+        "arrow-expand-up",
+        False,
+    ),
+    C(
+        "tool:below",
+        "Below a Line",
+        "Label all of the profile below a line that you draw",
+        "Shift+B",
+        "arrow-expand-down",
+        False,
+    ),
+    C("profile_ahead", "Step Ahead", "Move the profile ahead by its width", ".", "chevron-double-right"),
+    C("profile_back", "Step Back", "Move the profile back by its width", ",", "chevron-double-left"),
+    C("close_profile", "Close Profile", "Give the 3D view its room back", "Shift+S", "close"),
+]
 _TOOLS: Menu = [
     C("tool:orbit", "Orbit", "Drag to turn the cloud", "O", "rotate-orbit", True),
-    C("tool:brush", "Brush", "Drag to paint the chosen part", "B", "brush", False),
+    C("tool:brush", "Brush", "Drag to paint the chosen class", "B", "brush", False),
     C(
         "tool:lasso",
         "Lasso or Polygon",
@@ -213,7 +234,7 @@ _TOOLS: Menu = [
     C(
         "tool:fix",
         "Smart Fix",
-        "Choose the right part, then click a wrong region: the model repairs all of it",
+        "Choose the right class, then click a wrong region: the model repairs all of it",
         "F",
         "auto-fix",
         False,
@@ -224,6 +245,24 @@ _TOOLS: Menu = [
         "Click a point to choose its class and its object",
         "I",
         "eyedropper-variant",
+        False,
+    ),
+    SEPARATOR,
+    C(
+        "tool:profile",
+        "Profile",
+        "Click two ends for a section that all tools work in",
+        "S",
+        "chart-bell-curve",
+        False,
+    ),
+    ("In the Profile", _PROFILE),
+    C(
+        "tool:measure",
+        "Measure",
+        "Click two points for their distance; rest on one for its fields",
+        "R",
+        "ruler",
         False,
     ),
     SEPARATOR,
@@ -268,11 +307,20 @@ _VIEW: Menu = [
     C("view:prediction", "Prediction", "Show what the model predicts", "Alt+2", checked=False),
     C("view:both", "Side by Side", "Show labels and prediction under one camera", "Alt+3", checked=False),
     C("view:differences", "Differences", "Show where prediction and labels disagree", "Alt+4", checked=False),
-    C("next_coloring", "Next Coloring", "Color by part, confidence, RGB, height or a field", "C"),
+    C("next_coloring", "Next Coloring", "Color by label, confidence, RGB, height or a field", "C"),
     SEPARATOR,
     C("fit", "Fit", "Frame all that is visible", "Home", "fit-to-screen-outline"),
     ("Look At", _CAMERA),
     ("Up Axis", _UP),
+    C(
+        "tool:level",
+        "Level to a Floor",
+        "Click a floor: heights, slices and profiles then follow it",
+        "Shift+L",
+        "spirit-level",
+        False,
+    ),
+    C("unlevel", "Clear Leveling", "Go by the up axis again"),
     C("orthographic", "Orthographic", "Draw without perspective", "P", "cube-outline", False),
     C("lighting", "Eye-Dome Lighting", "Shade points by their depth against their neighbors", checked=True),
     C("larger_points", "Larger Points", "Draw the points larger", "+ ="),
@@ -300,7 +348,7 @@ _VIEW: Menu = [
     ),
 ]
 _MODEL: Menu = [
-    C("segment", "Segment", "Let the model predict each point's part", "F5", "creation"),
+    C("segment", "Segment", "Let the model predict each point's class", "F5", "creation"),
     C("segment_each", "Segment Each File", "Segment every cloud as soon as it is opened", checked=False),
     C("spread", "Spread", "Predict the rest from a few dabs of each class, without a model", "F6", "blur"),
     C(
@@ -437,7 +485,7 @@ GESTURES = {
     "Hold E": "Erase",
 }
 # Switches that start as they were left. The others would surprise: nobody expects to start out erasing.
-REMEMBERED = ("up", "orthographic", "lighting", "light", "safe_colors", "through")
+REMEMBERED = ("orthographic", "lighting", "light", "safe_colors", "through")
 # These keys mean something else in a text field, so they work only over the cloud.
 VIEWPORT_ONLY = ("confirm", "step_back", "cancel")
 

@@ -157,7 +157,7 @@ class MainWindow(QMainWindow):
         self._view.apply_appearance()
 
     def _restyle(self) -> None:
-        self.annotate.display.orient()
+        self.annotate.display.framing.orient()
         self.align.display.rebuild()
         if self.editor.is_open:
             self.editor.restyled.emit()
@@ -174,6 +174,7 @@ class MainWindow(QMainWindow):
             f"{len(document.cloud):,} points" + f" ({gaps:,} not finite)" * bool(gaps),
             document.scan.status,
         ]
-        self.summary.setText(", ".join([*facts, *["clipped"] * (document.clip is not None)]) + "   ")
+        facts += ["clipped"] * (document.clip is not None) + ["leveled"] * (document.floor is not None)
+        self.summary.setText(", ".join(facts) + "   ")
         columns = document.cloud.source.columns if document.cloud.source else []
         self.summary.setToolTip(dialogs.plain_tooltip("\n".join(f"{name}: {role}" for name, role in columns)))

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from pointviewer.gui.viewport.pointer import CLICK_SLACK, Tool
 from pointviewer.gui.viewport.scene import Pane
 from pointviewer.gui.viewport.view import Hit, Viewport
-from pointviewer.selection.outlines import Outline, Pixel, Polygon, Sweep
+from pointviewer.selection.outlines import LineSide, Outline, Pixel, Polygon, Sweep
 
 
 class Painting(Protocol):
@@ -44,7 +44,7 @@ class _Gesture(Tool):
         self._pane, self._path = None, []
 
     def _corners(self) -> list[QPointF]:
-        return [QPointF(x + self._pane.left, y) for x, y in self._path] if self._pane else []
+        return [QPointF(x + self._pane.left, y + self._pane.top) for x, y in self._path] if self._pane else []
 
     def _outline(self, painter: QPainter, draw: Callable[[], object]) -> None:
         """Twice, dark under bright, so that it shows over any points."""
@@ -97,7 +97,19 @@ class Box(_Gesture):
             self._outline(painter, lambda: painter.drawRect(QRectF(corners[0], corners[-1])))
 
 
-class Lasso(_Gesture):
+class _Corners(_Gesture):
+    """A gesture that may take several clicks."""
+
+    def step_back(self) -> None:
+        del self._path[-1:]
+        if not self._path:
+            self.cancel()
+
+    def camera_moved(self) -> None:
+        self.cancel()  # the corners are places on the screen, and would now enclose something else
+
+
+class Lasso(_Corners):
     """A drag is a lasso. A click starts a polygon, which Enter, a double click or its first corner closes."""
 
     _is_polygon = False
@@ -123,17 +135,9 @@ class Lasso(_Gesture):
             self.cancel()
             self._painting.fill(pane, polygon)
 
-    def step_back(self) -> None:
-        del self._path[-1:]
-        if not self._path:
-            self.cancel()
-
     def cancel(self) -> None:
         super().cancel()
         self._is_polygon = False
-
-    def camera_moved(self) -> None:
-        self.cancel()  # the corners are places on the screen, and would now enclose something else
 
     def draw(self, painter: QPainter, cursor: QPointF | None) -> None:
         if corners := self._corners():
@@ -141,6 +145,42 @@ class Lasso(_Gesture):
                 painter, lambda: painter.drawPolygon(corners if cursor is None else [*corners, cursor])
             )
             self._outline(painter, lambda: painter.drawEllipse(corners[0], 4, 4))
+
+
+class Line(_Corners):
+    """In the profile: all above or below a line. A drag is straight; clicks are corners, until Enter."""
+
+    def __init__(self, painting: Painting, above: bool, astray: Callable[[], object]) -> None:
+        super().__init__(painting)
+        self._above, self._astray = above, astray
+
+    def press(self, position: QPointF) -> None:
+        if self._pane or self._painting.viewport.locate(position)[0].section:
+            self._extend(position)
+        else:
+            self._astray()
+
+    def release(self, position: QPointF) -> None:
+        if len(self._path) == 1 and QLineF(self._corners()[0], position).length() > 2 * CLICK_SLACK:
+            self._extend(position)
+            self.confirm()
+
+    def confirm(self) -> None:
+        if self._pane and len(self._path) > 1:
+            pane, side = self._pane, LineSide(self._path, self._above)
+            self.cancel()
+            self._painting.fill(pane, side)
+
+    def draw(self, painter: QPainter, cursor: QPointF | None) -> None:
+        if pane := self._pane:
+            line = sorted(self._corners() + ([] if cursor is None else [cursor]), key=QPointF.x)
+            edge, shade = pane.top + pane.height * (not self._above), self._painting.ink()
+            shade.setAlpha(40)
+            painter.setClipRect(QRectF(pane.left, pane.top, pane.width, pane.height))
+            self._outline(painter, lambda: painter.drawPolyline(line))
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(shade)
+            painter.drawPolygon([*line, QPointF(line[-1].x(), edge), QPointF(line[0].x(), edge)])
 
 
 class Click(Tool):

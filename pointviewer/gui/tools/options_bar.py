@@ -12,16 +12,21 @@ from pointviewer.gui.tools.object_tool import ObjectTool
 from pointviewer.gui.tools.shape_tool import ShapeTool
 from pointviewer.gui.tools.toolbox import Toolbox
 
-_SWEEPING = ("brush", "lasso", "box")
+_SWEEPING = ("brush", "lasso", "box", "above", "below")
 _ADVICE = {
-    "orbit": "Drag to orbit, right-drag to pan, scroll to zoom. To label, choose a part and the brush (B).",
+    "orbit": "Drag to orbit, right-drag to pan, scroll to zoom. To label, choose a {noun} and the brush (B).",
     "brush": "Hold Space to orbit, E to erase.",
     "lasso": "Drag around points, or click corners and press Enter.",
     "box": "Drag a rectangle. Hold Space to orbit.",
     "shape": "Click a point, then Enter.",
     "object": "Click an object. Click what is missing or too much, then Enter.",
-    "fix": "Choose the right part, then click a region that has a wrong one.",
-    "pick": "Click a point to choose its part.",
+    "fix": "Choose the right {noun}, then click a region that has a wrong one.",
+    "pick": "Click a point to choose its {noun}.",
+    "profile": "Click the two ends of a section, on the cloud or beside it.",
+    "above": "In the profile, drag a line, or click corners and press Enter.",
+    "below": "In the profile, drag a line, or click corners and press Enter.",
+    "measure": "Click two points for their distance. Rest on a point to read all its fields.",
+    "level": "Click the floor.",
 }
 
 
@@ -99,4 +104,4 @@ class OptionsBar(QToolBar):
             self._part.setText(
                 self.fontMetrics().elidedText(self._part.text(), Qt.TextElideMode.ElideMiddle, 240)
             )
-            self._advice.setText(_ADVICE[tool])
+            self._advice.setText(_ADVICE[tool].format(noun=editor.document.noun))

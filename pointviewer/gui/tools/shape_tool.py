@@ -37,7 +37,7 @@ class ShapeTool(PreviewTool[Region]):
         self.pick.clicks = [(hit, True)]
 
         def grow(progress: Progress) -> Region:
-            usable = document.visible_mask(hit.item.shows_prediction)
+            usable = document.visible_mask(hit.item.shows_prediction, hit.pane.section)
             return document.regions(progress).grow(hit.rank, shape, usable)
 
         self.ask("Finding the shape", grow)

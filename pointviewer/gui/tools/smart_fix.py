@@ -24,9 +24,9 @@ class SmartFix(Click):
     def _click(self, hit: Hit) -> None:
         if not self._editor.document.editable(np.array([hit.rank]))[0]:
             return self._editor.said.emit("That point's class is locked.")
-        self._models.when_ready(ASSIST, partial(self._fix, hit.rank, self._editor.part))
+        self._models.when_ready(ASSIST, partial(self._fix, hit, self._editor.part))
 
-    def _fix(self, rank: int, part: int, run: ModelRun) -> None:
+    def _fix(self, hit: Hit, part: int, run: ModelRun) -> None:
         editor, document = self._editor, self._editor.document
         if part not in run.values:
             name = document.classes.get(part).name
@@ -35,11 +35,13 @@ class SmartFix(Click):
             )
 
         def work(progress: Progress) -> tuple[int, np.ndarray, np.ndarray]:
-            return repair(document, run.load(progress), rank, part, progress)
+            return repair(document, run.load(progress), hit.rank, part, progress)
 
         def take(found: tuple[int, np.ndarray, np.ndarray]) -> None:
             classes = run.named_in(document.classes)
-            change = editor.do_for_all("Smart fix", partial(edits.smart_fix, document, *found, classes))
+            change = editor.do_for_all(
+                "Smart fix", partial(edits.smart_fix, document, *found, classes, hit.pane.section)
+            )
             editor.said.emit(
                 f"Points changed by Smart fix: {change.point_count:,}. What you have painted stays."
             )

@@ -20,6 +20,7 @@ from pointviewer.progress import Progress, silent
 from pointviewer.project.change import Change
 from pointviewer.selection.outlines import Outline
 
+_WITHOUT_INK = ("orbit", "pick", "fix", "profile", "measure", "level")
 # Commands that belong to a gesture, or change only how it looks. Any other ends the gesture first.
 _DURING_A_GESTURE = (
     "confirm",
@@ -86,6 +87,10 @@ class Toolbox(QObject):
         self._actions[f"tool:{name}"].setChecked(True)
         self._switch_tool()
 
+    def go_back(self) -> None:
+        """To the tool that was in use before one that serves for a single click."""
+        self.use(self._before_picking)
+
     def brush_radius(self) -> float:
         return self.size.value()
 
@@ -149,9 +154,8 @@ class Toolbox(QObject):
         return self._editor.part
 
     def _select(self, pane: Pane, outline: Outline, progress: Progress) -> np.ndarray:
-        return pane.selector(pane.items[0]).select(
-            outline, not self._actions["through"].isChecked(), progress
-        )
+        through = self._actions["through"].isChecked() or pane.section is not None
+        return pane.selector(pane.items[0]).select(outline, not through, progress)
 
     def _erasing(self) -> bool:
         return self._actions["erase"].isChecked() or Qt.Key.Key_E in self._pointer.held_keys
@@ -161,14 +165,14 @@ class Toolbox(QObject):
 
     def _switch_tool(self) -> None:
         name = self._actions.choice("tool")
-        if name != "pick":
+        if name not in ("pick", "level"):
             self._before_picking = name
         self._pointer.use(self.tools[name])
 
     def _switch_ink(self, switched: str, *others: str) -> None:
         for other in others:
             self._actions[other].setChecked(False)
-        if self._actions[switched].isChecked() and self._actions.choice("tool") in ("orbit", "pick", "fix"):
+        if self._actions[switched].isChecked() and self._actions.choice("tool") in _WITHOUT_INK:
             self.use("brush")
 
     def _pick_part(self, hit: Hit) -> None:
@@ -180,7 +184,7 @@ class Toolbox(QObject):
         )
         self._editor.choose_part(int(layer[row := document.index.rows[hit.rank]]))
         self._editor.choose_objects([*filter(None, [document.objects.key_at(row)])])
-        self.use(self._before_picking)
+        self.go_back()
 
     def _step_back(self) -> None:
         self._pointer.tool.step_back()

@@ -7,6 +7,7 @@ import numpy as np
 from pointviewer.geometry.level import axis_vector, level_frame
 from pointviewer.selection.outlines import Pixel
 from pointviewer.selection.projection import Projection
+from pointviewer.selection.volumes import Section
 
 # (turn, elevation) in degrees. "Front" looks at the side that faces +X.
 STANDARD_VIEWS = {
@@ -29,6 +30,16 @@ class Camera:
     up: np.ndarray = field(default_factory=lambda: axis_vector("+z"))
     perspective: bool = True
     scene_radius: float = 1.0
+    _fitted: tuple = ()
+
+    @property
+    def is_fitted(self) -> bool:
+        """Neither zoomed nor panned since it framed the cloud."""
+        return self._fitted == (*self.pivot, self.distance)
+
+    def pixels_per_unit(self, width: float, height: float) -> float:
+        """As far away as the pivot."""
+        return min(width, height) / 2 / _HALF_ANGLE / self.distance
 
     def axes(self) -> np.ndarray:
         """(3, 3): the directions right, down and away, as rows."""
@@ -44,7 +55,7 @@ class Camera:
         to_eye = np.eye(4)
         to_eye[:3, :3] = self.axes()
         to_eye[:3, 3] = (0, 0, self.distance) - to_eye[:3, :3] @ self.pivot
-        focal = min(width, height) / 2 / _HALF_ANGLE / (1 if self.perspective else self.distance)
+        focal = self.pixels_per_unit(width, height) * (self.distance if self.perspective else 1)
         to_eye = to_eye if placement is None else to_eye @ placement
         return Projection(to_eye, width, height, focal, self.perspective, self.distance / 500)
 
@@ -62,6 +73,15 @@ class Camera:
     def point_at(self, pixel: Pixel, width: float, height: float) -> np.ndarray:
         """The point under `pixel` that is as deep as the pivot."""
         return self.pivot + self._across(pixel[0] - width / 2, pixel[1] - height / 2, width, height)
+
+    def level_with(self, point: np.ndarray, pixel: Pixel, width: float, height: float) -> np.ndarray:
+        """The place under `pixel` that is as high as `point`; seen from the side, as deep as the pivot."""
+        spot, away = self.point_at(pixel, width, height), self.axes()[2]
+        ray = spot - self.pivot + away * self.distance if self.perspective else away * self.distance
+        if abs(ray @ self.up) < 0.1 * self.distance:
+            return spot
+        steps = (point - spot) @ self.up / (ray @ self.up)
+        return spot if self.perspective and steps <= -1 else spot + steps * ray
 
     def zoom(self, factor: float, anchor: np.ndarray) -> None:
         """Scale the distance, keeping `anchor` where it is on the screen."""
@@ -81,9 +101,54 @@ class Camera:
         self.scene_radius = float(np.linalg.norm(np.ptp(kept, axis=0))) / 2 or 1.0
         needed = np.maximum(abs(right) / width, abs(down) / height) * min(width, height) / _HALF_ANGLE * 1.12
         self.distance = max(float(np.max(needed - away * self.perspective)), self.scene_radius)
+        self._fitted = (*self.pivot, self.distance)
+
+    def look_at_some(self, points: np.ndarray, width: float, height: float) -> None:
+        """If none of the (N, 3) points is well within the picture, pan to the nearest."""
+        x, y, _ = self.projection(width, height).project(points)
+        if len(points) and not ((abs(x / width - 0.5) < 0.4) & (abs(y / height - 0.5) < 0.4)).any():
+            self.pivot = points[np.linalg.norm(points - self.pivot, axis=1).argmin()].astype(float)
 
     def _across(self, right: float, down: float, width: float, height: float) -> np.ndarray:
-        return (right, down, 0) @ self.axes() * (2 * _HALF_ANGLE * self.distance / min(width, height))
+        return (right, down, 0) @ self.axes() / self.pixels_per_unit(width, height)
+
+
+@dataclass(eq=False, kw_only=True)
+class ProfileCamera(Camera):
+    """Looks squarely at a section, and cannot turn. Its distance is the length that the pane spans."""
+
+    section: Section
+    perspective: bool = False
+
+    def axes(self) -> np.ndarray:
+        along, ahead, up = self.section.axes
+        return np.array([along, -up, ahead])
+
+    def pixels_per_unit(self, width: float, height: float) -> float:
+        return width / self.distance
+
+    def fit(self, points: np.ndarray, width: float, height: float) -> None:
+        """The whole length of the section, and the heights of these points in it."""
+        low, high = self.section.rise(points)
+        self.pivot = self.section.placed(np.array([self.section.length / 2, 0, (low + high) / 2]))
+        self.distance = max(1.03 * self.section.length, 1.12 * (high - low) * width / height)
+        self.scene_radius = max(self.distance, self.section.width)
+        self._fitted = (*self.pivot, self.distance)
+
+    def move_to(self, section: Section, points: np.ndarray, width: float, height: float) -> None:
+        """To a parallel section with these points. The picture shifts only if it would lose them."""
+        was_fitted = self.is_fitted
+        self.pivot = section.placed(self.section.local(self.pivot))
+        self.section, self.scene_radius = section, max(self.scene_radius, section.width)
+        along, _, rise = (section.local(points) - section.local(self.pivot)).T
+        reach = np.array([width, height]) / 2 / self.pixels_per_unit(width, height)
+        rise = rise[np.abs(along) <= reach[0]]
+        if was_fitted:
+            self._fitted = (*self.pivot, self.distance)
+            if (np.abs(rise) > reach[1]).any():
+                self.fit(points, width, height)
+        elif len(rise) and (np.abs(rise) > reach[1]).all():
+            self.pivot = self.pivot + rise[np.abs(rise).argmin()] * section.up
 
 
 def distance_showing(radius: float) -> float:

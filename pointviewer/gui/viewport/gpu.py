@@ -36,7 +36,9 @@ class Program:
             if isinstance(value, int):
                 GL.glUniform1i(location, int(value))
             elif numbers.ndim == 2:
-                GL.glUniformMatrix4fv(location, 1, True, np.ascontiguousarray(numbers))
+                getattr(GL, f"glUniformMatrix{len(numbers)}fv")(
+                    location, 1, True, np.ascontiguousarray(numbers)
+                )
             else:
                 getattr(GL, f"glUniform{numbers.size}f")(location, *numbers.ravel().tolist())
 

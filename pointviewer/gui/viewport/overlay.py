@@ -7,6 +7,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
+from pointviewer.gui.viewport.scales import draw_profile_axes, draw_scale_bar
 from pointviewer.gui.viewport.scene import Pane
 from pointviewer.gui.viewport.tints import RAMP_STOPS
 
@@ -33,20 +34,27 @@ class Overlay(QWidget):
                 painter.drawText(self.rect(), _CENTER, self.placeholder)
             for pane in self.panes:
                 painter.save()
-                painter.translate(pane.left, 0)
+                painter.translate(pane.left, pane.top)
+                if pane.section:
+                    draw_profile_axes(painter, pane, self.ink)
                 painter.setClipRect(QRectF(0, 0, pane.width, pane.height))
                 self._draw_frame(painter, pane)
-                self._draw_ramp(painter, pane)
-                _draw_axes(painter, pane)
+                if not pane.section:
+                    self._draw_ramp(painter, pane)
+                    _draw_axes(painter, pane)
+                if pane.has_scale_bar:
+                    draw_scale_bar(painter, pane, self.ink)
                 _draw_marks(painter, pane)
                 for decorate in self.decorations:
+                    painter.save()
                     decorate(painter, pane)
+                    painter.restore()
                 painter.restore()
             if self.draw_tool:
                 self.draw_tool(painter)
 
     def _draw_frame(self, painter: QPainter, pane: Pane) -> None:
-        if pane.left:
+        if pane.left and not pane.section:
             painter.setPen(QColor(128, 138, 150, 120))
             painter.drawLine(QLineF(0.5, 0, 0.5, pane.height))
         painter.setPen(self.ink)

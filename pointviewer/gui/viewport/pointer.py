@@ -17,6 +17,7 @@ class Tool:
 
     drags = False
     paints_on_press = False  # then a double click is just two quick dabs
+    follows_cursor = False  # it draws something at the cursor, though it does not drag
     cursor = Qt.CursorShape.ArrowCursor
 
     def press(self, position: QPointF) -> None: ...
@@ -48,14 +49,14 @@ class Pointer(QObject):
         self.viewport = viewport
         self.tool = Tool()
         self.held_keys: set[int] = set()
-        self._position: QPointF | None = None
+        self.position: QPointF | None = None
         self._pressed_at = QPointF()
         self._camera_pane: Pane | None = None  # set while a drag moves that pane's camera
         self._tool_is_down = False
         self._hover = QTimer(self, singleShot=True, interval=30)
         self._hover.timeout.connect(self._report_hover)
         viewport.overlay.draw_tool = lambda painter: self.tool.draw(
-            painter, None if self._navigating else self._position
+            painter, None if self._navigating else self.position
         )
         viewport.camera_moved.connect(lambda: self.tool.camera_moved())
         viewport.installEventFilter(self)
@@ -71,9 +72,9 @@ class Pointer(QObject):
 
     def interrupt(self) -> None:
         """End whatever gesture is under way, keeping what a stroke has painted."""
-        if self._tool_is_down and self._position:
+        if self._tool_is_down and self.position:
             self._tool_is_down = False
-            self.tool.release(self._position)
+            self.tool.release(self.position)
         self.cancel()
 
     def cancel(self) -> None:
@@ -88,7 +89,7 @@ class Pointer(QObject):
         elif kind == QEvent.Type.FocusOut:
             self.held_keys.clear()
         elif kind == QEvent.Type.Leave and not self._tool_is_down:
-            self._position = None
+            self.position = None
             self._hover.start()
         elif isinstance(event, QMouseEvent | QWheelEvent):
             if self.viewport.panes:
@@ -102,7 +103,7 @@ class Pointer(QObject):
         return False
 
     def _on_mouse(self, event: QMouseEvent | QWheelEvent) -> None:
-        previous, self._position = self._position or event.position(), event.position()
+        previous, self.position = self.position or event.position(), event.position()
         if isinstance(event, QWheelEvent):
             self._zoom(event)
         elif event.type() == QEvent.Type.MouseMove:
@@ -129,7 +130,8 @@ class Pointer(QObject):
         if self._tool_is_down:
             self.tool.drag(event.position())
         elif (pane := self._camera_pane) and event.buttons():
-            if event.buttons() == _LEFT and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+            if event.buttons() == _LEFT and not shifted and not pane.section:
                 pane.camera.orbit(step.x(), step.y())
             else:
                 pane.camera.pan(step.x(), step.y(), pane.width, pane.height)
@@ -179,9 +181,9 @@ class Pointer(QObject):
         self.viewport.move_camera()
 
     def _report_hover(self) -> None:
-        self.hovered.emit(self.viewport.pick(self._position) if self._position else None)
+        self.hovered.emit(self.viewport.pick(self.position) if self.position else None)
 
     def _show_tool(self) -> None:
         self.viewport.setCursor(Qt.CursorShape.OpenHandCursor if self._navigating else self.tool.cursor)
-        if self.tool.drags:
+        if self.tool.drags or self.tool.follows_cursor:
             self.viewport.overlay.update()

@@ -9,6 +9,7 @@ from OpenGL import GL
 from pointviewer.gui.viewport.budget import Budget, share_out
 from pointviewer.gui.viewport.gpu import Buffers, Canvas, Program, new_texture
 from pointviewer.gui.viewport.scene import Pane, PointItem
+from pointviewer.selection.volumes import Volume
 
 PALETTE_SIDE = 128
 _UPLOAD_SECONDS = 0.03
@@ -25,11 +26,11 @@ class Appearance:
 
     def diameter(self, item: PointItem, focal: float) -> tuple[float, float, float]:
         """In logical pixels: at depth 1, the least, the most. Points are about as wide as their gaps."""
-        least = 2.0 if len(item.index) > 100 else 8.0
+        least, most = item.diameters if len(item.index) > 100 else (8.0, 16.0)
         return (
             1.25 * item.spacing * focal * self.point_scale,
             max(1.0, least * self.point_scale),
-            16 * self.point_scale,
+            most * self.point_scale,
         )
 
 
@@ -55,16 +56,20 @@ class Renderer:
         ):
             return False
         self._canvases += [Canvas() for _ in panes[len(self._canvases) :]]
-        views = [(pane.view(), pixel_ratio) for pane in panes]
-        fresh, self._views = views != self._views, views
+        views = [(pane, pane.view(), pixel_ratio) for pane in panes]
+        changed = [view not in self._views[place : place + 1] for place, view in enumerate(views)]
+        self._views = views
         GL.glDisable(GL.GL_BLEND)
         GL.glEnable(GL.GL_PROGRAM_POINT_SIZE)
         GL.glEnable(GL.GL_DEPTH_TEST)
         GL.glDepthFunc(GL.GL_LEQUAL)  # so that an edited block can be drawn again over its old self
         GL.glClearColor(*self.appearance.background, 1.0)
         start, drawn, lacking = time.perf_counter(), 0, 0
-        budget = self.budget.points(fresh) // max(1, len(items))
-        for pane, canvas in zip(panes, self._canvases, strict=False):
+        sharing = sum(len(pane.items) for pane, fresh in zip(panes, changed, strict=True) if fresh) or len(
+            items
+        )
+        budget = self.budget.points(any(changed)) // max(1, sharing)
+        for pane, canvas, fresh in zip(panes, self._canvases, changed, strict=False):
             canvas.bind((max(1, round(pane.width * pixel_ratio)), max(1, round(pane.height * pixel_ratio))))
             self._bind_palette(upload=fresh)
             if fresh:
@@ -78,14 +83,15 @@ class Renderer:
         self.budget.learn(drawn, time.perf_counter() - start)
         return not lacking
 
-    def present(self, panes: list[Pane], pixel_ratio: float, framebuffer: int) -> None:
+    def present(self, panes: list[Pane], height: int, pixel_ratio: float, framebuffer: int) -> None:
         GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)
         GL.glClearColor(*self.appearance.background, 1.0)
         GL.glClear(GL.GL_COLOR_BUFFER_BIT)
         GL.glDisable(GL.GL_DEPTH_TEST)
         self.buffers.bind([None] * 4)
         for pane, canvas, _ in zip(panes, self._canvases, self._views, strict=False):
-            GL.glViewport(round(pane.left * pixel_ratio), 0, *canvas.size)
+            bottom = height - pane.top - pane.height
+            GL.glViewport(round(pane.left * pixel_ratio), round(bottom * pixel_ratio), *canvas.size)
             for unit, texture in ((GL.GL_TEXTURE1, canvas.depths), (GL.GL_TEXTURE0, canvas.colors)):
                 GL.glActiveTexture(unit)
                 GL.glBindTexture(GL.GL_TEXTURE_2D, texture)
@@ -108,10 +114,7 @@ class Renderer:
         """Returns how many points were drawn, and how many are still to draw."""
         selector = pane.selector(item)
         projection, screen = selector.projection, np.array([pane.width, pane.height])
-        clip = np.array([[-3e38] * 3, [3e38] * 3]) if item.clip is None else item.clip
         in_view = selector.footprints.touching(np.zeros(2), screen)
-        if item.clip is not None:
-            in_view &= ((item.index.high >= clip[0]) & (item.index.low <= clip[1])).all(axis=1)
         wanted = (item.index.sizes - item.drawn) * in_view
         counts = share_out(wanted, selector.footprints, screen, budget)
         if counts.any():
@@ -124,8 +127,9 @@ class Renderer:
                 perspective=projection.perspective,
                 depth_range=_depth_range(pane),
                 diameter=(size, least, most),
-                clip_low=clip[0],
-                clip_high=clip[1],
+                **_volume_uniforms(item.volumes),
+                label_opacity=item.label_opacity,
+                tint_shades=item.tint_shades,
                 coloring=item.coloring,
                 has_tint=item.tint is not None,
                 shows_prediction=item.shows_prediction,
@@ -148,7 +152,17 @@ class Renderer:
         ]
         # Points are flat discs, so a surface's slope shows only from one disc to the next.
         reach = float(np.clip(1.3 * max(gaps, default=0), 2, 12))
-        return reach, float(depth_span * projection.focal / reach) * self.appearance.lighting
+        is_lit = self.appearance.lighting and pane.section is None
+        return reach, float(depth_span * projection.focal / reach) * is_lit
+
+
+def _volume_uniforms(volumes: list[Volume]) -> dict[str, object]:
+    uniforms: dict[str, object] = {"volume_count": len(volumes)}
+    for place, volume in enumerate(volumes):
+        low, high = volume.limits.clip(-3e38, 3e38)
+        for name, value in {"axes": volume.axes, "low": low, "high": high}.items():
+            uniforms[f"volumes[{place}].{name}"] = value
+    return uniforms
 
 
 def _depth_range(pane: Pane) -> tuple[float, float]:

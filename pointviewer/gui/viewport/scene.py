@@ -7,9 +7,10 @@ from enum import IntEnum
 import numpy as np
 
 from pointviewer.geometry.blocks import PointIndex
-from pointviewer.gui.viewport.camera import Camera
-from pointviewer.selection.projection import BlockFootprints, block_footprints
+from pointviewer.gui.viewport.camera import Camera, ProfileCamera
+from pointviewer.selection.projection import BlockFootprints, Projection, block_footprints
 from pointviewer.selection.screen import Selector
+from pointviewer.selection.volumes import Section, Volume, blocks_within, sample_blocks
 
 
 class Coloring(IntEnum):
@@ -42,12 +43,16 @@ class PointItem:
     shows_paint: bool = False
     color: tuple[float, float, float] = (0.7, 0.7, 0.7)
     placement: np.ndarray = field(default_factory=lambda: np.eye(4))  # positions -> scene
-    clip: np.ndarray | None = None
+    label_opacity: float = 1.0  # of the classes' colors over the tint
+    tint_shades: bool = False  # the tint gives only lightness, so that the classes' colors stand out
+    volumes: list[Volume] = field(default_factory=list)  # at most two; only what is inside all is drawn
+    diameters: tuple[float, float] = (2.0, 16.0)  # the least and the greatest, in pixels
     visible: Callable[[np.ndarray], np.ndarray] | None = None  # what the shader hides, for picking
 
     def __post_init__(self) -> None:
         spacings = self.index.spacing
         self.spacing = float(np.median(spacings)) if len(spacings) else 0.0
+        self.unclipped = blocks_within(self.index, self.volumes)
         self.drawn = np.zeros(len(spacings), np.int64)  # how many points of each block the picture holds
 
     def attributes(self) -> list[Attribute | None]:
@@ -90,11 +95,23 @@ class Pane:
     ramp: tuple[str, str] | None = None  # the texts at the two ends of a color scale
     lines: np.ndarray | None = None  # (K, 2, 3) in the scene
     markers: np.ndarray | None = None  # (K, 3) in the scene, numbered from 1
+    unit: str = ""  # what follows a length
+    has_scale_bar: bool = False
+    start_height: float = 0.0  # of a profile's section
     left: float = 0.0
+    top: float = 0.0
     width: float = 1.0
     height: float = 1.0
     _footprints: dict[PointItem, BlockFootprints] = field(default_factory=dict)
     _footprints_view: tuple = ()
+
+    @property
+    def section(self) -> Section | None:
+        """What it shows, if it is the profile."""
+        return self.camera.section if isinstance(self.camera, ProfileCamera) else None
+
+    def projection(self) -> Projection:
+        return self.camera.projection(self.width, self.height)
 
     def view(self) -> tuple:
         return (*self.camera.state(), self.width, self.height)
@@ -104,13 +121,13 @@ class Pane:
         if self._footprints_view != self.view():
             self._footprints, self._footprints_view = {}, self.view()
         if item not in self._footprints:
-            self._footprints[item] = block_footprints(item.index, projection)
+            self._footprints[item] = block_footprints(item.index, projection, item.unclipped)
         return Selector(item.index, projection, self._footprints[item], item.visible)
 
-    def visible_sample(self) -> np.ndarray:
+    def visible_sample(self, count: int = 20_000) -> np.ndarray:
         """(K, 3) in the scene: enough of what is shown to frame it."""
         samples = [np.empty((0, 3))]
         for item in self.items:
-            ranks = item.index.sample_ranks()
+            ranks = sample_blocks(item.index, item.unclipped, count)
             samples.append(item.in_scene(ranks[item.visible(ranks)] if item.visible else ranks))
         return np.concatenate(samples)

@@ -24,6 +24,14 @@ _OBJECT_COLORS = np.array(
 )
 
 
+def has_colors(index: PointIndex, colors: np.ndarray | None) -> bool:
+    """Many LAS files have the fields for color, and black or white in all of them."""
+    if colors is None:
+        return False
+    sample = colors[index.rows[index.sample_ranks()]]
+    return bool(sample.any() and (sample < 255).any())
+
+
 def own_colors(index: PointIndex, colors: np.ndarray) -> Attribute:
     def fetch(ranks: slice) -> np.ndarray:
         rows = index.rows[ranks]

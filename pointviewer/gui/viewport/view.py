@@ -13,9 +13,12 @@ from PySide6.QtWidgets import QWidget
 from pointviewer.gui.viewport.camera import Camera, distance_showing
 from pointviewer.gui.viewport.overlay import Overlay
 from pointviewer.gui.viewport.renderer import Appearance, Renderer
+from pointviewer.gui.viewport.scales import AXIS_MARGINS
 from pointviewer.gui.viewport.scene import Pane, PointItem
 from pointviewer.selection.outlines import Pixel
 
+PROFILE_GAP = 32  # pixels between the 3D view and the profile, for the profile's controls
+PROFILE_SAMPLE = 300_000  # points near a section that it is framed by
 _REST_MILLISECONDS = 60  # the camera counts as resting after this long
 _SECONDS_BETWEEN_PREVIEWS = 0.4
 
@@ -28,7 +31,10 @@ class Hit:
 
 
 class Viewport(GLViewWidget):
+    """3D panes side by side, and below them the profile if there is one."""
+
     camera_moved = Signal()
+    laid_out = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,15 +50,38 @@ class Viewport(GLViewWidget):
         self.setMinimumSize(240, 180)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._presented_at = 0.0
+        self._split = 0.56  # the 3D view's share of the height, above a profile
         self._fitted: tuple[list[tuple], tuple[int, int]] = ([], (0, 0))
+        self._profile_size = (0.0, 0.0)
         self._refiner = QTimer(self, singleShot=True)
         self._refiner.timeout.connect(self._refine)
         self._flight = QVariantAnimation(self, startValue=0.0, endValue=1.0, duration=350)
         self._flight.valueChanged.connect(self._fly)
         self._route = np.zeros((2, 4))  # pivot and distance, before and after
 
+    @property
+    def profile(self) -> Pane | None:
+        """It is the last of the panes."""
+        return self.panes[-1] if self.panes and self.panes[-1].section else None
+
+    @property
+    def panes_3d(self) -> list[Pane]:
+        return [pane for pane in self.panes if not pane.section]
+
     def cameras(self) -> list[Camera]:
-        return list(dict.fromkeys(pane.camera for pane in self.panes))
+        """Those that turn."""
+        return list(dict.fromkeys(pane.camera for pane in self.panes_3d))
+
+    def show_profile(self, pane: Pane | None) -> None:
+        """Unlike `show_panes`, this keeps what has been drawn of the 3D view."""
+        self.panes = self.overlay.panes = [*self.panes_3d, pane] if pane else self.panes_3d
+        self._lay_out()
+        self.move_camera()
+
+    def split_at(self, y: float) -> None:
+        self._split = float(np.clip(y / self.height(), 0.15, 0.8))
+        self._lay_out()
+        self.move_camera()
 
     def show_panes(self, panes: list[Pane]) -> None:
         self.panes = self.overlay.panes = panes
@@ -83,6 +112,14 @@ class Viewport(GLViewWidget):
         self.camera_moved.emit()
 
     def fit(self) -> None:
+        self.fit_profile()
+        self._fit_3d()
+
+    def fit_profile(self) -> None:
+        if pane := self.profile:
+            pane.camera.fit(pane.visible_sample(PROFILE_SAMPLE), pane.width, pane.height)
+
+    def _fit_3d(self) -> None:
         for camera in self.cameras():
             pane = next(pane for pane in self.panes if pane.camera is camera)
             camera.fit(pane.visible_sample(), pane.width, pane.height)
@@ -97,8 +134,10 @@ class Viewport(GLViewWidget):
 
     def locate(self, position: QPointF, pane: Pane | None = None) -> tuple[Pane, Pixel]:
         """The pane under a mouse position, unless one is given, and the position within it."""
-        pane = pane or self.panes[int(np.clip(position.x() // self.panes[0].width, 0, len(self.panes) - 1))]
-        return pane, (position.x() - pane.left, position.y())
+        if pane is None:
+            row = [self.profile] if self.profile and position.y() >= self.panes[0].height else self.panes_3d
+            pane = row[int(np.clip(position.x() // row[0].width, 0, len(row) - 1))]
+        return pane, (position.x() - pane.left, position.y() - pane.top)
 
     def pick(self, position: QPointF) -> Hit | None:
         if not self.panes:
@@ -130,7 +169,9 @@ class Viewport(GLViewWidget):
         # The very first points make the driver compile its shaders, which gets a turn of its own.
         if self._presented_at:
             self.complete = self.renderer.advance(self.panes, self.devicePixelRatioF())
-        self.renderer.present(self.panes, self.devicePixelRatioF(), self.defaultFramebufferObject())
+        self.renderer.present(
+            self.panes, self.height(), self.devicePixelRatioF(), self.defaultFramebufferObject()
+        )
         self._presented_at = time.perf_counter()
         if not self.complete and not self._refiner.isActive():
             self._refiner.start(_REST_MILLISECONDS)
@@ -155,9 +196,16 @@ class Viewport(GLViewWidget):
         )
 
     def _lay_out(self) -> None:
-        for place, pane in enumerate(self.panes):
-            pane.width, pane.height = max(1, self.width() // len(self.panes)), max(1, self.height())
+        for place, pane in enumerate(self.panes_3d):
+            pane.width, pane.height = self._pane_size()
             pane.left = place * pane.width
+        if profile := self.profile:
+            profile.left, profile.top = AXIS_MARGINS[0], self.panes[0].height + PROFILE_GAP
+            profile.width = max(1, self.width() - profile.left)
+            profile.height = max(1, self.height() - profile.top - AXIS_MARGINS[1])
+            if profile.camera.is_fitted and self._profile_size != (profile.width, profile.height):
+                self.fit_profile()
+            self._profile_size = profile.width, profile.height
         # A view that was fitted, and has not been moved since, stays fitted when its pane changes size.
         states, size = self._fitted
         if (
@@ -165,10 +213,12 @@ class Viewport(GLViewWidget):
             and size != self._pane_size()
             and states == [camera.state() for camera in self.cameras()]
         ):
-            self.fit()
+            self._fit_3d()
+        self.laid_out.emit()
 
     def _pane_size(self) -> tuple[int, int]:
-        return self.width() // max(1, len(self.panes)), self.height()
+        height = round(self.height() * self._split) if self.profile else self.height()
+        return max(1, self.width() // max(1, len(self.panes_3d))), max(1, height)
 
     def _advance(self) -> None:
         assert self.renderer is not None

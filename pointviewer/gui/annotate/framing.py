@@ -1,0 +1,102 @@
+"""Which way is up, and what a newly opened file is seen from: its own view, or the folder's."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QTimer
+
+from pointviewer.geometry.level import axis_vector, lies_on_floor, usual_up
+from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.shell.settings import settings
+from pointviewer.gui.viewport.camera import Camera
+from pointviewer.gui.viewport.view import Viewport
+from pointviewer.labeling.carrying import Passage, carry_limits, passage
+from pointviewer.labeling.document import Document
+from pointviewer.selection.volumes import Section
+
+
+class Framing:
+    """Owns the 3D view's camera, and keeps the document's up direction."""
+
+    def __init__(self, editor: Editor, viewport: Viewport) -> None:
+        self._editor, self._viewport = editor, viewport
+        self.camera = Camera()
+        self._floors: dict[Path, tuple[np.ndarray, np.ndarray]] = {}  # in the file's coordinates, with up
+        editor.actions.about_to_run.connect(self._note_axis)
+
+    def orient(self) -> None:
+        """Bring the camera and the document in line with the View menu, or with the leveled floor."""
+        actions = self._editor.actions
+        self.camera.perspective = not actions["orthographic"].isChecked()
+        if not self._editor.is_open:
+            return
+        document, axis = self._editor.document, actions.choice("up")
+        floor, up = self._floors.get(document.path) or (
+            None,
+            usual_up(document.index) if axis == "auto" else axis_vector(axis),
+        )
+        if not np.array_equal(up, document.up) and (floor is not None or document.floor is not None):
+            document.clip = None  # it stood on the old floor
+        document.floor = None if floor is None else document.index.from_file(floor)
+        self.camera.up = document.up = up
+
+    def level(self, floor: tuple[np.ndarray, np.ndarray] | None) -> None:
+        """To a position on the floor and the direction up, or with None to the up axis again."""
+        document = self._editor.document
+        self._floors.pop(document.path, None)
+        if floor:
+            self._floors[document.path] = document.index.to_file(floor[0]), floor[1]
+        self.orient()
+        self._editor.restyled.emit()
+        self._viewport.fit()
+
+    def start_folder(self) -> None:
+        document, first = self._editor.document, Camera()
+        self.camera.turn, self.camera.elevation = first.turn, first.elevation
+        self._editor.actions[f"up:{_axes_by_folder().get(str(document.project.folder), 'auto')}"].setChecked(
+            True
+        )
+        self.orient()
+
+    def follow(self, old: Document) -> Passage | None:
+        """Take over what still makes sense from the file that was on show."""
+        new = self._editor.document
+        if (
+            (floor := self._floors.get(old.path))
+            and len(new.index)
+            and lies_on_floor(new.index, new.index.from_file(floor[0]), floor[1])
+        ):
+            self._floors.setdefault(new.path, floor)
+        self.orient()
+        way = passage(old, new)
+        if (remarks := carry_limits(old, new, way)) and not new.scan.notes:
+            # Later, since opening a file clears the status bar.
+            QTimer.singleShot(0, self._editor, lambda: self._editor.said.emit(" ".join(remarks)))
+        return way
+
+    def frame(self, way: Passage | None) -> None:
+        """Once the new file is shown: keep the zoom if the user has zoomed, and look at some points."""
+        if way is None or self.camera.is_fitted:
+            return self._viewport.fit()
+        pane = self._viewport.panes[0]
+        self.camera.pivot = self.camera.pivot + way.shift
+        self.camera.look_at_some(pane.visible_sample(200_000), pane.width, pane.height)
+        self._viewport.move_camera()
+
+    def _note_axis(self, command: str) -> None:
+        group, _, axis = command.partition(":")
+        if group == "up" and self._editor.is_open:
+            self._floors.pop(self._editor.document.path, None)
+            settings().setValue("up_axes", _axes_by_folder() | {str(self._editor.project.folder): axis})
+
+
+def carried_section(section: Section | None, way: Passage | None) -> Section | None:
+    """A profile stays open over clouds of one place."""
+    if section and way and way.same_place:
+        return replace(section, start=section.start + way.shift, end=section.end + way.shift)
+    return None
+
+
+def _axes_by_folder() -> dict[str, str]:
+    return settings().value("up_axes", {})  # type: ignore[return-value]
