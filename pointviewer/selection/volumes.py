@@ -79,6 +79,11 @@ class Section:
         """The reverse of `local`."""
         return self.start + local @ self.axes
 
+    def cuts(self, corners: np.ndarray) -> bool:
+        """Whether the slab reaches between these (N, 3) corners of a body."""
+        ahead = self.local(corners)[:, 1]
+        return bool(ahead.min() <= self.width / 2 and ahead.max() >= -self.width / 2)
+
     def rise(self, positions: np.ndarray) -> tuple[float, float]:
         """How far above the start the lowest and highest of these are, but for a few strays far off."""
         if not len(rises := self.local(positions)[:, 2]):

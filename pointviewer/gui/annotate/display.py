@@ -53,6 +53,7 @@ class Display(QObject):
         self._profile_camera: ProfileCamera | None = None
         self._document_shown: Document | None = None
         self._coloring_is_chosen = False  # by the user, in this folder
+        self._coloring_offered = ""
         self._opened_blank = False  # without color or labels, so that only its heights tell things apart
         self._has_colors = False
         self._unit = ""
@@ -160,7 +161,7 @@ class Display(QObject):
     def _start_folder(self) -> None:
         classes = self._editor.document.classes
         self._editor.part = next(iter(classes.values), classes.unlabeled[0])
-        self._coloring_is_chosen = False
+        self._coloring_is_chosen, self._coloring_offered = False, self.coloring.currentText()
         self.opacity.blockSignals(True)
         self.opacity.setValue(100)
         self.opacity.blockSignals(False)
@@ -217,8 +218,10 @@ class Display(QObject):
         ]
         self.coloring.clear()
         self.coloring.addItems([*offered, *(_FIELD + name for name in scalars)])
+        self._coloring_is_chosen |= chosen != self._coloring_offered
         is_kept = self._coloring_is_chosen and self.coloring.findText(chosen) >= 0
         self.coloring.setCurrentText(chosen if is_kept else self._usual_coloring())
+        self._coloring_offered = self.coloring.currentText()
         for action in self._opacity_actions:
             action.setVisible(self._blends())
 

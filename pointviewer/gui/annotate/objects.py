@@ -172,10 +172,9 @@ class ObjectCommands:
             ]
         colors, origin = editor.colors(), document.index.origin
         for found in shown:
-            x, y, _ = projection.project(
-                document.objects.box(found, document.up).edges().reshape(-1, 3) - origin
-            )
-            if x.min() > -1e6:
+            corners = document.objects.box(found, document.up).edges().reshape(-1, 3) - origin
+            x, y, _ = projection.project(corners)
+            if x.min() > -1e6 and (pane.section is None or pane.section.cuts(corners)):
                 is_chosen = found.key in chosen
                 painter.setPen(
                     QPen(

@@ -208,9 +208,7 @@ class AnnotateTab(QMainWindow):
 
     def _show_viewport(self) -> None:
         self._read_out(None)
-        title = "Parts" if self.editor.document.is_shape else "Classes"
-        self.docks["Parts"].setWindowTitle(title)
-        self.editor.actions.submenus["Parts"].setTitle(title)
+        self.docks["Parts"].setWindowTitle("Parts" if self.editor.document.is_shape else "Classes")
         self._pages.setCurrentWidget(self.viewport)
         if not self.files.list.hasFocus():
             self.viewport.setFocus()

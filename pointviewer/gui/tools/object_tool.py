@@ -78,6 +78,8 @@ class ObjectTool(PreviewTool[np.ndarray]):
     def _draw_clicks(self, painter: QPainter, pane: Pane) -> None:
         painter.setPen(QPen(QColor("black"), 1.5))
         for hit, adds in self.pick.clicks:
+            if not pane.items[0].visible or not pane.items[0].visible(np.array([hit.rank]))[0]:
+                continue
             x, y, _ = pane.camera.projection(pane.width, pane.height).project(
                 hit.item.in_scene(np.array([hit.rank]))
             )
