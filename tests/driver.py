@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt, QTimer
-from PySide6.QtGui import QColor, QImage, QKeySequence
+from PySide6.QtGui import QColor, QImage, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QLineEdit, QMessageBox
 
@@ -105,6 +105,13 @@ class Driver:
 
     def click(self, pixel, widget=None):
         self.drag(pixel, widget=widget)
+
+    def scroll(self, pixel, notches):
+        spot, turn, buttons = QPointF(*pixel), QPoint(0, 120 * notches), Qt.MouseButton.NoButton
+        wheel = QWheelEvent(
+            spot, spot, QPoint(), turn, buttons, NO_MODIFIER, Qt.ScrollPhase.NoScrollPhase, False
+        )
+        QApplication.sendEvent(self.viewport, wheel)
 
     def pixel_of(self, point, pane=0, item=0):
         """Where a point, in its file's coordinates, is in the viewport."""

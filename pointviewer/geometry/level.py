@@ -5,7 +5,7 @@ import numpy as np
 from pointviewer.geometry.blocks import BLOCK, BLOCK_BITS, PointIndex
 
 _MIN_FLOOR_POINTS = 8
-_MIN_FLAT_SHARE = 0.25
+_MIN_FLAT_SHARE = 0.3
 # How far off the plane a point may lie, for its distance from the click: in one fit after another.
 _SLOPES = (0.03, 0.02, 0.01, 0.005, 0.005)
 
@@ -59,9 +59,9 @@ def fit_floor(index: PointIndex, rank: int) -> tuple[np.ndarray, np.ndarray] | N
     if not len(normals := (normals / lengths.clip(1e-30))[lengths[:, 0] > 1e-3 * noise**2]):
         return None
     inliers = max(np.abs(normals @ offsets.T) <= noise + _SLOPES[0] * distances, key=np.count_nonzero)
+    if inliers.mean() < _MIN_FLAT_SHARE:
+        return None
     for slope in _SLOPES:
-        if inliers.mean() < _MIN_FLAT_SHARE:
-            return None
         center = offsets[inliers].mean(axis=0)
         normal = np.linalg.svd(offsets[inliers] - center, full_matrices=False)[2][2]
         inliers = np.abs((offsets - center) @ normal) <= noise + slope * distances

@@ -76,7 +76,8 @@ def point_facts(document: Document, rank: int) -> list[tuple[str, str]]:
     facts += _labels(document, row)
     if cloud.colors is not None:
         facts.append(("Color", _text(cloud.colors[row])))
-    return [*facts, *((name, _text(values[row])) for name, values in cloud.fields.items())]
+    fields = (name for name in cloud.fields if name != cloud.instance_field)
+    return [*facts, *((name, _text(cloud.fields[name][row])) for name in fields)]
 
 
 def point_summary(document: Document, rank: int) -> str:

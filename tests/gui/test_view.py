@@ -1,23 +1,14 @@
 import numpy as np
 import pytest
 from PIL import Image
-from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtGui import QKeySequence, QWheelEvent
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
 
 import pointviewer as pv
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.commands import MENUS, commands_in
 from pointviewer.gui.viewport import budget, gpu
-
-
-def scroll(user, pixel, notches):
-    spot, buttons, keys = QPointF(*pixel), Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
-    wheel = QWheelEvent(
-        spot, spot, QPoint(), QPoint(0, 120 * notches), buttons, keys, Qt.ScrollPhase.NoScrollPhase, False
-    )
-    QApplication.sendEvent(user.viewport, wheel)
 
 
 @pytest.mark.parametrize("perspective", [False, True])
@@ -27,7 +18,7 @@ def test_zoom_pan_pivot_and_fit(user, walls, perspective):
         user.key("Home")
     point, other = (10, 0.6, 0.4), (10, 0.5, 0.4)
     start, gap = user.pixel_of(point), user.pixel_of(point)[0] - user.pixel_of(other)[0]
-    scroll(user, start, 4)
+    user.scroll(start, 4)
     assert np.allclose(user.pixel_of(point), start, atol=0.5)
     assert user.pixel_of(point)[0] - user.pixel_of(other)[0] > 1.8 * gap
     spot = user.viewport.mapTo(user.window, QPoint(*map(round, start)))

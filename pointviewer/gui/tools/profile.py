@@ -104,19 +104,16 @@ class ProfileTool(Tool):
         length, side, (low, high) = section.length, section.width / 2, self._display.section_rise
         ring = [(0, -side), (length, -side), (length, side), (0, side)]
         floor, top = (section.placed(np.array([(*corner, rise) for corner in ring])) for rise in (low, high))
-        faint = QColor(_INK.red(), _INK.green(), _INK.blue(), 190)
-        edges = [np.stack([top, np.roll(top, 1, axis=0)], axis=1), np.stack([floor, top], axis=1)]
-        draw_segments(painter, pane, np.concatenate(edges), QPen(faint, 1))
+        edges = [(floor, top), *((corners, np.roll(corners, 1, axis=0)) for corners in (floor, top))]
+        draw_segments(
+            painter, pane, np.concatenate([np.stack(ends, axis=1) for ends in edges]), QPen(_INK, 1)
+        )
         size = 12 / pane.camera.pixels_per_unit(pane.width, pane.height)
         foot, barbs = (
-            np.array([length / 2, side, low]),
+            np.array([length / 2, side, high]),
             size * np.array([(0, 0, 0), (-0.5, 1, 0), (0.5, 1, 0)]),
         )
         tails = section.placed(foot + barbs)
         tip = tails[0] + 2 * size * section.axes[1]
-        edges = [
-            np.stack([floor, np.roll(floor, 1, axis=0)], axis=1),
-            np.array([(tail, tip) for tail in tails]),
-        ]
-        draw_segments(painter, pane, np.concatenate(edges), QPen(_INK, 1.5))
-        draw_caption(painter, pane, section.placed(np.array([0, 0, low])), "0")
+        draw_segments(painter, pane, np.array([(tail, tip) for tail in tails]), QPen(_INK, 2))
+        draw_caption(painter, pane, section.placed(np.array([0, 0, high])), "0")

@@ -9,7 +9,7 @@ from OpenGL import GL
 from pointviewer.gui.viewport.budget import Budget, share_out
 from pointviewer.gui.viewport.gpu import Buffers, Canvas, Program, new_texture
 from pointviewer.gui.viewport.scene import Pane, PointItem
-from pointviewer.selection.volumes import Volume
+from pointviewer.selection.volumes import Section, Volume
 
 PALETTE_SIDE = 128
 _UPLOAD_SECONDS = 0.03
@@ -97,7 +97,11 @@ class Renderer:
                 GL.glBindTexture(GL.GL_TEXTURE_2D, texture)
             reach, to_slope = self._lighting_scale(pane)
             self._lighting.use(
-                colors=0, depths=1, reach=(reach / pane.width, reach / pane.height), to_slope=to_slope
+                colors=0,
+                depths=1,
+                reach=(reach / pane.width, reach / pane.height),
+                to_slope=to_slope,
+                **_section_uniforms(pane, panes[-1].section),
             )
             GL.glDrawArrays(GL.GL_TRIANGLES, 0, 3)
 
@@ -163,6 +167,21 @@ def _volume_uniforms(volumes: list[Volume]) -> dict[str, object]:
         for name, value in {"axes": volume.axes, "low": low, "high": high}.items():
             uniforms[f"volumes[{place}].{name}"] = value
     return uniforms
+
+
+def _section_uniforms(pane: Pane, section: Section | None) -> dict[str, object]:
+    if section is None or pane.section:
+        return {"marks_section": False}
+    projection, to_section = pane.projection(), np.eye(4)
+    to_section[:3, :3] = section.axes / np.array([[section.length / 2], [section.width / 2], [1]])
+    to_section[:3, 3] = -to_section[:3, :3] @ (section.start + section.end) / 2
+    return {
+        "marks_section": True,
+        "to_section": to_section @ np.linalg.inv(projection.to_eye),
+        "to_screen": (2 * projection.focal / pane.width, 2 * projection.focal / pane.height),
+        "perspective": projection.perspective,
+        "depth_range": _depth_range(pane),
+    }
 
 
 def _depth_range(pane: Pane) -> tuple[float, float]:
