@@ -24,6 +24,7 @@ analysis = Analysis(
         *collect_submodules("OpenGL.platform"),
         *collect_submodules("qdarkstyle", filter=lambda name: "example" not in name and "utils" not in name),
         "lazrs",
+        "matplotlib.backends.backend_agg",
     ],
     excludes=["tkinter", "IPython", "jedi", "pytest", "mypy", "hypothesis", "pyqtgraph.examples"],
 )

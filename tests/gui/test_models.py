@@ -205,15 +205,16 @@ def test_train_stop_resume_and_prelabel(user, planes):
     panel, labels_before = user.window.annotate.training, (planes / "a.seg").read_bytes()
     user.open(planes)
     user.window.annotate.docks["Training"].raise_()
-    panel.minutes.setValue(0.2)
     user.menu("train", wait=False)
     user.wait_until(lambda: panel.records)
     user.key("Right", wait=False)
     assert user.document.path.name == "b.pts"
     user.menu("stop_training")
     stopped_at = len(panel.records)
+    panel.minutes.setValue(0.1)
     user.menu("resume_training")
     assert len(panel.records) > stopped_at and len(panel._curves[0].getData()[0]) == len(panel.records)
+    assert "no validation" in panel.state.text() and not panel._curves[1].scatter.data.size
     assert user.window.annotate.models.chooser.currentText() == "my-model"
     user.answers.append("Pre-label")
     user.menu("prelabel")
