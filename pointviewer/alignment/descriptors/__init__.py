@@ -55,6 +55,8 @@ class Learned:
         self._device = Device(device)
 
     def match(self, source: Surface, target: Surface, progress: Progress) -> Matches:
+        import torch
+
         from pointviewer.alignment.descriptors.encoder import load_encoder
 
         use_color = source.colors is not None and target.colors is not None
@@ -62,6 +64,7 @@ class Learned:
         def match_on(device: "torch.device") -> Matches:
             network = load_encoder(self._path, device)
 
+            @torch.inference_mode()
             def describe(surface: Surface, progress: Progress) -> Features:
                 vectors = network(surface, use_color, self.radius, self.num_points, progress)
                 return Features.at_keypoints(surface, vectors.numpy() if vectors.is_cpu else vectors)
