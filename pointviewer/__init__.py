@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from pointviewer.segmentation.objects.finder import select_object
     from pointviewer.segmentation.parts.model import load_model
     from pointviewer.segmentation.spread import spread
+    from pointviewer.selection.ground.finder import find_ground
 
 __all__ = [
     "PointCloud",
     "PointViewerError",
     "align",
+    "find_ground",
     "load_model",
     "read",
     "select_object",
@@ -26,6 +28,7 @@ __all__ = [
 
 _LOADED_ON_FIRST_USE = {
     "align": "pointviewer.alignment.pairs.pipeline",
+    "find_ground": "pointviewer.selection.ground.finder",
     "load_model": "pointviewer.segmentation.parts.model",
     "read": "pointviewer.project.files",
     "select_object": "pointviewer.segmentation.objects.finder",

@@ -27,7 +27,16 @@ def main(arguments: list[str] | None = None) -> None:
 def _run_command(arguments: list[str]) -> None:
     import typer
 
-    from pointviewer.cli import alignment, files, object_list, objects, parts, train_parts, window  # noqa: F401
+    from pointviewer.cli import (  # noqa: F401
+        alignment,
+        files,
+        ground,
+        object_list,
+        objects,
+        parts,
+        train_parts,
+        window,
+    )
     from pointviewer.cli.app import app
 
     command = typer.main.get_command(app)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from pointviewer.project.provenance import Author
 from pointviewer.project.scan import Scan
 from pointviewer.selection.regions import RegionFinder
 from pointviewer.selection.volumes import Section, Volume, blocks_within
+
+if TYPE_CHECKING:
+    from pointviewer.selection.ground.finder import Ground
 
 
 class Document:
@@ -42,6 +46,9 @@ class Document:
         self.locked: set[int] = set()
         self.clip: np.ndarray | None = None  # (2, 3) limits, maybe infinite, along level_frame(up)
         self.isolated: np.ndarray | None = None  # (M,) bool by rank: if set, all other points are hidden
+        self.ground: Ground | None = None  # by rank, once `find_ground` has run
+        self._ground_up = self.up
+        self.hidden_ground: np.ndarray | None = None  # its mask, while it is hidden
         self.limit: Callable[[np.ndarray], np.ndarray] | None = None  # ranks -> whether tools may change them
         self.changed_blocks = np.zeros(len(self.index.low), bool)  # the view clears these as it redraws them
         self.highlighted = np.empty(0, np.int32)
@@ -85,6 +92,17 @@ class Document:
         """(K,) along `up`, of the index's positions: above the leveled floor, or else the file's zero."""
         return (positions + (self.index.origin if self.floor is None else -self.floor)) @ self.up
 
+    @property
+    def knows_ground(self) -> bool:
+        """A view that is merely leveled has the same ground; one with another axis up has not."""
+        return self.ground is not None and bool(self._ground_up @ self.up > 0.5)
+
+    def find_ground(self, progress: Progress = silent) -> None:
+        from pointviewer.selection.ground.finder import ground_of
+
+        up = self.up
+        self.ground, self._ground_up = ground_of(self.index.positions, np.ones(3), up, progress), up
+
     def volumes(self, section: Section | None = None) -> list[Volume]:
         """What a point must be inside to be seen: in the 3D view, or in the profile of `section`."""
         clipping = [] if self.clip is None else [Volume(level_frame(self.up), self.clip)]
@@ -100,13 +118,16 @@ class Document:
             shown &= ~self.slots.flags(self.hidden)[layer[ranks] & SLOT_MASK]
         if self.isolated is not None:
             shown &= self.isolated[ranks]
+        if self.hidden_ground is not None:
+            shown &= ~self.hidden_ground[ranks]
         for volume in self.volumes(section):
             shown &= volume.contains(self.index.positions.take(ranks, axis=0))
         return shown
 
     def visible_mask(self, predicted: bool = False, section: Section | None = None) -> np.ndarray | None:
         """(M,) bool by rank, or None if all is visible."""
-        if not self.hidden and not self.volumes(section) and self.isolated is None:
+        unseen = (self.isolated, self.hidden_ground)
+        if not self.hidden and not self.volumes(section) and all(mask is None for mask in unseen):
             return None
         mask = np.repeat(blocks_within(self.index, self.volumes(section)), self.index.sizes)
         for part in chunks(len(mask)):
@@ -125,11 +146,12 @@ class Document:
 
     def shown_slots(self, slots: np.ndarray, ranks: slice) -> np.ndarray:
         """Of the labels' or the prediction's slots, what the GPU gets."""
-        return (
-            slots[ranks]
-            if self.isolated is None
-            else np.where(self.isolated[ranks], slots[ranks], np.uint16(UNSEEN))
-        )
+        shown = slots[ranks]
+        if self.isolated is not None:
+            shown = np.where(self.isolated[ranks], shown, np.uint16(UNSEEN))
+        if self.hidden_ground is not None:
+            shown = np.where(self.hidden_ground[ranks], np.uint16(UNSEEN), shown)
+        return shown
 
     def set_prediction(
         self, maker: str, values: list[int], labels: np.ndarray, confidence: np.ndarray

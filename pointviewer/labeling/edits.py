@@ -1,6 +1,8 @@
 """What each kind of edit changes. These functions only describe a change; the Project carries it out."""
 
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from pointviewer.geometry.blocks import chunks
 from pointviewer.labeling.document import Document
 from pointviewer.project.change import OBJECTS, Change, Edit, Reclass
 from pointviewer.project.classes import ClassSet, LabelClass
+from pointviewer.project.presets import ASPRS
 from pointviewer.project.provenance import Author, unreviewed
 from pointviewer.project.scan import Scan
 from pointviewer.selection.volumes import Section
@@ -67,6 +70,19 @@ def accept_all(document: Document, name: str = "Accept", classes: ClassSet | Non
     rows = rows_where(document, wanted)
     naming = reclass(document.scan, name, classes or document.classes).edits
     return Change(name, naming + relabel(document.scan, rows, predicted[rows], Author.MODEL))
+
+
+def label_ground(document: Document, value: int) -> Change:
+    """Gives `value` to the ground, hidden or not, where a model or nobody had labeled. It is no truth."""
+    assert document.ground is not None
+    shown, labels, authors = copy(document), document.labels, document.authors
+    shown.hidden_ground = None
+    rows = editable_rows(shown, np.flatnonzero(document.ground.mask))
+    is_blank = np.isin(labels[rows], document.classes.unlabeled) & (authors[rows] != Author.USER)
+    rows = rows[(is_blank | (authors[rows] == Author.MODEL)) & (labels[rows] != value)]
+    new = [replace(ASPRS.get(2), value=value)] if len(rows) and value not in document.classes.values else []
+    naming = Reclass(document.path, document.classes, document.classes.with_class(*new))
+    return Change("Label Ground", [naming, *relabel(document.scan, rows, value, Author.MODEL)])
 
 
 def smart_fix(

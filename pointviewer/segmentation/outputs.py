@@ -63,7 +63,7 @@ def segment_file(
     # A first backup may be older than the corrections that are about to be replaced.
     notes = [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]
     is_the_truth = truth.trusted.any() and np.array_equal(scan.labels.values, prediction.labels)
-    notes += _write(out, cloud, provenance, follows_copies=not is_the_truth)
+    notes += write_prediction(out, cloud, provenance, follows_copies=not is_the_truth)
     if not run.mapping and needs_mapping(truth.values, truth.stated, run.model.classes):
         names = ", ".join(f"{part.value} {part.name}" for part in run.classes.classes)
         note = f"{scan.path}: its labels are not the model's. {out.name} has {names} instead; see --label-map"
@@ -72,7 +72,7 @@ def segment_file(
     return Segmented(prediction.labels, None if score.iou is None else score, notes)
 
 
-def _write(
+def write_prediction(
     out: Path, cloud: PointCloud, provenance: dict[str, Provenance], follows_copies: bool
 ) -> list[str]:
     if out.suffix.lower() not in LABEL_SUFFIXES:

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QSlider, QToolBar
 
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.framing import Framing, carried_section
+from pointviewer.gui.annotate.ground import ground_is_ready
 from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.widgets import configured, drop_down
 from pointviewer.gui.viewport import tints
@@ -30,6 +31,7 @@ from pointviewer.project.change import OBJECTS
 from pointviewer.selection.volumes import Section
 
 OBJECT, CONFIDENCE, RGB, HEIGHT = "Object", "Confidence", "RGB", "Height"
+ABOVE_GROUND = "Above Ground"
 SPREAD = "Spread"
 _FIELD = "Field: "
 _BY_LABEL = 0  # the first coloring, named "Part" or "Class"
@@ -77,6 +79,7 @@ class Display(QObject):
         editor.opened.connect(self._show_document)
         editor.restyled.connect(self.rebuild)
         editor.edited.connect(self._show_edit)
+        editor.unseen_changed.connect(self._fetch_slots_again)
         editor.highlighted.connect(self._show_edit)
         editor.bind("view", self.rebuild, editor.no_prediction)
         editor.bind("view:labels", self.rebuild)
@@ -113,9 +116,11 @@ class Display(QObject):
 
     def isolate(self, ranks: np.ndarray | None) -> None:
         """Show these points alone, or with None all again."""
-        document = self._editor.document
-        document.isolate(ranks)
-        for key in ("labels", document.prediction):
+        self._editor.document.isolate(ranks)
+        self._fetch_slots_again()
+
+    def _fetch_slots_again(self) -> None:
+        for key in ("labels", self._editor.document.prediction):
             self._attributes.mark_stale(key, np.True_)
         self._editor.restyled.emit()
 
@@ -215,6 +220,7 @@ class Display(QObject):
             *[CONFIDENCE] * bool(document.prediction),
             *[RGB] * self._has_colors,
             HEIGHT,
+            *[ABOVE_GROUND] * (not document.is_shape),
         ]
         self.coloring.clear()
         self.coloring.addItems([*offered, *(_FIELD + name for name in scalars)])
@@ -307,10 +313,14 @@ class Display(QObject):
             # Doubt gets the bright end: it is what the user is looking for.
             values_of, (low, high) = document.prediction.confidence.__getitem__, (1.0, 0.5)
             pane.ramp = ("sure", "50% or less")
+        elif coloring == ABOVE_GROUND and ground_is_ready(self._editor):
+            values_of, low = self._above_ground, 0.0
+            high = tints.usual_range(values_of(document.index.rows[document.index.sample_ranks()]))[1]
+            pane.ramp = ("ground", f"{high:.3g} m")
         else:
             values_of = (
                 self._heights
-                if coloring == HEIGHT
+                if coloring in (HEIGHT, ABOVE_GROUND)
                 else document.cloud.fields[coloring.removeprefix(_FIELD)].__getitem__
             )
             low, high = tints.usual_range(values_of(document.index.rows[document.index.sample_ranks()]))
@@ -318,10 +328,15 @@ class Display(QObject):
             if coloring == HEIGHT:
                 step = (high - low or 1) / 50
                 pane.ramp = (figure(low, step) + self._unit, figure(high, step) + self._unit)
-        key = (coloring, *up, document.prediction if coloring == CONFIDENCE else None)
+        key = (coloring, *up, document.prediction if coloring == CONFIDENCE else None, pane.ramp)
         pane.items[0].tint = self._attributes.get(
             key, lambda: tints.scale(document.index, values_of, low, high)
         )
+
+    def _above_ground(self, rows: np.ndarray) -> np.ndarray:
+        document = self._editor.document
+        assert document.ground
+        return document.ground.heights[document.ranks[rows]]
 
     def _heights(self, rows: np.ndarray) -> np.ndarray:
         document = self._editor.document

@@ -18,7 +18,7 @@ from pointviewer.project.project import Project
 
 Result = TypeVar("Result")
 # Jobs whose results belong to one document, and are dropped when the user moves to another.
-PREDICT, ASSIST = "predict", "assist"
+PREDICT, ASSIST, GROUND = "predict", "assist", "ground"
 _INSTANT_POINTS = 200_000  # work on fewer is done at once, without a worker
 
 
@@ -30,6 +30,7 @@ class Editor(QObject):
     highlighted = Signal()  # the points that a tool previews
     stroke_ended = Signal()
     restyled = Signal()  # the prediction, or what is hidden, locked or clipped
+    unseen_changed = Signal()  # `Document.shown_slots` has to be fetched again
     part_chosen = Signal()
     objects_chosen = Signal()
     wants_keys = Signal()  # typing is over, and the keys belong to the view again
@@ -90,7 +91,7 @@ class Editor(QObject):
 
     def show(self, document: Document) -> None:
         """Its scan is open in its project already."""
-        self.jobs.cancel(PREDICT, ASSIST)
+        self.jobs.cancel(PREDICT, ASSIST, GROUND)
         self._document, self.chosen_objects = document, []
         self.actions["into_object"].setChecked(False)
         for event in (document.project.changed, document.project.saved):

@@ -20,10 +20,12 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.exporting import Exporting
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.folder_work import FolderWork
+from pointviewer.gui.annotate.ground import GroundCommands
 from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.annotate.objects import ObjectCommands
 from pointviewer.gui.annotate.opening import Opening
 from pointviewer.gui.annotate.predicting import Predicting
+from pointviewer.gui.annotate.reminders import Reminders
 from pointviewer.gui.annotate.saving import Saving
 from pointviewer.gui.annotate.welcome import Welcome
 from pointviewer.gui.panels.clipping import ClippingPanel
@@ -40,6 +42,7 @@ from pointviewer.gui.shell.settings import remember_path
 from pointviewer.gui.shell.widgets import configured, scrolling
 from pointviewer.gui.tools.object_tool import ObjectTool
 from pointviewer.gui.tools.options_bar import OptionsBar
+from pointviewer.gui.tools.rule_tool import RuleTool
 from pointviewer.gui.tools.shape_tool import ShapeTool
 from pointviewer.gui.tools.smart_fix import SmartFix
 from pointviewer.gui.tools.toolbox import Toolbox
@@ -60,6 +63,7 @@ _TOOLBAR = (
         "tool:box",
         "tool:shape",
         "tool:object",
+        "tool:rule",
         "tool:fix",
         "tool:pick",
     ),
@@ -88,6 +92,8 @@ class AnnotateTab(QMainWindow):
         self.toolbox.tools["object"] = self.object_tool = ObjectTool(editor, self.toolbox)
         editor.bind("tool:fix", lambda: self.toolbox.use("fix"), editor.no_points, self.models.missing)
         self.viewing = ViewingTools(editor, self.display, self.toolbox, self.pointer)
+        self.toolbox.tools["rule"] = self.rule_tool = RuleTool(editor, self.toolbox, self)
+        self._ground, self.reminders = GroundCommands(editor), Reminders(editor, self.viewport)
         self._predicting = Predicting(editor, self.models, self.display)
 
         self._pages = QStackedWidget()

@@ -223,6 +223,7 @@ _TOOLS: Menu = [
         "shape-outline",
         False,
     ),
+    C("tool:rule", "Select by Rule", "Pick a range of height or of a field", "U", "chart-histogram", False),
     C(
         "tool:object",
         "Object",
@@ -283,6 +284,8 @@ _TOOLS: Menu = [
         "layers-triple-outline",
         False,
     ),
+    C("keep_limit", "Keep Rule as Limit", "Let the other tools change only the points in this range"),
+    C("clear_limit", "Clear Limit", "Let the tools change points of any range again", "Shift+U"),
     C("smaller_brush", "Smaller Brush", "Shrink the brush", "["),
     C("larger_brush", "Larger Brush", "Grow the brush", "]"),
 ]
@@ -335,6 +338,13 @@ _VIEW: Menu = [
     ),
     C("raise_slice", "Raise Slice", "Move the clipping box up", "PgUp", "chevron-up"),
     C("lower_slice", "Lower Slice", "Move the clipping box down", "PgDown", "chevron-down"),
+    C(
+        "hide_ground",
+        "Hide Ground",
+        "Find the terrain, street or floor, and hide it",
+        "Shift+G",
+        checked=False,
+    ),
     C("clear_clip", "Clear Clipping", "Show the whole cloud again", "Shift+Z", "close"),
     SEPARATOR,
     ("Panels", []),
@@ -351,6 +361,12 @@ _MODEL: Menu = [
     C("segment", "Segment", "Let the model predict each point's class", "F5", "creation"),
     C("segment_each", "Segment Each File", "Segment every cloud as soon as it is opened", checked=False),
     C("spread", "Spread", "Predict the rest from a few dabs of each class, without a model", "F6", "blur"),
+    C(
+        "label_ground",
+        "Label Ground",
+        "Give the chosen class to the ground, where no person has labeled",
+        "Ctrl+G",
+    ),
     C(
         "accept",
         "Accept",

@@ -20,6 +20,7 @@ _ADVICE = {
     "box": "Drag a rectangle. Hold Space to orbit.",
     "shape": "Click a point, then Enter.",
     "object": "Click an object. Click what is missing or too much, then Enter.",
+    "rule": "Drag the band below the view, or type its ends. Enter labels what is lit.",
     "fix": "Choose the right {noun}, then click a region that has a wrong one.",
     "pick": "Click a point to choose its {noun}.",
     "profile": "Click the two ends of a section, on the cloud or beside it.",
@@ -43,10 +44,12 @@ class OptionsBar(QToolBar):
         self._shown_for: dict[QAction, tuple[str, ...]] = {}
         for slider in (toolbox.size, shape.tolerance):
             slider.setFixedWidth(110)
-        self._add((*_SWEEPING, "shape", "object", "fix"), self._swatch, self._part)
+        self._add((*_SWEEPING, "shape", "object", "rule", "fix"), self._swatch, self._part)
         self._into_object = self.addWidget(actions.button("into_object", "Into Object"))
         self._add(("brush",), plain_label("Size"), toolbox.size)
-        self._add((*_SWEEPING, "shape"), plain_label("Over"), toolbox.over, actions.button("erase", "Erase"))
+        self._add(
+            (*_SWEEPING, "shape", "rule"), plain_label("Over"), toolbox.over, actions.button("erase", "Erase")
+        )
         self._add(
             _SWEEPING,
             actions.button("through", "Through"),

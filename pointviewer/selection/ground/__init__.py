@@ -1,0 +1,1 @@
+"""The ground under a cloud, and each point's height above it."""
