@@ -13,8 +13,19 @@ AIRBORNE = ("amsterdam_2386_9702", "amsterdam_2397_9705", "country_0300_6802", "
 STREET_GROUND, STREET_UNKNOWN = (40, 44, 48, 49, 60, 72), (0, 1)
 
 
-def score(name, path, ground, unscored):
-    cloud, start = pv.read(path), time.process_time()
+def repeated(cloud, times):
+    """Mirrored into `times` by `times` tiles, so that the land goes on without a step."""
+    points = cloud.points - cloud.points.min(axis=0)
+    size, tiles = (
+        np.ptp(points, axis=0) * (1, 1, 0),
+        [np.array([x, y, 0]) for x, y in np.ndindex(times, times)],
+    )
+    copies = [tile * size + np.where(tile % 2, size - points, points) for tile in tiles]
+    return pv.PointCloud(np.concatenate(copies), labels=np.tile(cloud.labels, len(tiles)))
+
+
+def score(name, cloud, ground, unscored):
+    cloud, start = cloud if isinstance(cloud, pv.PointCloud) else pv.read(cloud), time.process_time()
     found, seconds = pv.find_ground(pv.PointCloud(cloud.points)), time.process_time() - start
     scored = ~np.isin(cloud.labels, unscored)
     found, truth = found[scored], np.isin(cloud.labels[scored], ground)
@@ -31,6 +42,9 @@ def main(data):
         score(f"KITTI {sequence.name}", sequence / "velodyne" / "000000.bin", STREET_GROUND, STREET_UNKNOWN)
     for number in (0, 20, 40):
         score(f"tabletop {number}", data / "scenes" / "tabletop" / f"learn{number}.ply", [1], [0])
+    town = pv.read(data / "files" / "airborne" / f"{AIRBORNE[-1]}.laz")
+    for times in (4, 18):
+        score(f"the town, {times**2} times", repeated(town, times), [2], [0])
 
 
 if __name__ == "__main__":

@@ -37,13 +37,15 @@ class RuleTool(Tool):
         editor.bind("keep_limit", self._keep_as_limit, self._no_rule)
         editor.bind("clear_limit", self._clear_limit, self._no_limit)
         actions["tool:rule"].toggled.connect(self._switch)
-        actions["cancel"].triggered.connect(lambda: self._is_active and toolbox.use(self._tool_before))
+        actions["cancel"].triggered.connect(
+            lambda: toolbox.use(self._tool_before) if self._is_active else None
+        )
         for name in ("orbit", "brush", "lasso", "box", "shape", "object"):
             actions[f"tool:{name}"].toggled.connect(partial(self._note_tool, name))
         for signal in (editor.opened, editor.edited, editor.part_chosen):
             signal.connect(self._start_over)
         editor.restyled.connect(self._mirror)
-        toolbox.over.activated.connect(lambda _: self._is_active and self._edit())
+        toolbox.over.activated.connect(self._start_over)
 
     @cached_property
     def panel(self) -> RulePanel:
