@@ -20,6 +20,7 @@ from PySide6.QtWidgets import QApplication
 import pointviewer as pv
 from pointviewer.gui.app import create_application
 from pointviewer.gui.shell.window import MainWindow
+from pointviewer.selection.volumes import Section
 
 SIZES = {"200k": 200_000, "2M": 2_000_000, "20M": 20_000_000}
 
@@ -47,7 +48,12 @@ def run(data: Path) -> list[Row]:
     ]
     rows.append(Row("Orbiting frame, 20M", large["frame"], "ours at 2M", middle["frame"]))
     touched = f"{large['touched']:,} and {middle['touched']:,} points"
-    for work, title in (("stroke", f"Brush stroke ({touched})"), ("pick", "Hover pick"), ("undo", "Undo")):
+    for work, title in (
+        ("stroke", f"Brush stroke ({touched})"),
+        ("pick", "Hover pick"),
+        ("undo", "Undo"),
+        ("step", "Stepping a profile"),
+    ):
         rows.append(Row(f"{title}, 20M", large[work], "ours at 2M", middle[work]))
     rows.append(
         Row(
@@ -154,6 +160,16 @@ def _measure_editing(window: MainWindow, figures: dict) -> None:
     figures["restyle_bytes"] = viewport.renderer.buffers.uploaded_bytes - uploaded
 
 
+def _measure_profile(window: MainWindow, figures: dict) -> None:
+    """A slab of 10 cm from corner to corner, until its first frame."""
+    display, document = window.annotate.display, window.editor.document
+    window.commands["up:+z"].trigger()
+    display.show_section(Section(*document.index.bounds(), document.up, 0.1), anew=True)
+    window.commands.refresh()
+    figures["step"] = _frame_seconds(display.viewport, window.commands["profile_ahead"].trigger, 9)
+    display.show_section(None)
+
+
 def _measure_stalls(window: MainWindow, data: Path, stalls: dict) -> None:
     def command(name: str) -> Callable[[], None]:
         return lambda: (window.commands.refresh(), window.commands[name].trigger())
@@ -199,6 +215,7 @@ def _measure(path: Path, data: Path) -> dict:
     )
     figures["drawn"] = int(viewport.panes[0].items[0].drawn.sum())
     _measure_editing(window, figures)
+    _measure_profile(window, figures)
     gc.collect()
     cloud = window.editor.document.cloud
     figures["bytes_a_point"] = (psutil.Process().memory_info().rss - empty_bytes) / len(cloud)
