@@ -46,7 +46,7 @@ void main() {
         vec4 part = shows_prediction ? guess : own;
         bool labeled = part.a > 0.75;
         hidden = hidden || part.a < 0.25;
-        if (tint_shades) color = part.rgb * (0.35 + 1.2 * dot(color, vec3(0.3, 0.6, 0.1)));
+        if (tint_shades) color = part.rgb * (0.3 + 0.9 * dot(color, vec3(0.3, 0.6, 0.1)));
         vec3 beneath = color;
         if (coloring == PARTS && (labeled || !has_tint)) color = part.rgb;
         if (shows_paint && (label & PAINTED) != 0u && own.a > 0.75) color = own.rgb;

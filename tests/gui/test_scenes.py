@@ -260,6 +260,37 @@ def test_the_next_tile_keeps_the_zoom_the_hidden_classes_and_the_slice(user, til
     assert np.allclose(user.document.clip[:, 2], (-0.3, 0.3)) and user.pixels_in(BLUE).any()
 
 
+def test_the_picture_stands_still_through_a_sequence(user, tmp_path):
+    write_tile(tmp_path / "b.ply", (0.3, 0, 0))
+    user.open(write_tile(tmp_path / "a.ply"))
+    before = at(user, (5, 5, 0))
+    user.key("Right")
+    assert user.document.path.name == "b.ply" and np.allclose(at(user, (5, 5, 0)), before, atol=0.01)
+
+
+def test_what_is_segmented_in_a_blank_cloud_shows(user, planes):
+    user.open(planes / "c.pts")
+    assert user.window.annotate.display.coloring.currentText() == "Height"
+    user.key("F5")
+    assert user.pixels_in(RED).sum() > 3000
+
+
+def test_a_preview_on_a_blank_cloud_is_not_lost_among_the_height_colors(user, tmp_path):
+    user.open(write_tile(tmp_path / "a.ply", labels=None))
+    user.key("W")
+    user.click(at(user, (10, 10, 4)))
+    assert len(user.document.highlighted) and user.window.annotate.display.coloring.currentText() == "Class"
+
+
+def test_dragging_the_strip_resizes_the_profile(user, profile):
+    bar, height = user.window.annotate.viewing.profile.bar, profile.height
+    user.key("B")
+    user.drag((bar.width() - 50, 16), (bar.width() - 50, -44), widget=bar)
+    assert (
+        user.viewport.profile.height == pytest.approx(height + 60, abs=2) and not user.window.editor.unsaved
+    )
+
+
 def test_a_zoomed_view_finds_the_points_of_a_tile_on_a_hill(user, tmp_path):
     write_tile(tmp_path / "b.ply", (20, 0, 60))
     user.open(write_tile(tmp_path / "a.ply"))

@@ -57,7 +57,7 @@ class Display(QObject):
         self._coloring_is_chosen = False  # by the user, in this folder
         self._coloring_offered = ""
         self._opened_blank = False  # without color or labels, so that only its heights tell things apart
-        self._has_colors = False
+        self._is_blank = self._has_colors = False
         self._unit = ""
         self._opacity_actions: list[QAction] = []
         self.keep_camera = False  # for the next document, which is the same cloud in another file
@@ -151,26 +151,26 @@ class Display(QObject):
         old, document = self._document_shown, self._editor.document
         self._document_shown, self._attributes, self._unit = document, AttributeCache(), length_unit(document)
         self._has_colors = tints.has_colors(document.index, document.cloud.colors)
-        self._opened_blank = not self._has_colors and not document.has_labels()
+        self._is_blank = self._opened_blank = not self._has_colors and not document.has_labels()
         section, self._profile_camera, way = self.section, None, None
         if old and (self.keep_camera or old.project.folder == document.project.folder):
             way = self.framing.follow(old)
         else:
-            self._start_folder()
+            self._start_folder(is_first=old is None)
         self.rebuild()
         if section := carried_section(section, way):
             self.show_section(section, anew=True)
-        self.framing.frame(way)
+        self.framing.frame(way, self.keep_camera)
         self.keep_camera = False
 
-    def _start_folder(self) -> None:
+    def _start_folder(self, is_first: bool) -> None:
         classes = self._editor.document.classes
         self._editor.part = next(iter(classes.values), classes.unlabeled[0])
         self._coloring_is_chosen, self._coloring_offered = False, self.coloring.currentText()
         self.opacity.blockSignals(True)
         self.opacity.setValue(100)
         self.opacity.blockSignals(False)
-        self.framing.start_folder()
+        self.framing.start_folder(is_first)
         self.folder_started.emit()
 
     def _show_edit(self) -> None:
@@ -236,8 +236,9 @@ class Display(QObject):
 
     def _usual_coloring(self) -> str:
         document = self._editor.document
-        is_blank = self._opened_blank and not document.prediction and not document.has_labels()
-        return HEIGHT if is_blank else document.noun.capitalize()
+        if document.prediction or len(document.highlighted) or document.has_labels():
+            self._is_blank = False  # from now on, the scale's colors would be taken for labels
+        return HEIGHT if self._is_blank else document.noun.capitalize()
 
     def _choose_coloring(self) -> None:
         self._coloring_is_chosen = True

@@ -51,12 +51,13 @@ class Framing:
         self._editor.restyled.emit()
         self._viewport.fit()
 
-    def start_folder(self) -> None:
-        document, first = self._editor.document, Camera()
-        self.camera.turn, self.camera.elevation = first.turn, first.elevation
-        self._editor.actions[f"up:{_axes_by_folder().get(str(document.project.folder), 'auto')}"].setChecked(
-            True
-        )
+    def start_folder(self, is_first: bool) -> None:
+        """An up axis that was chosen in the empty window holds for the first."""
+        actions, fresh = self._editor.actions, Camera()
+        self.camera.turn, self.camera.elevation = fresh.turn, fresh.elevation
+        if not is_first or actions.choice("up") == "auto":
+            axis = _axes_by_folder().get(str(self._editor.project.folder), "auto")
+            actions[f"up:{axis}"].setChecked(True)
         self.orient()
 
     def follow(self, old: Document) -> Passage | None:
@@ -75,13 +76,20 @@ class Framing:
             QTimer.singleShot(0, self._editor, lambda: self._editor.said.emit(" ".join(remarks)))
         return way
 
-    def frame(self, way: Passage | None) -> None:
-        """Once the new file is shown: keep the zoom if the user has zoomed, and look at some points."""
-        if way is None or self.camera.is_fitted:
+    def frame(self, way: Passage | None, is_same_cloud: bool) -> None:
+        """Once the new file is shown: keep the zoom, but frame all if all was framed, and never nothing."""
+        camera, pane = self.camera, self._viewport.panes[0]
+        if way is None or (camera.is_fitted and self._editor.document.is_shape and not is_same_cloud):
             return self._viewport.fit()
-        pane = self._viewport.panes[0]
-        self.camera.pivot = self.camera.pivot + way.shift
-        self.camera.look_at_some(pane.visible_sample(200_000), pane.width, pane.height)
+        camera.shift(way.shift)
+        points = pane.visible_sample(200_000)
+        offsets = camera.off_center(points, pane.width, pane.height)
+        if len(points) and not is_same_cloud:
+            # A sequence's frames differ a little at their rims, and fitting each would shake the picture.
+            if camera.is_fitted and (not way.same_place or np.mean(offsets > 1) > 0.01):
+                return self._viewport.fit()
+            if offsets.min() > 0.8:
+                camera.pivot = points[np.linalg.norm(points - camera.pivot, axis=1).argmin()]
         self._viewport.move_camera()
 
     def _note_axis(self, command: str) -> None:

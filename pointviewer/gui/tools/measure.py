@@ -107,7 +107,11 @@ class MeasureTool(Tool):
         legs = np.array([(end, span.corner) for end in ends])
         draw_segments(painter, pane, legs, QPen(_INK, 1, Qt.PenStyle.DashLine))
         draw_segments(painter, pane, ends[None], QPen(_INK, 2))
-        for center in map(QPointF, *pane.projection().project(ends)[:2]):
+        x, y, _ = pane.projection().project(ends)
+        for center in map(QPointF, x, y):
             painter.drawEllipse(center, 3, 3)
         if span.distance:
-            draw_caption(painter, pane, max(ends, key=span.up.dot), "\n".join(self._words(span)))
+            seen = pane.camera.off_center(ends, pane.width, pane.height) <= 1
+            draw_caption(
+                painter, pane, ends[np.where(seen, y, np.inf).argmin()], "\n".join(self._words(span))
+            )

@@ -103,11 +103,16 @@ class Camera:
         self.distance = max(float(np.max(needed - away * self.perspective)), self.scene_radius)
         self._fitted = (*self.pivot, self.distance)
 
-    def look_at_some(self, points: np.ndarray, width: float, height: float) -> None:
-        """If none of the (N, 3) points is well within the picture, pan to the nearest."""
+    def shift(self, step: np.ndarray) -> None:
+        """Along with the scene, so that a fitted view stays one."""
+        was_fitted, self.pivot = self.is_fitted, self.pivot + step
+        if was_fitted:
+            self._fitted = (*self.pivot, self.distance)
+
+    def off_center(self, points: np.ndarray, width: float, height: float) -> np.ndarray:
+        """(N,) for (N, 3) points: 0 in the middle of the picture, 1 at its edge, and more outside."""
         x, y, _ = self.projection(width, height).project(points)
-        if len(points) and not ((abs(x / width - 0.5) < 0.4) & (abs(y / height - 0.5) < 0.4)).any():
-            self.pivot = points[np.linalg.norm(points - self.pivot, axis=1).argmin()].astype(float)
+        return np.maximum(abs(2 * x / width - 1), abs(2 * y / height - 1))
 
     def _across(self, right: float, down: float, width: float, height: float) -> np.ndarray:
         return (right, down, 0) @ self.axes() / self.pixels_per_unit(width, height)
@@ -137,14 +142,12 @@ class ProfileCamera(Camera):
 
     def move_to(self, section: Section, points: np.ndarray, width: float, height: float) -> None:
         """To a parallel section with these points. The picture shifts only if it would lose them."""
-        was_fitted = self.is_fitted
-        self.pivot = section.placed(self.section.local(self.pivot))
+        self.shift(section.start - self.section.start)
         self.section, self.scene_radius = section, max(self.scene_radius, section.width)
         along, _, rise = (section.local(points) - section.local(self.pivot)).T
         reach = np.array([width, height]) / 2 / self.pixels_per_unit(width, height)
         rise = rise[np.abs(along) <= reach[0]]
-        if was_fitted:
-            self._fitted = (*self.pivot, self.distance)
+        if self.is_fitted:
             if (np.abs(rise) > reach[1]).any():
                 self.fit(points, width, height)
         elif len(rise) and (np.abs(rise) > reach[1]).all():

@@ -23,6 +23,7 @@ class Overlay(QWidget):
         self.panes: list[Pane] = []
         self.placeholder = ""  # shown while there are no panes
         self.ink = QColor("white")
+        self.veil = QColor("transparent")  # behind what must be read over the points
         self.decorations: list[Callable[[QPainter, Pane], None]] = []  # each draws into every pane
         self.draw_tool: Callable[[QPainter], None] | None = None
 
@@ -43,7 +44,7 @@ class Overlay(QWidget):
                     self._draw_ramp(painter, pane)
                     _draw_axes(painter, pane)
                 if pane.has_scale_bar:
-                    draw_scale_bar(painter, pane, self.ink)
+                    draw_scale_bar(painter, pane, self.ink, self.veil)
                 _draw_marks(painter, pane)
                 for decorate in self.decorations:
                     painter.save()

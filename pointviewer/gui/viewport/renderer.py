@@ -39,7 +39,9 @@ class Renderer:
         self.appearance = appearance
         self.buffers = Buffers()
         self.budget = Budget()
-        self._discs, self._specks = (Program("points.vert", each) for each in ("points.frag", "specks.frag"))
+        self._discs, self._specks = (
+            Program("points.vert", fragment) for fragment in ("points.frag", "specks.frag")
+        )
         self._lighting = Program("lighting.vert", "lighting.frag")
         self._palette = new_texture()
         self._canvases: list[Canvas] = []
@@ -52,7 +54,7 @@ class Renderer:
         """Draw one budget of the points that the pictures lack. True once they lack none."""
         items = [item for pane in panes for item in pane.items if len(item.index)]
         if not self.buffers.update(
-            (each for item in items for each in item.attributes() if each), _UPLOAD_SECONDS
+            (attribute for item in items for attribute in item.attributes() if attribute), _UPLOAD_SECONDS
         ):
             return False
         self._canvases += [Canvas() for _ in panes[len(self._canvases) :]]
@@ -74,7 +76,7 @@ class Renderer:
             self._bind_palette(upload=fresh)
             if fresh:
                 GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
-            for item in (each for each in pane.items if len(each.index)):
+            for item in (item for item in pane.items if len(item.index)):
                 if fresh:
                     item.drawn[:] = 0
                 now, later = self._draw(pane, item, budget, pixel_ratio)

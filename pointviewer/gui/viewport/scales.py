@@ -21,9 +21,10 @@ def scale_bar(pane: Pane) -> tuple[str, float]:
     return "≈ " * pane.camera.perspective + figure(length, length) + pane.unit, length * pixels_per_unit
 
 
-def draw_scale_bar(painter: QPainter, pane: Pane, ink: QColor) -> None:
+def draw_scale_bar(painter: QPainter, pane: Pane, ink: QColor, veil: QColor) -> None:
     text, pixels = scale_bar(pane)
-    bar = QRectF(pane.width - 16 - pixels, pane.height - (58 if pane.ramp else 20), pixels, 6)
+    bar = QRectF(pane.width - 16 - pixels, pane.height - (62 if pane.ramp else 20), pixels, 6)
+    painter.fillRect(bar.adjusted(-6, -17, 6, 5), veil)
     painter.setPen(QPen(ink, 1.5))
     painter.drawPolyline([bar.topLeft(), bar.bottomLeft(), bar.bottomRight(), bar.topRight()])
     painter.drawText(bar.adjusted(-20, -18, 20, -2), _CENTER, text)

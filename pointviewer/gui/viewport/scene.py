@@ -83,8 +83,10 @@ class AttributeCache:
         return self._attributes[key]
 
     def keep_only(self, panes: list["Pane"]) -> None:
-        in_use = [each for pane in panes for item in pane.items for each in item.attributes()]
-        self._attributes = {key: each for key, each in self._attributes.items() if each in in_use}
+        in_use = [attribute for pane in panes for item in pane.items for attribute in item.attributes()]
+        self._attributes = {
+            key: attribute for key, attribute in self._attributes.items() if attribute in in_use
+        }
 
 
 @dataclass(eq=False)

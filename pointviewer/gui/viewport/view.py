@@ -91,7 +91,7 @@ class Viewport(GLViewWidget):
     def set_backdrop(self, background: QColor, dim: QColor, ink: QColor) -> None:
         self.appearance.background = (background.redF(), background.greenF(), background.blueF())
         self.appearance.dim_color = (dim.redF(), dim.greenF(), dim.blueF())
-        self.overlay.ink = ink
+        self.overlay.ink, self.overlay.veil = ink, QColor.fromRgbF(*self.appearance.background, 0.8)
         self.restart()
 
     def restart(self) -> None:
