@@ -57,6 +57,25 @@ def test_the_floor_of_a_room_level_or_not(tilt):
     assert np.quantile(abs(ground.heights - heights), 0.95) < 0.06
 
 
+def test_the_lower_edge_of_a_wall_that_leaves_the_floor_behind_is_no_hill():
+    x, y = np.mgrid[:4:0.02, :2:0.02].reshape(2, -1)
+    floor, wall = np.column_stack([x, y, 0 * x])[x < 2], np.column_stack([x, 0 * x, y])
+    points = np.vstack([floor, wall[y > (0.6 * (x - 2)).clip(0, 0.4)]])
+    mask = pv.find_ground(pv.PointCloud(points))
+    assert mask[: len(floor)].all() and not mask[points[:, 2] > 0.2].any()
+
+
+def test_a_small_patch_of_rolling_lawn_is_all_ground():
+    x, y = np.mgrid[:10:0.08, :10:0.08].reshape(2, -1)
+    assert pv.find_ground(pv.PointCloud(np.column_stack([x, y, 0.3 * np.sin(x / 2) * np.cos(y / 2)]))).all()
+
+
+def test_a_sparse_cloud_takes_no_more_steps_for_being_wide():
+    points, steps = np.random.default_rng(0).uniform(0, (20_000, 20_000, 1), (400, 3)), []
+    assert pv.find_ground(pv.PointCloud(points), progress=lambda *step: steps.append(step)).mean() > 0.9
+    assert len(steps) < 10
+
+
 def test_other_axes_feet_strays_and_rows_that_are_not_finite(tmp_path):
     points, heights = hillside()
     assert np.mean(pv.find_ground(pv.PointCloud(points[:, [1, 2, 0]]), up="+y") != (heights == 0)) < 0.015

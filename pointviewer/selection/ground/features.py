@@ -92,7 +92,7 @@ class Features:
         # The ground by the simple morphological filter (Pingel et al. 2013), for the networks to improve on.
         is_low = ~is_pit & (abruptness < 0.17) & (over_openings[0] < 0.5)
         low = Around(points, np.flatnonzero(is_low | ~is_low.any()))
-        self._surfaces = [_surfaces(around, *smoothness) for smoothness in _SMOOTHNESS]
+        self._surfaces = [smooth_surfaces(around, *smoothness) for smoothness in _SMOOTHNESS]
         areas = around.distances[:, -1].clip(max=8) ** 2 * np.pi / _NEIGHBORS
         of_surfaces = []
         for surfaces in self._surfaces:
@@ -135,7 +135,7 @@ def _mean_over(surfaces: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (np.bincount(surfaces, values) / np.bincount(surfaces))[surfaces]
 
 
-def _surfaces(around: Around, step: float, slope: float) -> np.ndarray:
+def smooth_surfaces(around: Around, step: float, slope: float) -> np.ndarray:
     """(M,) a number for each connected, smooth surface."""
     is_smooth = (abs(around.rises) < step + slope * around.distances.clip(max=3))[:, :8]
     ends, starts = around.rows[:, :8][is_smooth], np.r_[0, np.cumsum(is_smooth.sum(axis=1))]

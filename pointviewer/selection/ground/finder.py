@@ -18,7 +18,7 @@ from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.geometry.sampling import finite_chunks, sample_rows
 from pointviewer.geometry.voxels import cell_keys, cell_numbers
 from pointviewer.progress import Progress, in_chunks, portion, silent
-from pointviewer.selection.ground.features import Around, Features, lowest_rows
+from pointviewer.selection.ground.features import Around, Features, lowest_rows, smooth_surfaces
 from pointviewer.selection.ground.frame import Frame, frame_for
 
 Weights = Mapping[str, np.ndarray]
@@ -28,7 +28,8 @@ CELL = 0.7
 _TILE, _MARGIN = 500.0, 64.0
 _MIN_ODDS = -0.5  # on land unlike any that they have learned, the networks miss ground rather than add to it
 _THINNEST, _THICKEST, _THICKNESS_PER_SPACING, _THICKNESS_PER_SLOPE = 0.14, 0.4, 0.15, 0.4
-_THINNEST_FLOOR = 0.035  # real meters
+_THINNEST_FLOOR, _FLOOR_BAND = 0.035, 0.06  # real meters
+_MIN_FLOOR_SHARE = 0.2  # the floor is the lowest level with this share of the fullest level's cells
 
 
 @dataclass
@@ -58,13 +59,15 @@ def ground_of(
     ground = Ground(np.zeros(len(points), bool), np.full(len(points), np.nan, np.float32))
     if not len(sample := sample_rows(points, 20_000)):
         return ground
-    frame = frame_for(points[sample], meters, up)
+    frame = frame_for(points[sample], len(points), meters, up)
     keys, lowest = lowest_points(points, frame, portion(progress, 0, 0.2))
     is_ground = np.zeros(len(lowest), bool)
     for rows, is_inside in _tiles(lowest, portion(progress, 0.2, 0.8)):
         is_ground[rows[is_inside]] = _judge(centered(lowest[rows]), weights or bundled_weights())[is_inside]
     if not is_ground.any():
         is_ground[np.argmin(lowest[:, 2])] = True
+    if frame.is_room:
+        is_ground[is_ground] = _on_floor(centered(lowest[is_ground]), _FLOOR_BAND * frame.magnification)
     levels, slopes, thickness = _surface(lowest, is_ground, portion(progress, 0.8, 0.9))
     thickness = thickness.clip(min=_THINNEST_FLOOR * frame.magnification)
     for rows, piece in finite_chunks(points, portion(progress, 0.9, 1), STAGE):
@@ -113,6 +116,15 @@ def _judge(points: np.ndarray, weights: Weights) -> np.ndarray:
         log_odds(features.given(log_odds(features.of_shape, weights, "shape")), weights, "context")
         > _MIN_ODDS
     )
+
+
+def _on_floor(points: np.ndarray, band: float) -> np.ndarray:
+    """(M,) bool. Where the floor is not seen, the lowest points are a bed's or a wall's, and no terrace."""
+    heights = np.sort(points[:, 2])
+    counts = np.searchsorted(heights, heights + band) - np.arange(len(heights))
+    level = heights[np.argmax(counts >= _MIN_FLOOR_SHARE * counts.max())]
+    surfaces = smooth_surfaces(Around(points, np.arange(len(points))), step=0.1, slope=0.25)
+    return np.isin(surfaces, surfaces[abs(points[:, 2] - level - band / 2) <= band])
 
 
 def _tiles(points: np.ndarray, progress: Progress) -> Iterator[tuple[np.ndarray, np.ndarray]]:

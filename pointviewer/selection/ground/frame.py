@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pointviewer.geometry.neighbors import kd_tree, nearest, principal_axes
+from pointviewer.geometry.neighbors import kd_tree, nearest, principal_axes, typical_spacing
 from pointviewer.geometry.sampling import robust_extent
 
 _Z, _CAMERA_UP = np.array([0.0, 0.0, 1.0]), np.array([0.0, -1.0, 0.0])
 # Magnified so, furniture is as large as houses are, and the floor is some centimeters thick.
 _MIN_EXTENT, _MAX_MAGNIFICATION = 36.0, 8.0
 _MAX_ROOM_EXTENT = 15.0
+_MAX_SPACING = 4.0  # a sparser cloud is shrunk, or its time would grow with its area
 _MAX_TILT, _ALIKE = np.cos(np.radians(60)), np.cos(np.radians(8))
 
 
@@ -21,20 +22,24 @@ class Frame:
 
     origin: np.ndarray
     matrix: np.ndarray
-    magnification: float = 1.0
+    magnification: float
+    is_room: bool
 
     def place(self, points: np.ndarray) -> np.ndarray:
         return (points - self.origin) @ self.matrix
 
 
-def frame_for(sample: np.ndarray, meters: np.ndarray, up: np.ndarray | None) -> Frame:
-    """By finite (K, 3) points of a cloud, and the (3,) factors that take them to meters."""
+def frame_for(sample: np.ndarray, count: int, meters: np.ndarray, up: np.ndarray | None) -> Frame:
+    """By (K, 3) finite ones of a cloud's `count` points, and the (3,) factors that take them to meters."""
     extent = robust_extent(points := sample * meters)
-    if extent < _MAX_ROOM_EXTENT:
+    if is_room := extent < _MAX_ROOM_EXTENT:
         up = _floor_normal(points, _usual_up(points) if up is None else up)
     turn = Rotation.align_vectors(_Z, _Z if up is None else up)[0].as_matrix()
     magnification = float(np.clip(_MIN_EXTENT / extent, 1, _MAX_MAGNIFICATION))
-    return Frame(np.median(sample, axis=0), meters[:, None] * turn.T * magnification, magnification)
+    if not is_room:
+        spacing = typical_spacing(kd_tree((points @ turn.T)[:, :2])) * (len(sample) / count) ** 0.5
+        magnification = min(magnification, _MAX_SPACING / spacing)
+    return Frame(np.median(sample, axis=0), meters[:, None] * turn.T * magnification, magnification, is_room)
 
 
 def _usual_up(points: np.ndarray) -> np.ndarray:
