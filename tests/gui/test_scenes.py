@@ -118,7 +118,7 @@ def test_the_3d_view_marks_the_profile_without_drawing_again(user, profile, monk
 
 
 @pytest.mark.parametrize("tool", ["B", "G", "M", "W", "J"])
-def test_a_tool_in_the_profile_reaches_all_of_its_depth_and_no_further(user, profile, tool):
+def test_a_tool_in_the_profile_reaches_only_its_points(user, profile, tool):
     user.key(tool)
     corners = [in_profile(user, *place) for place in ((3, 3), (17, 3), (17, 4.3), (3, 4.3))]
     if tool in "WJ":
@@ -133,6 +133,17 @@ def test_a_tool_in_the_profile_reaches_all_of_its_depth_and_no_further(user, pro
     else:
         assert_changed(user, slab() & (LABELS == 2))
         assert user.pixels_in(GREEN)[round(profile.top) :].any()
+
+
+def test_in_the_profile_no_point_hides_another_from_the_tools(user, walls):
+    user.key("S")
+    for side in (-1.1, 1.1):
+        user.click(user.pixel_of((10, side, 0)))
+    user.window.annotate.viewing.profile.bar.width_box.setValue(3)
+    for key in ("3", "M"):
+        user.key(key)
+    user.drag(*(user.pixel_of((10, side, side), PROFILE) for side in (-0.52, 0.52)))
+    assert np.array_equal(user.document.labels == 3, (np.abs(walls.points[:, 1:]) < 0.52).all(axis=1))
 
 
 def test_the_eyedropper_works_in_the_profile(user, profile):
