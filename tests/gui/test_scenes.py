@@ -11,6 +11,7 @@ from pointviewer.gui.viewport.scales import profile_ticks, scale_bar
 from pointviewer.gui.viewport.tints import RAMP_STOPS
 from pointviewer.project.class_file import save_classes
 from pointviewer.project.presets import AIRPLANE
+from pointviewer.project.provenance import Author
 
 BLUE, RED, GREEN, PINK = (each.color for each in AIRPLANE.classes)
 CORNER = np.array([600_000, 5_000_000, 100])
@@ -330,3 +331,33 @@ def test_a_new_folder_opens_with_its_own_view_class_and_words(user, planes, tmp_
     assert not user.document.hidden and tab.display.coloring.currentText() == "Part"
     user.open(tmp_path / "map")
     assert user.document.up.tolist() == [-1, 0, 0]
+
+
+def test_under_two_panes_the_profile_shows_the_labels(user, planes):
+    user.open(planes / "a.pts")
+    for key in ("F5", "Ctrl+5", "S"):
+        user.key(key)
+    for end in ((0, 0, -0.4), (0, 0, 0.4)):
+        user.click(user.pixel_of(end, 1))
+    labels, prediction, profile = user.viewport.panes
+    assert labels.height == prediction.height < profile.top and not profile.items[0].shows_prediction
+    user.key("4")
+    user.key("M")
+    user.drag((profile.left + 1, profile.top + 1), (user.viewport.width() - 2, profile.top + profile.height))
+    painted = user.document.cloud.points[user.document.authors == Author.USER]
+    assert len(painted) > 20 and np.ptp(painted[:, 0]) < 1.1 * profile.section.width
+
+
+@pytest.mark.parametrize("points", [[(np.nan, 0, 0)], [CORNER]], ids=["none", "one"])
+def test_a_view_passes_through_a_file_with_hardly_a_point(user, tmp_path, points):
+    write_tile(tmp_path / "c.ply")
+    pv.write(tmp_path / "b.ply", pv.PointCloud(np.array(points, float)))
+    user.open(write_tile(tmp_path / "a.ply"))
+    user.key("Shift+L")
+    user.click(at(user, (17, 3, 0)))
+    user.key("S")
+    for end in ((2, 4, 0), (18, 16, 0)):
+        user.click(at(user, end))
+    for key in ("Z", "Right", "Right"):
+        user.key(key)
+    assert user.document.path.name == "c.ply" and user.pixels_in(BLUE).sum() > 5000
