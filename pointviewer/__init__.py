@@ -8,7 +8,7 @@ from pointviewer.errors import PointViewerError
 
 if TYPE_CHECKING:
     from pointviewer.alignment.pairs.pipeline import align
-    from pointviewer.project.files import read, write
+    from pointviewer.project.scripts import read, write
     from pointviewer.segmentation.objects.finder import select_object
     from pointviewer.segmentation.parts.model import load_model
     from pointviewer.segmentation.spread import spread
@@ -30,10 +30,10 @@ _LOADED_ON_FIRST_USE = {
     "align": "pointviewer.alignment.pairs.pipeline",
     "find_ground": "pointviewer.selection.ground.finder",
     "load_model": "pointviewer.segmentation.parts.model",
-    "read": "pointviewer.project.files",
+    "read": "pointviewer.project.scripts",
     "select_object": "pointviewer.segmentation.objects.finder",
     "spread": "pointviewer.segmentation.spread",
-    "write": "pointviewer.project.files",
+    "write": "pointviewer.project.scripts",
 }
 
 

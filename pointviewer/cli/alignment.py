@@ -15,6 +15,7 @@ from pointviewer.cli.app import (
     JsonOption,
     app,
     evaluate,
+    open_project,
     progress_bar,
     refuse_overwrite,
     report,
@@ -73,7 +74,8 @@ def align_command(
     from pointviewer.alignment import apply
     from pointviewer.alignment.pairs.pipeline import align
     from pointviewer.formats.safe_write import make_folder
-    from pointviewer.project.files import read, write
+    from pointviewer.project.export import share_classes
+    from pointviewer.project.scripts import read, write
 
     saves_cloud = out is not None and out.suffix.lower() in set(formats.READ_SUFFIXES) - {".txt"}
     if out is not None:
@@ -90,7 +92,8 @@ def align_command(
         moved = apply.moved(clouds[0], result.transform, clouds[1])
         for replaced in formats.files_replaced(out, moved):
             refuse_overwrite(replaced, force)
-        for note in write(out, moved):
+        classes = open_project(source).class_file(clouds[0]).classes
+        for note in write(out, moved) + share_classes(out, moved, classes, if_misread=True):
             tell(note)
     elif out is not None:
         apply.save_matrix(out, result.transform)

@@ -57,7 +57,7 @@ def open_project(path: Path, columns: str | None = None, label_field: str | None
     from pointviewer.project.settings import ReadOptions
 
     return Project(
-        path if path.is_dir() and not is_cloud(path) else cloud_path(path).parent,
+        cloud_path(path) if path.is_dir() and not is_cloud(path) else cloud_path(path).parent,
         ReadOptions.given(columns, label_field),
     )
 

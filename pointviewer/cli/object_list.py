@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from pointviewer import formats
 from pointviewer.cli.app import (
     ForceOption,
     JsonOption,
@@ -37,7 +38,7 @@ def objects_command(
     object_list.check_suffix(out)
     refuse_overwrite(out, force)
     project, entries = open_project(source, None, label_field), []
-    paths = project.paths if project.folder == source else [source]
+    paths = project.paths if source.is_dir() and not formats.is_cloud(source) else [source]
     with progress_bar() as progress:
         for path, of_file in zip(paths, for_files(progress, paths), strict=True):
             entries += object_list.objects_in_file(project, project.scan(path).load(of_file), up)

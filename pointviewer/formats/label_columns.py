@@ -3,16 +3,19 @@
 benchmarks/guessing.py tries the rules on labeled scans.
 """
 
-import json
+import hashlib
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from pointviewer.errors import PointViewerError
 from pointviewer.formats.chunks import fits, is_scalar
 from pointviewer.formats.datasets.layouts import place_of
-from pointviewer.formats.safe_write import make_folder, safe_write
+from pointviewer.formats.safe_write import write_json
+from pointviewer.user_folders import user_folder
 
 MAX_CLASSES = 64
 _LEAST_AGREEMENT = 0.5  # with the nearest neighbor: 0 is chance, and 1 is always
@@ -86,25 +89,27 @@ def holds_objects_of(points: np.ndarray, ids: np.ndarray, labels: np.ndarray) ->
     return 1 < objects == len(pairs) < len(id_sample) / 5 and holds_labels(points, labels)
 
 
-def _note_path(path: Path) -> Path:
-    return place_of(path.parent).side_folder / "columns" / f"{path.name}.json"
+def _note_paths(path: Path, points: np.ndarray, labels: np.ndarray) -> list[Path]:
+    """Named after the content, so that one is found for a renamed file and, by this user, for a copy."""
+    sample = np.append(labels[:: len(labels) // 4096 + 1], labels.sum(dtype=np.int64)).astype(np.int64)
+    name = hashlib.sha256(points[:8].astype(np.float32).tobytes() + sample.tobytes()).hexdigest()[:32]
+    return [place_of(path.parent).side_folder / "columns" / name, user_folder("columns") / name]
 
 
-def remember(path: Path, points: np.ndarray, has_instances: bool) -> None:
+def remember(path: Path, points: np.ndarray, labels: np.ndarray) -> None:
     """Edits can leave a column that no longer looks like labels, and it must still be read as them."""
-    make_folder(_note_path(path).parent)
-    with safe_write(_note_path(path)) as stream:
-        note = {"first_point": str(points[:1].tolist()), "instances": has_instances}
-        stream.write(json.dumps(note).encode())
+    beside, users = _note_paths(path, points, labels)
+    write_json(beside, {"file": path.name})
+    with suppress(PointViewerError):
+        write_json(users, {})
 
 
 def label_columns(points: np.ndarray, last: Sequence[np.ndarray], path: Path) -> list[str]:
     """The names of those of a file's last one or two columns that are labels and object ids."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        note = json.loads(_note_path(path).read_bytes())
-        count = 1 + bool(note["instances"])
-        # Another file may have taken the name since.
-        if note["first_point"] == str(points[:1].tolist()) and sum(map(_are_whole, last[-count:])) == count:
+    for count in range(len(last), 0, -1):
+        if all(map(_are_whole, last[-count:])) and any(
+            map(os.path.isfile, _note_paths(path, points, last[-count]))
+        ):
             return ["label", "instance"][:count]
     if len(last) == 2 and holds_objects_of(points, last[1], last[0]):
         return ["label", "instance"]

@@ -9,7 +9,7 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import is_scalar
 from pointviewer.formats.datasets.companions import companion_for, existing_companions, fields_file_for
-from pointviewer.formats.datasets.layouts import SCENE_POINTS, is_scene
+from pointviewer.formats.datasets.layouts import SCENE_POINTS, in_layout, is_scene
 from pointviewer.formats.fields_file import attach_fields
 from pointviewer.formats.label_files import attach_labels
 from pointviewer.formats.refusals import Refusal, naming
@@ -49,7 +49,7 @@ def split_roles(columns: str | Sequence[str] | None) -> list[str] | None:
 
 def cloud_path(path: str | Path) -> Path:
     """The path by which a cloud is known: a Pointcept scene's is its folder, also given its coord.npy."""
-    path = Path(path)
+    path = in_layout(Path(path))
     if path.name == SCENE_POINTS and is_scene(path.parent):
         return path.parent if path.parent.name else path.parent.absolute()
     return path

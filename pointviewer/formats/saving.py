@@ -25,7 +25,7 @@ from pointviewer.formats.registry import SCENE, format_of
 from pointviewer.formats.remarks import check_remarks
 from pointviewer.formats.safe_write import make_folder, safe_write, sync
 from pointviewer.formats.table import Layout, could_be_labels
-from pointviewer.formats.writing import checked
+from pointviewer.formats.writing import checked, namesakes_of
 from pointviewer.progress import Progress, portion, silent
 
 _LARGEST_IN_FLOAT32 = 2**24
@@ -99,6 +99,7 @@ def save_labels(
     source, layout = cloud.source, layout_of(cloud)
     if source is None or layout is None or source.label_path is None:
         raise PointViewerError(f"{cloud.name}: has no place for labels; save it under another name or format")
+    _avoid_namesakes(source, layout)
     target, remarks = source.label_path, list(remarks) if format_of(source.path).holds_remarks else []
     with naming(target), ExitStack() as drafts:
         cloud = checked(cloud)
@@ -125,6 +126,20 @@ def save_labels(
     layout.apart = _fields_apart(cloud, layout, homes)
     layout.stamps = {path: stamp(path) for path in (*layout.stamps, *companions)}
     return target
+
+
+def _avoid_namesakes(source: Source, layout: Layout) -> None:
+    """A new a.seg would label a.ply as well as a.xyz, so it becomes a.xyz.seg."""
+    target = source.label_path
+    if (
+        target
+        and target != source.path
+        and target.stem == source.path.stem
+        and not target.exists()
+        and namesakes_of(source.path)
+    ):
+        layout.stamps.pop(target, None)
+        source.label_path = target.with_name(source.path.name + target.suffix)
 
 
 def _fields_apart(cloud: PointCloud, layout: Layout, homes: dict[str, Path]) -> list[str]:
@@ -178,8 +193,8 @@ def _save_inside(
     if cloud.labels is None and source.label_field in layout.types:
         cloud = checked(replace(cloud, labels=read(path, label_field=source.label_field).labels))
     keep_backup(path, progress=portion(progress, 0, 0.2))
-    if layout.labels_guessed and source.label_field == "label":
-        label_columns.remember(path, cloud.points, has_instances=INSTANCE in layout.types)
+    if layout.labels_guessed and source.label_field == "label" and cloud.labels is not None:
+        label_columns.remember(path, cloud.points, cloud.labels)
     with safe_write(path) as stream:
         original = path if stamp(path) == layout.stamps[path] else None
         export = Export(

@@ -54,7 +54,7 @@ def checked(cloud: PointCloud) -> PointCloud:
     return replace(cloud, colors=colors, labels=labels, fields=fields)
 
 
-def _namesakes(path: Path) -> list[Path]:
+def namesakes_of(path: Path) -> list[Path]:
     """The other clouds that look for the same label file as `path`: a.pts, for a.xyz."""
     suffixes = {
         spelled
@@ -87,7 +87,7 @@ def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPl
             file_format.name != "kitti" and roles.label_names(cloud.fields)
         )
         stale = [] if has_field else existing_companions(path)
-        if stale and (namesakes := _namesakes(path)):
+        if stale and (namesakes := namesakes_of(path)):
             raise Refusal(
                 f"would take on the labels in {stale[0].name}, which belong to {namesakes[0].name}; "
                 "choose another name"
@@ -102,13 +102,13 @@ def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPl
         name = (source.label_field if source and had_column else None) or "label"
         gives_way = roles.label_names([name]) and not roles.label_names([name], usual_only=True)
         return _LabelPlan(
-            inside=True, stale=existing_companions(path) if gives_way and not _namesakes(path) else []
+            inside=True, stale=existing_companions(path) if gives_way and not namesakes_of(path) else []
         )
     companion = companion_for(path)
     # A namesake reads the companion too, unless it has one of the kind that it prefers.
     sharers = [
         other
-        for other in _namesakes(path)
+        for other in namesakes_of(path)
         if companion_for(other) == companion or not companion_for(other).exists()
     ]
     if not sharers:

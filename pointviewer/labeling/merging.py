@@ -33,11 +33,15 @@ def merge_class(project: Project, scan: Scan, value: int, into: int, progress: P
     The class goes last, so that neither a crash nor a refusal leaves a file with a value that has no class.
     """
     name = "Delete Class" if into in scan.classes.unlabeled else "Merge Classes"
-    has_file = find_classes(scan.path.parent, project.folder).exists()
 
     def merged(other: Scan, _: Progress = silent) -> list[Edit]:
-        # Without a classes.json, a LAS file's values are ASPRS's and the other files' are not.
-        return _merged(other, value, into) if has_file or other.class_file is scan.class_file else []
+        ours, theirs = scan.class_file, other.class_file
+        shares_file = (
+            ours.has_file
+            and ours.path == theirs.path
+            and not (ours.is_second_field or theirs.is_second_field)
+        )
+        return _merged(other, value, into) if theirs is ours or shares_file else []
 
     def removed(_: Scan, __: Progress = silent) -> list[Edit]:
         return [Reclass(scan.path, scan.classes, scan.classes.without(value))]
@@ -45,6 +49,11 @@ def merge_class(project: Project, scan: Scan, value: int, into: int, progress: P
     others = files_sharing_classes(project, scan) if value in scan.class_file.saved_values else []
     if others:
         scan.require_unchanged()
+        least, most = formats.label_range(scan.cloud)
+        if value in scan.labels.counts and not (scan.source.label_path and least <= into <= most):
+            raise PointViewerError(
+                f"{scan.path}: cannot hold the change, so no file was changed; use Save As first"
+            )
     step, refusals = project.change_files(name, others, merged, progress)
     if not (count := len(step.parts)) and not refusals:
         project.do(Change(name, merged(scan) + removed(scan)))
@@ -54,8 +63,8 @@ def merge_class(project: Project, scan: Scan, value: int, into: int, progress: P
             refusals += project.change_files(name, [scan.path], describe, step=step)[1]
     if refusals:
         raise PointViewerError(
-            f"{refusals[0]}. “{scan.classes.get(value).name}” stays in the list, "
-            f"as files may still have it: {len(refusals):,}."
+            f"{refusals[0]}. Files changed: {len(step.paths):,}, which Undo takes back. "
+            f"“{scan.classes.get(value).name}” stays in the list for those that were not: {len(refusals):,}."
         )
     return count
 

@@ -19,7 +19,9 @@ from pointviewer.project.provenance import unreviewed
 from pointviewer.project.scan import Scan
 
 SUFFIXES = (".json", ".csv")
-_COLUMNS = "file id class name points x y z length width height yaw up_x up_y up_z reviewed"
+_COLUMNS = (
+    "file id class name points center_x center_y center_z length width height yaw up_x up_y up_z reviewed"
+)
 
 
 def describe_objects(

@@ -1,47 +1,102 @@
 """A folder's classes.json, which several windows may change at once."""
 
 import json
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from pointviewer import formats
+from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import place_of
 from pointviewer.formats.safe_write import write_json
-from pointviewer.project.classes import ClassSet
+from pointviewer.project.classes import ClassSet, whole_number
+from pointviewer.project.files import label_key
+from pointviewer.project.presets import ASPRS, has_asprs_field
 from pointviewer.project.side_folder import CLASSES_FILE, classes_path, locked
 
 KEY_COUNT = 9
+_LAS, _NEXT = "las", "next_value"
 
 
-def find_classes(folder: Path, dataset: Path | None = None) -> Path:
+def variant_of(cloud: PointCloud, saved_as: Path | None = None) -> str:
+    """Names labels that may mean something else than the folder's others: by LAS, or by their field."""
+    path, key = saved_as or (cloud.source.path if cloud.source else Path()), label_key(cloud)
+    if key and cloud.source and cloud.source.path.suffix.lower() == path.suffix.lower():
+        return re.sub(r"\W", "_", key)[:80]
+    return _LAS if (_is_las(path) if saved_as else has_asprs_field(cloud)) else ""
+
+
+def find_classes(folder: Path, dataset: Path | None = None, variant: str = "") -> Path:
     """The class set's file for the clouds in `folder`: the nearest that exists, else where a new one goes."""
     near_to_far = (folder, classes_path(folder).parent, place_of(folder).root, dataset or folder)
-    return next(filter(Path.exists, (place / CLASSES_FILE for place in near_to_far)), classes_path(folder))
+    paths = (
+        place / name for name in dict.fromkeys([_file_name(variant), CLASSES_FILE]) for place in near_to_far
+    )
+    return next(filter(Path.exists, paths), classes_path(folder))
 
 
-def load_classes(folder: Path, dataset: Path | None = None) -> ClassSet | None:
-    if not (path := find_classes(folder, dataset)).exists():
-        return None
+def load_classes(folder: Path, dataset: Path | None = None, variant: str = "") -> ClassSet | None:
+    return _load(find_classes(folder, dataset, variant))[0]
+
+
+def save_classes(folder: Path, classes: ClassSet, variant: str = "") -> None:
+    path = find_classes(folder, variant=variant)
+    _save(folder, path, classes, variant, _load(path)[1])
+
+
+def _file_name(variant: str) -> str:
+    return f"classes.{variant}.json" if variant else CLASSES_FILE
+
+
+def _is_las(path: Path) -> bool:
+    return path.suffix.lower() in (".las", ".laz")
+
+
+def _load(path: Path) -> tuple[ClassSet | None, int]:
+    """Also the lowest value that no class has ever had."""
+    if not path.exists():
+        return None, 0
     try:
-        return ClassSet.from_json(json.loads(path.read_bytes()))
+        record = json.loads(path.read_bytes())
+        classes = ClassSet.from_json(record)
+        return classes, max(
+            classes.free_value(), whole_number(record.get(_NEXT, 0), f'"{_NEXT}" is no number')
+        )
     except (OSError, ValueError) as error:
         raise PointViewerError(f"{path}: not a class set: {error}") from error
 
 
-def save_classes(folder: Path, classes: ClassSet, dataset: Path | None = None) -> None:
-    write_json(find_classes(folder, dataset), classes.to_json())
+def _save(folder: Path, path: Path, classes: ClassSet, variant: str, next_value: int) -> None:
+    """In a folder of LAS and other files, the first class set of one kind must not redefine the other's."""
+    if not path.exists() and path.name == CLASSES_FILE and folder.is_dir():
+        kinds = {_is_las(cloud) for cloud in formats.list_clouds(folder)}
+        own = path.with_name(_file_name(_LAS))
+        if variant == _LAS and False in kinds:
+            path = own
+        elif variant != _LAS and True in kinds and not own.exists():
+            write_json(own, ASPRS.to_json())
+    write_json(path, classes.to_json() | ({_NEXT: next_value} if next_value > classes.free_value() else {}))
 
 
 class ClassFile:
     """The classes of a folder: what is stored, with this window's unsaved edits laid over it."""
 
-    def __init__(self, folder: Path, dataset: Path, preset: ClassSet) -> None:
+    def __init__(self, folder: Path, dataset: Path, preset: ClassSet, variant: str) -> None:
         self.folder, self._dataset, self._preset = folder, dataset, preset
         self._stored = self._unedited = self._edited = preset
         self._seen: frozenset[int] = frozenset()
         self._keys: dict[int, int] = {}
+        self._variant, self._next_value = variant, 0
+        self.is_second_field = (
+            False  # then changes go to a file of its own, and leave the first field's classes
+        )
         self.refresh()
+
+    @property
+    def path(self) -> Path:
+        return find_classes(self.folder, self._dataset, self._variant)
 
     @property
     def classes(self) -> ClassSet:
@@ -87,6 +142,8 @@ class ClassFile:
     def apply(self, before: ClassSet, after: ClassSet) -> None:
         """Change what differs from `before` to `after`. Classes that were only seen stay so."""
         shown = self.classes.changed_like(before, after)
+        for value in (before.by_value.keys() - after.by_value.keys()) & self.saved_values:
+            self._next_value = max(self._next_value, value + 1)
         self._seen -= before.by_value.keys() - after.by_value.keys()
         if [value for value in before.values if value in after.by_value] != [
             value for value in after.values if value in before.by_value
@@ -103,15 +160,15 @@ class ClassFile:
         return self.on_disk() != self._stored
 
     def on_disk(self) -> ClassSet:
-        return load_classes(self.folder, self._dataset) or self._preset
+        return _load(self.path)[0] or self._preset
 
     def free_value(self) -> int:
-        """One that neither this window nor the stored set uses."""
-        return max(self.on_disk().free_value(), self.classes.free_value())
+        """One that neither this window nor the stored set uses, or has used: undo may bring a class back."""
+        return max(_load(self.path)[1], self._next_value, self.classes.free_value())
 
     def refresh(self) -> None:
         """Take in what other windows have stored."""
-        found = load_classes(self.folder, self._dataset)
+        found = _load(self.path)[0]
         self.has_file, stored = found is not None, found or self._preset
         unedited = self._unedited.changed_like(self._stored, stored)
         self._edited = unedited.changed_like(self._unedited, self._edited)
@@ -124,8 +181,11 @@ class ClassFile:
             self.refresh()
             gone = (named[value] for value in in_use if value in named and value not in self._edited.by_value)
             classes = self._edited.with_class(*gone)
-            if classes != self._stored:
-                save_classes(self.folder, classes, self._dataset)
+            if classes != self._stored or self._next_value > max(
+                _load(self.path)[1], self.classes.free_value()
+            ):
+                path = self.path.with_name(_file_name(self._variant)) if self.is_second_field else self.path
+                _save(self.folder, path, classes, self._variant, max(self._next_value, _load(self.path)[1]))
                 self.has_file = True
             self._stored = self._unedited = self._edited = classes
 

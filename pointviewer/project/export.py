@@ -12,7 +12,7 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.companions import KITTI_LABEL, SEG
 from pointviewer.progress import Progress, for_files, portion, silent
 from pointviewer.project.change import CLASSES, OBJECTS
-from pointviewer.project.class_file import find_classes, load_classes, save_classes
+from pointviewer.project.class_file import find_classes, load_classes, save_classes, variant_of
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.excerpts import Excerpt
 from pointviewer.project.files import label_key, write_cloud
@@ -74,8 +74,10 @@ def export_files(
             for replaced in formats.files_replaced(target, cloud):
                 check_replaced(replaced)
             notes = write_cloud(target, cloud, provenance, drop_fields, portion(of_file, 0.5, 1))
-            shares = with_classes and cloud.labels is not None
-            yield len(cloud), scan.notes + notes + (share_classes(target, scan.classes) if shares else [])
+            yield (
+                len(cloud),
+                scan.notes + notes + share_classes(target, cloud, scan.classes, not with_classes),
+            )
         except PointViewerError as refusal:
             yield refusal
 
@@ -91,7 +93,7 @@ def export(
     """A file that is replaced goes to the backups first. Returns notes for the user."""
     formats.keep_backup(path)
     notes = write_cloud(path, cloud, provenance, drop_fields, progress)
-    return notes if cloud.labels is None else notes + share_classes(path, classes)
+    return notes + share_classes(path, cloud, classes)
 
 
 def save_as(
@@ -120,20 +122,37 @@ def merged_provenance(scans: list[Scan], merged: PointCloud) -> dict[str, Proven
     return {label_key(merged): joined(CLASSES), OBJECT_KEY: joined(OBJECTS)}
 
 
-def share_classes(path: Path, classes: ClassSet) -> list[str]:
-    """Gives the folder of the cloud at `path` these classes, as far as they contradict none of its own."""
-    folder, named = path.parent, classes.named()
-    implied = ASPRS if path.suffix.lower() in (".las", ".laz") else ClassSet()
-    if named == (load_classes(folder) or implied).named():
+def share_classes(path: Path, cloud: PointCloud, classes: ClassSet, if_misread: bool = False) -> list[str]:
+    """Gives the copy of `cloud` at `path` these classes, as far as they contradict none of its folder's.
+
+    With `if_misread`, only where its labels would else be taken for other classes, or for none.
+    """
+    folder, named, variant = path.parent, classes.named(), variant_of(cloud, path)
+    implied = ASPRS if path.suffix.lower() in (".las", ".laz") and variant == "las" else ClassSet()
+    if cloud.labels is None or named == (load_classes(folder, variant=variant) or implied).named():
+        return []
+    if if_misread and (named in (ClassSet(), ASPRS) or not _contradicts(implied, named)):
         return []
     with locked(folder):
-        there = load_classes(folder)
-        if there and (
-            there.unlabeled != named.unlabeled
-            or any(there.named().by_value.get(ours.value, ours).name != ours.name for ours in named.classes)
+        there = load_classes(folder, variant=variant)
+        if there and _contradicts(there, named):
+            return [f"{find_classes(folder, variant=variant)} says otherwise, so its names and colors apply."]
+        tiles = (other for other in formats.list_clouds(folder) if other.suffix.lower() in (".las", ".laz"))
+        if (
+            not there
+            and implied.classes
+            and _contradicts(implied, named)
+            and any(tile != path for tile in tiles)
         ):
-            return [f"{find_classes(folder)} says otherwise, so the names and colors there apply."]
+            return [f"The labels of {path.name} will read as ASPRS classes, like the folder's other LAS."]
         save_classes(
-            folder, there.with_class(*named.without(*there.named().values).classes) if there else named
+            folder,
+            there.with_class(*named.without(*there.named().values).classes) if there else named,
+            variant,
         )
     return []
+
+
+def _contradicts(known: ClassSet, new: ClassSet) -> bool:
+    renamed = any(known.named().by_value.get(entry.value, entry).name != entry.name for entry in new.classes)
+    return renamed or {*known.unlabeled} != {*new.unlabeled}

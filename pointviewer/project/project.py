@@ -11,11 +11,13 @@ from psygnal import Signal
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.formats import roles
 from pointviewer.formats.reading import cloud_path
 from pointviewer.progress import Progress, for_files, silent
 from pointviewer.project.change import Change, Edit, Reclass, Relabel, joined, renumbered
-from pointviewer.project.class_file import ClassFile
+from pointviewer.project.class_file import ClassFile, variant_of
 from pointviewer.project.classes import ClassSet
+from pointviewer.project.files import label_key
 from pointviewer.project.history import History, Step
 from pointviewer.project.journal import Journal, Recovery, find_recovery
 from pointviewer.project.presets import format_classes
@@ -36,7 +38,7 @@ class Project:
         self.folder, self._options = folder, options
         self.history, self.journal = History(), Journal()
         self.open_scans: dict[Path, Scan] = {}
-        self._class_files: dict[tuple[Path, ClassSet], ClassFile] = {}
+        self._class_files: dict[tuple[Path, ClassSet, str], ClassFile] = {}
         self._stroke: list[Change] = []
 
     @cached_property
@@ -49,7 +51,7 @@ class Project:
 
     def scan(self, path: Path, options: ReadOptions | None = None) -> Scan:
         """The file as it is on the disk, not yet loaded."""
-        return Scan(cloud_path(path), self._class_file, options or self._options)
+        return Scan(cloud_path(path), self.class_file, options or self._options)
 
     def current(self, path: Path, progress: Progress = silent) -> Scan:
         """The scan with any unsaved edits, loaded."""
@@ -131,6 +133,12 @@ class Project:
             self.journal.clear()
         self.changed.emit(Change("Save Classes"))
 
+    def see_values(self, values: dict[ClassFile, set[int]]) -> None:
+        """Learn which values the folder's other files use."""
+        for class_file, seen in values.items():
+            class_file.see(seen)
+        self.changed.emit(Change("Name Classes"))
+
     def adopt_classes(self, scan: Scan, classes: ClassSet) -> None:
         """Learn what the scan's values mean. This is no edit: there is nothing to undo or to save."""
         scan.class_file.adopt(classes)
@@ -193,11 +201,13 @@ class Project:
                     self.history.add(step)
         return step, refusals
 
-    def _class_file(self, cloud: PointCloud) -> ClassFile:
+    def class_file(self, cloud: PointCloud) -> ClassFile:
+        """That of a cloud as it was read."""
         assert cloud.source
-        folder, preset = cloud.source.path.parent, format_classes(cloud)
-        if (key := (classes_path(folder), preset)) not in self._class_files:
-            self._class_files.setdefault(key, ClassFile(folder, self.folder, preset))
+        folder, preset, variant = cloud.source.path.parent, format_classes(cloud), variant_of(cloud)
+        if (key := (classes_path(folder), preset, variant)) not in self._class_files:
+            self._class_files.setdefault(key, ClassFile(folder, self.folder, preset, variant))
+        self._class_files[key].is_second_field |= bool(label_key(cloud) and roles.label_names(cloud.fields))
         return self._class_files[key]
 
     def _apply(self, change: Change, closed: Scan | None = None) -> Change:

@@ -91,6 +91,18 @@ def label_digest(labels: np.ndarray, shape: str) -> str:
     return digest.hexdigest()[:32]
 
 
+def sample_step(count: int) -> int:
+    """Every so many labels stand for all, where they are compared with others that are nearly the same."""
+    return count // 1024 + 1
+
+
+def follows_from(old: np.ndarray, new: np.ndarray) -> bool:
+    """Whether 99% of the `new` labels are just the `old` ones of the same points, perhaps renumbered."""
+    (values, _), counts = np.unique([old, new], axis=1, return_counts=True)
+    agreeing = sum(counts[values == value].max() for value in np.unique(values))
+    return bool(agreeing >= 0.99 * len(old) and (len(np.unique(new)) > 1 or np.array_equal(old, new)))
+
+
 def shape_digest(points: np.ndarray) -> str:
     """Changes when points are dropped or reordered, but not when they are moved together or rounded."""
     sample = points[:: len(points) // 32 + 1]

@@ -7,6 +7,7 @@ the labels' digest, and in the user's folder under that digest. Labels without o
 import json
 import zipfile
 import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,8 @@ import numpy as np
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import place_of
 from pointviewer.formats.safe_write import write_json
-from pointviewer.project.provenance import Author, Provenance, Status, label_digest
+from pointviewer.project.packing import pack, unpack
+from pointviewer.project.provenance import Author, Provenance, Status, follows_from, label_digest, sample_step
 from pointviewer.project.side_folder import side_folder, stored_paths
 from pointviewer.user_folders import user_folder
 
@@ -36,9 +38,18 @@ class Record:
 
     digest: str
     provenance: Provenance
+    sample: np.ndarray  # every `sample_step`-th label
     # False if the same labels are known to be a person's elsewhere, which they must stay.
     follows_copies: bool = True
     note: str = ""  # for the user, if the record could not be read
+
+    @classmethod
+    def of(
+        cls, labels: np.ndarray, shape: str, provenance: Provenance, follows_copies: bool = True
+    ) -> "Record":
+        return cls(
+            label_digest(labels, shape), provenance, labels[:: sample_step(len(labels))], follows_copies
+        )
 
     @cached_property
     def entry(self) -> dict[str, Any]:
@@ -48,6 +59,7 @@ class Record:
 def find(path: Path, key: str, labels: np.ndarray, shape: str, remarks: Sequence[str] = ()) -> Record:
     """The provenance of `labels`, read from `path`. `key` tells that file's label fields apart."""
     digest, damaged = label_digest(labels, shape), None
+    sample = labels[:: sample_step(len(labels))]
     for source in _sources(path, key, digest, remarks):
         try:
             if isinstance(source, Path) and source.suffix == ".npz":
@@ -58,13 +70,12 @@ def find(path: Path, key: str, labels: np.ndarray, shape: str, remarks: Sequence
         except _DAMAGE:
             damaged, provenance = damaged or (source if isinstance(source, Path) else path), None
         if provenance:
-            return Record(digest, provenance)
-    # Another program has cropped or sorted the points, and has kept the remark that a model labeled them.
+            return Record(digest, provenance, sample)
     own = _entries(remarks).get(key, {})
-    processed = own.get("status") == Status.PRELABELED and own.get("shape") != shape
+    processed = own.get("status") == Status.PRELABELED and _are_remarked_labels(own, sample, shape)
     author = Author.UNKNOWN if damaged or processed else Author.FILE
     note = f"The review record in {damaged} cannot be read, so the labels count as pre-labeled."
-    return Record(digest, Provenance.all_by(author, len(labels)), note=note if damaged else "")
+    return Record(digest, Provenance.all_by(author, len(labels)), sample, note=note if damaged else "")
 
 
 def known_to_user(digest: str, count: int) -> Provenance | None:
@@ -91,10 +102,10 @@ def as_remarks(records: Mapping[str, Record | None], shape: str, earlier: Sequen
     }
     for key, record in records.items():
         if record and record.provenance.involves_a_model:
-            entries[key] = record.entry | {"shape": shape}
+            entries[key] = record.entry | {"shape": shape, "sample": b64encode(pack(record.sample)).decode()}
     room = _REMARK_LENGTH * _REMARK_COUNT
     for entry in entries.values():
-        if len(entry.get("authors", "")) > room // len(entries) - 1000:
+        if len(entry.get("authors", "")) > room // len(entries) - 1000 - len(entry.get("sample", "")):
             del entry["authors"]
     # Readers trim their lines, so there must be no space in them.
     text = (
@@ -117,6 +128,15 @@ def keep_by_name(path: Path, records: Mapping[str, Record]) -> None:
     for key, record in records.items():
         if _says_something(record, path.parent) or has_record(path, key):
             write_json(_named_path(path, key), record.entry)
+
+
+def _are_remarked_labels(entry: dict[str, Any], sample: np.ndarray, shape: str) -> bool:
+    """Another program has kept the remark. It still holds, unless the same points have other labels now."""
+    with suppress(*_DAMAGE):
+        return entry["shape"] != shape or follows_from(
+            unpack(b64decode(entry["sample"]), len(sample)), sample
+        )
+    return True
 
 
 def _says_something(record: Record, folder: Path) -> bool:

@@ -25,7 +25,6 @@ from pointviewer.project.provenance import (
     Author,
     Provenance,
     Status,
-    label_digest,
     points_digest,
     shape_digest,
 )
@@ -217,14 +216,12 @@ class Scan:
         cloud, source, channels = self.as_labeled()[0], self.source, self._filled_channels()
         kept, shape = {}, shape_digest(cloud.points)
         for channel in channels:
-            digest = label_digest(channel.values, shape)
-            kept[self._key(channel.name)] = Record(
-                digest, channel.provenance, digest not in self._true_digests
-            )
+            record = kept[self._key(channel.name)] = Record.of(channel.values, shape, channel.provenance)
+            record.follows_copies = record.digest not in self._true_digests
         has_room = source.label_path == source.path and formats.holds_remarks(source.path)
         remarks = records.as_remarks(kept, shape, source.remarks) if has_room else source.remarks
         changed = [channel.name for channel in channels if stale or channel.values_unsaved]
-        with recorded([self.path], kept):
+        with recorded(self.path, kept):
             if changed or remarks != source.remarks:
                 fields = [
                     cloud.instance_field if name == OBJECTS else name for name in changed if name != CLASSES

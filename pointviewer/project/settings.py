@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pointviewer.errors import PointViewerError
+from pointviewer.formats.datasets.layouts import is_scene_split, place_of
 from pointviewer.formats.safe_write import write_json
 from pointviewer.project.side_folder import locked, side_folder, stored_paths
 
@@ -37,7 +38,7 @@ def stored(folder: Path, section: str, file_name: str = SETTINGS_FILE) -> dict[s
 
 def store(folder: Path, section: str, entries: dict[str, Any], file_name: str = SETTINGS_FILE) -> None:
     """Changes these entries and keeps all others, whichever window has stored them."""
-    path = side_folder(folder) / file_name
+    path = side_folder(folder := _speaking_for(folder)) / file_name
 
     def changed() -> dict[str, Any]:
         record = _load(folder, file_name)
@@ -68,8 +69,13 @@ def choose_options(path: Path, options: ReadOptions, names: list[str]) -> None:
     store(path.parent, "reading", {path.suffix.lower(): entries})
 
 
+def _speaking_for(folder: Path) -> Path:
+    """Pointcept's splits have side folders of their own, and one choice holds for them all."""
+    return place_of(folder).root if is_scene_split(folder) else folder
+
+
 def _load(folder: Path, file_name: str) -> dict[str, Any]:
-    paths = stored_paths(folder, file_name)
+    paths = stored_paths(_speaking_for(folder), file_name)
     if paths[0] in _unstored or (path := next(filter(Path.is_file, paths), None)) is None:
         return _unstored.get(paths[0], {"version": FORMAT_VERSION})
     try:

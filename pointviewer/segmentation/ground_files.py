@@ -10,7 +10,7 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.safe_write import make_folder
 from pointviewer.progress import Progress, portion, silent
-from pointviewer.project.class_file import find_classes, load_classes
+from pointviewer.project.class_file import find_classes, load_classes, variant_of
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.export import LABEL_SUFFIXES, share_classes
 from pointviewer.project.files import label_key
@@ -33,9 +33,11 @@ def ground_file(
 ) -> tuple[np.ndarray, list[str]]:
     """Returns the (N,) mask, and notes. What is not ground keeps its class, as does what a user painted."""
     cloud, provenance = scan.load(portion(progress, 0, 0.2)).as_labeled()
-    old, classes, notes = scan.labels, scan.classes, []
-    if other := _other_meaning(load_classes(out.parent)):
-        raise PointViewerError(f"{find_classes(out.parent)}: says that 2 is {other}; write to another folder")
+    old, classes, notes, variant = scan.labels, scan.classes, [], variant_of(cloud, out)
+    if other := _other_meaning(load_classes(out.parent, variant=variant)):
+        raise PointViewerError(
+            f"{find_classes(out.parent, variant=variant)}: says that 2 is {other}; write to another folder"
+        )
     cloud.labels, authors = old.values.copy(), old.authors.copy()
     replaced = [out] if out.suffix.lower() in LABEL_SUFFIXES else formats.files_replaced(out, cloud)
     for path in replaced:
@@ -60,8 +62,12 @@ def ground_file(
         provenance[OBJECT_KEY] = Provenance(left, by.finished)
     make_folder(out.parent)
     # A class set speaks for its whole folder, so none is begun beside labels that may mean something else.
-    if load_classes(out.parent) or not any(map(formats.has_labels, formats.list_clouds(out.parent))):
-        notes += share_classes(out, classes.with_class(classes.named().by_value.get(GROUND.value, GROUND)))
+    if load_classes(out.parent, variant=variant) or not any(
+        map(formats.has_labels, formats.list_clouds(out.parent))
+    ):
+        notes += share_classes(
+            out, cloud, classes.with_class(classes.named().by_value.get(GROUND.value, GROUND))
+        )
     notes += [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]
     return mask, notes + write_prediction(out, cloud, provenance, follows_copies=bool(changed.any()))
 

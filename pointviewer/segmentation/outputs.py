@@ -14,10 +14,10 @@ from pointviewer.formats.refusals import naming
 from pointviewer.formats.safe_write import make_folder, safe_write
 from pointviewer.progress import Progress, silent
 from pointviewer.project import records
-from pointviewer.project.class_file import find_classes, load_classes, save_classes
+from pointviewer.project.class_file import find_classes, load_classes, save_classes, variant_of
 from pointviewer.project.export import LABEL_SUFFIXES
 from pointviewer.project.files import label_key, may_have_labels, write_cloud
-from pointviewer.project.provenance import Author, Provenance, label_digest, shape_digest
+from pointviewer.project.provenance import Author, Provenance, shape_digest
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.evaluation import FileScore, check_values, compare, truth_for
 from pointviewer.segmentation.label_map import check_mapping, needs_mapping
@@ -55,11 +55,14 @@ def segment_file(
     for path in replaced:
         check_replaced(path)
     make_folder(out.parent)
-    if there := load_classes(out.parent):
-        check_mapping(str(find_classes(out.parent)), [], there, run.model.classes, run.mapping)
+    variant = variant_of(cloud, out)
+    if there := load_classes(out.parent, variant=variant):
+        check_mapping(
+            str(find_classes(out.parent, variant=variant)), [], there, run.model.classes, run.mapping
+        )
     # A class set speaks for its whole folder, so it is not put beside labels that may mean something else.
     if not (there or run.mapping or any(map(may_have_labels, formats.list_clouds(out.parent)))):
-        save_classes(out.parent, run.model.classes)
+        save_classes(out.parent, run.model.classes, variant)
     # A first backup may be older than the corrections that are about to be replaced.
     notes = [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]
     is_the_truth = truth.trusted.any() and np.array_equal(scan.labels.values, prediction.labels)
@@ -78,10 +81,10 @@ def write_prediction(
     if out.suffix.lower() not in LABEL_SUFFIXES:
         return write_cloud(out, cloud, provenance, follows_copies=follows_copies)
     assert cloud.labels is not None
-    digest = label_digest(cloud.labels, shape_digest(cloud.points))
-    records.keep_by_content(
-        out.parent, [records.Record(digest, provenance[label_key(cloud)], follows_copies)]
+    record = records.Record.of(
+        cloud.labels, shape_digest(cloud.points), provenance[label_key(cloud)], follows_copies
     )
+    records.keep_by_content(out.parent, [record])
     with naming(out), safe_write(out) as stream:
         write_labels(stream, out, cloud, cloud.labels, silent)
     return []

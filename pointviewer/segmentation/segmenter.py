@@ -9,7 +9,6 @@ import numpy as np
 from pointviewer.cloud import PointCloud
 from pointviewer.progress import Progress, silent
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.files import remember_prediction
 
 # Point index -> the label that it must have, or the indices and the labels as two arrays.
 GivenHints = Mapping[int, int] | tuple[np.ndarray, np.ndarray]
@@ -24,9 +23,6 @@ class Prediction:
 
     labels: np.ndarray
     confidence: np.ndarray
-
-    def __post_init__(self) -> None:
-        remember_prediction(self.labels)
 
 
 class Segmenter(Protocol):

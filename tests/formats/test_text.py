@@ -187,3 +187,11 @@ def test_block_borders_do_not_matter(block_bytes, tmp_path, monkeypatch):
     found.labels = cloud.labels = cloud.labels[::-1]
     formats.save_labels(found)
     assert_same_cloud(pv.read(path), cloud)
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_the_numbers_that_pandas_heads_columns_with_are_no_point(tmp_path, index):
+    points = np.random.default_rng(0).normal(size=(30, 3)).round(4)
+    rows = [f"{number}," * index + ",".join(map(str, point)) for number, point in enumerate(points)]
+    (tmp_path / "a.csv").write_text("\n".join(["," * index + "0,1,2", *rows]))
+    assert np.array_equal(pv.read(tmp_path / "a.csv").points, points)

@@ -250,3 +250,19 @@ def test_a_folder_is_exported_with_its_imported_classes(user, planes, tmp_path):
     user.answers.append(tmp_path / "classes.yaml")
     user.menu("export_classes")
     assert "4: motor" in (tmp_path / "classes.yaml").read_text()
+
+
+def test_a_new_class_gets_no_value_that_another_file_uses(user, planes):
+    np.savetxt(planes / "a.seg", np.loadtxt(planes / "a.seg").clip(max=3), "%d")
+    user.open(planes / "a.pts")
+    user.add_classes("nose")
+    assert user.window.editor.part == 5
+
+
+def test_canceling_leaves_the_open_folder_as_it_is(user, planes, tmp_path):
+    pv.write(tmp_path / "other" / "x.ply", pv.read(planes / "a.pts"))
+    user.open(planes)
+    paint_a_box(user)
+    user.answers.append("Cancel")
+    user.open(tmp_path / "other")
+    assert user.window.annotate.folder.path == planes and user.window.editor.unsaved

@@ -16,6 +16,7 @@ from pointviewer.project.class_file import load_classes, save_classes
 from pointviewer.project.classes import named_classes
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Author, Status
+from pointviewer.project.settings import ReadOptions
 from pointviewer.project.statuses import status_on_disk
 
 LAYOUTS = {
@@ -198,3 +199,60 @@ def test_a_tile_with_a_few_labels_at_its_end_is_listed_and_merged(tmp_path):
         project.save()
     assert status_on_disk(project, tmp_path / "a.laz") == Status.BEGUN
     assert merge_class(project, scan, 5, 6) == 1 and pv.read(tmp_path / "a.laz").labels[-1] == 6
+
+
+@pytest.mark.parametrize("first", ["a.ply", "tile.las"])
+def test_the_first_classes_of_one_kind_of_file_do_not_redefine_the_others(tmp_path, first):
+    for name in ("a.ply", "tile.las"):
+        pv.write(tmp_path / name, pv.PointCloud(points(), labels=np.resize([1, 2], COUNT)))
+    before = {name: stored(tmp_path / name).classes for name in ("a.ply", "tile.las")}
+    project, scan = window(tmp_path / first)
+    merge_class(project, scan, 2, add_class(project, scan, "chair"))
+    project.save()
+    (other,) = before.keys() - {first}
+    assert stored(tmp_path / other).classes == before[other] and 2 in stored(tmp_path / other).labels.counts
+    assert stored(tmp_path / first).classes.named() == scan.classes.named()
+
+
+def test_a_second_label_field_leaves_the_first_ones_classes_alone(tmp_path):
+    save_classes(tmp_path, classes := named_classes("one", "two", "three", "four"))
+    path, zone = write(tmp_path / "a.ply", zone=some_labels(1).astype("i4")), ReadOptions(label_field="zone")
+    project, scan = window(path, zone)
+    merge_class(project, scan, 3, 4)
+    project.save()
+    assert stored(path).classes == classes and stored(path, zone).classes.values == [1, 2, 4]
+
+
+def test_the_value_of_a_merged_class_is_not_given_out_again(folder):
+    project, scan = window(folder[0])
+    merge_class(project, scan, 4, 2)
+    assert scan.class_file.free_value() == stored(folder[1]).class_file.free_value() == 5
+
+
+def test_clouds_of_one_stem_keep_their_labels_apart(tmp_path):
+    paths = [write(tmp_path / f"a{suffix}", labeled=False) for suffix in (".xyz", ".npy", ".ply")]
+    for value, path in enumerate(paths, 2):
+        project, scan = window(path)
+        assert scan.status == Status.UNLABELED
+        for rows in (range(5), range(10)):
+            paint(project, scan, rows, value)
+            project.save()
+    assert [pv.read(path).labels[9] for path in paths] == [2, 3, 4]
+
+
+def test_a_link_to_a_data_sets_folder_keeps_its_layout(tmp_path):
+    path = write(tmp_path / "sequences" / "00" / "velodyne" / "000000.bin")
+    (tmp_path / "scans").symlink_to(path.parent)
+    project, scan = window(tmp_path / "scans" / path.name)
+    assert scan.status == Status.REVIEWED
+    paint(project, scan, [0], 9)
+    project.save()
+    assert pv.read(path).labels[0] == 9 and [*path.parent.iterdir()] == [path] == Project(tmp_path).paths
+
+
+def test_a_file_converted_to_las_keeps_what_its_labels_mean(cli, folder, tmp_path_factory):
+    out, tiles = tmp_path_factory.mktemp("out"), tmp_path_factory.mktemp("tiles")
+    assert cli("convert", folder[0], out / "a.laz")[0] == 0
+    assert stored(out / "a.laz").classes == stored(folder[0]).classes
+    write(tiles / "tile.laz")
+    assert "ASPRS" in cli("convert", folder[0], tiles / "a.laz")[2] and not (tiles / "classes.json").exists()

@@ -72,7 +72,6 @@ def test_a_script_cannot_turn_a_models_labels_into_truth_by_accident(tmp_path, s
     for name, guess in guesses.items():
         pv.write(tmp_path / f"{name}{suffix}", guess)
         assert status(tmp_path / f"{name}{suffix}") == Status.PRELABELED, name
-    assert stored(tmp_path / f"corrected{suffix}").labels.trusted((0,)).sum() == 5
     pv.write(tmp_path / f"true{suffix}", replace(cloud, labels=truth.labels))
     pv.write(tmp_path / f"checked{suffix}", cloud, reviewed=True)
     assert status(tmp_path / f"true{suffix}") == status(tmp_path / f"checked{suffix}") == Status.REVIEWED
@@ -166,3 +165,50 @@ def test_info_shows_who_gave_the_labels(tmp_path, cli):
     facts = json.loads(cli("info", path, "--json")[1])
     assert facts["status"] == "pre-labeled" and facts["labeled_by"]["model"] == COUNT
     assert "pre-labeled, 200 by a model" in cli("info", path)[1]
+
+
+def test_what_a_script_makes_of_a_models_labels_is_no_truth_and_the_truth_stays_true(tmp_path):
+    prelabel(path := write(tmp_path / "a.ply", labeled=False))
+    cloud, truth = pv.read(path), some_labels()
+    half, spread = cloud.points[:, 1] > 0, pv.spread(cloud, {0: 2, 1: 3})
+    guesses = [
+        pv.PointCloud(cloud.points[half], labels=cloud.labels[half]),
+        pv.PointCloud(cloud.points, labels=cloud.labels - 1),
+        pv.PointCloud(cloud.points, labels=np.where(half, spread.labels + 10, 0)),
+        pv.PointCloud(cloud.points, labels=np.where(np.arange(COUNT) == 7, 9, cloud.labels)),
+    ]
+    for number, guess in enumerate([*guesses, pv.PointCloud(cloud.points, labels=truth)]):
+        pv.write(tmp_path / f"{number}.ply", guess)
+        assert stored(tmp_path / f"{number}.ply").labels.trusted((0,)).any() == (number == len(guesses))
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"), [("touched", "pre-labeled"), ("renumbered", "pre-labeled"), ("true", "reviewed")]
+)
+def test_a_remark_that_another_program_keeps_holds_while_the_labels_are_the_models(
+    tmp_path, labels, expected
+):
+    import laspy
+
+    guess = prelabel(path := write(tmp_path / "a.las", labeled=False))
+    tile = laspy.read(path)
+    touched = np.where(np.arange(COUNT) == 3, 9, guess)
+    tile.classification = {"touched": touched, "renumbered": guess + 1, "true": some_labels()}[labels].astype(
+        "u1"
+    )
+    tile.write(tmp_path / "b.las")
+    assert stored(tmp_path / "b.las").status == expected
+
+
+def test_labels_in_a_guessed_column_follow_a_copy_and_no_other_file(tmp_path):
+    labels = 1 + (points()[:, 0] > 0)
+    for name, column in (("a", labels), ("intensity", np.arange(COUNT))):
+        np.savetxt(tmp_path / f"{name}.txt", np.column_stack([points(), column]), "%g")
+    project, scan = window(tmp_path / "a.txt")
+    paint(project, scan, range(COUNT), 3)
+    project.save()
+    copy_files(tmp_path, tmp_path / "copy")
+    assert (
+        set(pv.read(tmp_path / "copy" / "a.txt").labels) == {3}
+        and pv.read(tmp_path / "intensity.txt").labels is None
+    )

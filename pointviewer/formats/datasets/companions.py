@@ -25,7 +25,8 @@ def layout_folder(folder: Path) -> Path | None:
 def _named_after(path: Path, layout: Path | None, suffixes: tuple[str, ...]) -> list[Path]:
     # As plain strings, since a folder's status column asks this of thousands of files.
     stems = [f"{folder}{os.sep}{path.stem}" for folder in (path.parent, layout) if folder]
-    found = []
+    # Clouds that differ in their extension alone may have a label file each, named after the whole of theirs.
+    found = [Path(own) for stem in stems if os.path.isfile(own := stem + path.suffix + suffixes[0])]  # noqa: PTH113
     for suffix in suffixes:
         for stem in stems:
             spellings = (stem + case for case in (suffix, suffix.upper(), suffix.title()))

@@ -55,6 +55,7 @@ def _entries(folder: Path) -> list[Path]:
 def _data_folders(folder: Path) -> list[Path]:
     """The folders, one or two levels down, in which data sets keep clouds."""
     found = [folder / NUSCENES_SCANS] if (folder / NUSCENES_SCANS).is_dir() else []
+    found += [*folder.glob("sequences/[!.]*/velodyne"), *folder.glob("[0-9]*/velodyne")]
     for child in _entries(folder):
         if not (child.is_dir() and os.access(child, os.R_OK | os.X_OK)):
             continue

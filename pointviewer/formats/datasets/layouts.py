@@ -97,3 +97,12 @@ def place_of(folder: Path) -> Place:
                 root = level.parent
                 return Place(root, root / clouds / category, root / labels / category, split, category)
     return _nuscenes_place(folder) or _pointcept_place(folder) or Place(folder, folder)
+
+
+def in_layout(path: Path) -> Path:
+    """`path`, or its true place if a link or a ".." on the way hides a data set's layout."""
+    folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112  (this never raises)
+    real = Path(os.path.realpath(folder))
+    if real == folder.absolute() or place_of(folder).labels or not place_of(real).labels:
+        return path
+    return real if folder == path else real / path.name

@@ -103,6 +103,8 @@ def read_head(stream: BinaryIO) -> Head:
             f"has {width} columns, and the limit is {_MAX_COLUMNS}; each point needs a line of its own"
         )
     first = next(index for index, line in enumerate(lines) if _starts_rows(line, dialect, width))
+    if first + 1 < len(lines) and _numbers_the_columns(lines[first], lines[first + 1], dialect):
+        first += 1
     described = _are_described(sample, dialect)
     if described:
         width = 5
@@ -123,6 +125,14 @@ def read_head(stream: BinaryIO) -> Head:
         head.width, head.trailing = head.width - 1, head.trailing + 1
     head.names = names and names[: head.width]
     return head
+
+
+def _numbers_the_columns(line: bytes, row: bytes, dialect: Dialect) -> bool:
+    """pandas heads unnamed columns 0, 1, 2, above rows whose numbers have decimals."""
+    cells = dialect.cells(_text(line))
+    cells = cells[1:] if cells[:1] == [""] else cells
+    is_table = dialect.delimiter != " " and dialect.decimal.encode() in row
+    return is_table and len(cells) >= 3 and cells == [*map(str, range(len(cells)))]
 
 
 def _is_surveyed(cells: list[str], dialect: Dialect) -> bool:
@@ -175,6 +185,8 @@ def _header(preamble: list[bytes], dialect: Dialect, width: int) -> tuple[list[s
                 return (names + [""] * width)[:width], line
     for line in [line for line in preamble if _holds_cells(line)][-1:]:
         names = _names_in(line, dialect)
+        if names[-1:] == [str(len(names) - 1 - (names[0] == ""))]:
+            return None, None  # numbers name nothing
         if len(names) == width and all(names[1:3]) and (dialect.delimiter != " " or roles.label_names(names)):
             return names, line
     return None, None

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QColorDialog, QWidget
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.folder import VALUES
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.dialogs import ask_form, plain_label, run_dialog
 from pointviewer.gui.shell.widgets import drop_down
@@ -111,6 +112,7 @@ class ClassCommands:
 
     def add(self, typed: str) -> None:
         """Names, each perhaps behind its value and a colon. The first is chosen."""
+        self._editor.jobs.finish(VALUES)
         scan = self._editor.document.scan
         new = class_lists.typed_classes(typed, scan.classes, scan.class_file.free_value())
         self._editor.do(edits.reclass(scan, "Add Classes", scan.classes.with_class(*new)))
@@ -160,6 +162,7 @@ class ClassCommands:
 
     def _merge_into(self, target: int, message: str) -> None:
         editor = self._editor
+        editor.jobs.finish(VALUES)
         others = editor.jobs.wait(
             "Merging", partial(merge_class, editor.project, editor.document.scan, editor.part, target)
         )

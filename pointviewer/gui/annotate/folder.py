@@ -1,6 +1,7 @@
 """The clouds that the user is working through, and how far each has come."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,12 +13,12 @@ from pointviewer.progress import Progress, portion
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
 from pointviewer.project.scan import Scan
-from pointviewer.project.statuses import status_on_disk
+from pointviewer.project.statuses import status_on_disk, values_in_folder
 
 if TYPE_CHECKING:
     from pointviewer.segmentation.evaluation import FileScore
 
-LIST, SURVEY = "list", "survey"
+LIST, VALUES, SURVEY = "list", "values", "survey"
 
 
 class Folder(QObject):
@@ -90,6 +91,10 @@ class Folder(QObject):
             return statuses
 
         self._jobs.start(LIST, "Reading the folder", read, self._show_statuses)
+        if self.project:
+            self._jobs.start(
+                VALUES, "Reading the folder", partial(values_in_folder, self.project), self.project.see_values
+            )
 
     def _show_statuses(self, statuses: dict[Path, Status | None]) -> None:
         self.statuses = statuses | self.statuses  # what was opened or saved meanwhile is known better

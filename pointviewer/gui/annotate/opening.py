@@ -47,10 +47,10 @@ class Opening:
         remember_path(path)
 
     def open_file(
-        self, path: Path, options: ReadOptions | None = None, saved_elsewhere: bool = False
+        self, path: Path, options: ReadOptions | None = None, ask: bool = True, keep_options: bool = True
     ) -> None:
-        """`options` are kept for the folder. With `saved_elsewhere`, the open work is in this file."""
-        if not saved_elsewhere:
+        """Without `ask`, unsaved work has been dealt with. `keep_options` makes them the folder's."""
+        if ask:
             self._saving.ask_before_leaving()
         listed = self._folder.project if path in self._folder.files else None
         project = listed or Project(path.parent)
@@ -59,14 +59,12 @@ class Opening:
                 f"Opening {path.name}", lambda progress: _read(project, path, options, progress)
             )
         except formats.ColumnsUnclear:
-            return self.open_file(
-                path, ask_read_options(path, ReadOptions(), self._editor), saved_elsewhere=True
-            )
+            return self.open_file(path, ask_read_options(path, ReadOptions(), self._editor), ask=False)
         scan, notes = document.scan, document.scan.notes
         if self._editor.is_open and self._editor.project is not project:
             self._editor.project.close(self._editor.document.path)
         project.open(scan, alone=True)
-        if options:
+        if options and keep_options:
             self.forget_read_ahead()
             try:
                 scan.keep_options()
@@ -83,10 +81,10 @@ class Opening:
             self._editor.said.emit(" ".join(notes))
         self._offer_recovery(document)
 
-    def open_listed(self, path: Path) -> None:
+    def open_listed(self, path: Path, ask: bool = True) -> None:
         """Open one of the folder's files, and read the one after it ahead."""
         try:
-            self.open_file(path)
+            self.open_file(path, ask=ask)
         except PointViewerError:
             self._refused.add(path)
             raise
@@ -104,9 +102,10 @@ class Opening:
         project = Project(path)
         if not (files := self._jobs.wait("Reading the folder", lambda _: project.paths, cancelable=False)):
             raise PointViewerError(f"{path}: holds no point clouds ({' '.join(formats.READ_SUFFIXES)})")
+        self._saving.ask_before_leaving()
         self.forget_read_ahead()
         self._folder.show(project, files)
-        self.open_listed(files[0])
+        self.open_listed(files[0], ask=False)
 
     def _listed_with(self, project: Project, path: Path) -> list[Path]:
         self.forget_read_ahead()

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from pointviewer.formats.reading import cloud_path
 from pointviewer.gui.annotate.classes import ClassCommands
 from pointviewer.gui.annotate.display import Display
 from pointviewer.gui.annotate.editor import Editor
@@ -223,7 +224,7 @@ class AnnotateTab(QMainWindow):
         scan, self.display.keep_camera = self.editor.document.scan, True
         keeps_field = not scan.reads_usual_field and path.suffix.lower() == scan.path.suffix.lower()
         options = ReadOptions(label_field=scan.source.label_field) if keeps_field else None
-        self.opening.open_file(path.absolute(), options, saved_elsewhere=True)
+        self.opening.open_file(cloud_path(path.absolute()), options, ask=False, keep_options=False)
         remember_path(path.absolute())
 
     def _show_again(self, document: Document) -> None:

@@ -13,6 +13,7 @@ from pointviewer.geometry.meters import in_meters, meters_per_unit
 from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.geometry.sampling import finite_chunks
 from pointviewer.progress import Progress, in_chunks, portion, silent
+from pointviewer.project.scripts import remember_prediction
 from pointviewer.segmentation.catalog import Design, ModelInfo, model_info
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.parts.axes import nearest_pose, poses_with, turn_from
@@ -105,6 +106,7 @@ class Model:
         if len(sample):
             self._device.run(fill, cloud.name)
         labels[given.rows], confidence[given.rows] = given.labels, 1
+        remember_prediction(cloud, labels)
         return Prediction(labels, confidence)
 
 

@@ -12,6 +12,7 @@ from pointviewer.geometry.meters import in_meters
 from pointviewer.geometry.sampling import voxel_sample
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.classes import ClassSet
+from pointviewer.project.scripts import remember_prediction
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
 from pointviewer.segmentation.spread.features import Features, describe
@@ -68,6 +69,7 @@ def spread(cloud: PointCloud, hints: GivenHints, *, progress: Progress = silent)
     for chunk in in_chunks(len(given.rows)):
         rows = given.rows[chunk]
         prediction.labels[rows], prediction.confidence[rows] = given.labels[chunk], 1
+    remember_prediction(cloud, prediction.labels)
     return prediction
 
 
