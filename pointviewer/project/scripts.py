@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from weakref import finalize
+from weakref import finalize, ref
 
 import numpy as np
 
@@ -33,9 +33,13 @@ _LATEST = 8  # of the arrays that are still in use, so many are compared with wh
 class _Origin:
     """Labels as they were read or predicted, and the X of some of their points to know those by."""
 
-    values: np.ndarray
+    labels: Callable[[], np.ndarray | None]  # a copy, or a weak reference where that would be too large
     sample_x: np.ndarray
     look_up: Callable[[], Provenance] = field(repr=False)
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.asarray(self.labels())
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -58,17 +62,20 @@ class _Origin:
 _origins: dict[int, _Origin] = {}  # by the id of the array that the script was given
 
 
-def _remember(values: np.ndarray, points: np.ndarray, look_up: Callable[[], Provenance]) -> _Origin:
-    origin = _origins[id(values)] = _Origin(
-        values.copy(), points[:: sample_step(len(values)), 0].copy(), look_up
-    )
+def _remember(values: np.ndarray, origin: _Origin) -> _Origin:
+    _origins[id(values)] = origin
     finalize(values, _origins.pop, id(values), None)
     return origin
 
 
+def _sample_x(cloud: PointCloud) -> np.ndarray:
+    return cloud.points[:: sample_step(len(cloud)), 0].copy()
+
+
 def remember_prediction(cloud: PointCloud, labels: np.ndarray) -> None:
-    count = len(labels)
-    _remember(labels, cloud.points, lambda: Provenance.all_by(Author.MODEL, count))
+    _remember(
+        labels, _Origin(ref(labels), _sample_x(cloud), partial(Provenance.all_by, Author.MODEL, len(labels)))
+    )
 
 
 def read(
@@ -94,11 +101,12 @@ def _remember_file(cloud: PointCloud, key: str, values: np.ndarray) -> _Origin:
     """The record is looked up only if something is written."""
     assert cloud.source
     path, shape, remarks = cloud.source.path.absolute(), shape_digest(cloud.points), cloud.source.remarks
-    origin = _remember(
-        values, cloud.points, lambda: records.find(path, key, as_read, shape, remarks).provenance
-    )
-    as_read = origin.values
-    return origin
+    as_read = values.copy()
+
+    def look_up() -> Provenance:
+        return records.find(path, key, as_read, shape, remarks).provenance
+
+    return _remember(values, _Origin(lambda: as_read, _sample_x(cloud), look_up))
 
 
 def write(
@@ -132,6 +140,8 @@ def write(
 def _traced(cloud: PointCloud, values: np.ndarray, own: _Origin | None) -> Provenance:
     """What a script has made of a model's labels is no ground truth either."""
     latest = [*filter(None, [own]), *list(_origins.values())[: -_LATEST - 1 : -1]]
+    in_use = [origin.labels() for origin in latest]  # keeps them from being collected meanwhile
+    latest = [origin for origin, labels in zip(latest, in_use, strict=True) if labels is not None]
     equal = [origin.provenance for origin in latest if np.array_equal(origin.values, values)]
     if equal and own and equal[0] is own.provenance:
         return own.provenance

@@ -45,7 +45,7 @@ class Editor(QObject):
         self.part = 0
         self.chosen_objects: list[ObjectKey] = []
         self._reported_failure: str | None = None
-        self._is_behind = False
+        self._is_behind = self._had_classes = False
         for signal in (
             self.opened,
             self.edited,
@@ -98,6 +98,7 @@ class Editor(QObject):
             event.connect(self._note_change, unique=True)
         values = document.classes.values
         self.part = self.part if self.part in values else next(iter(values), document.classes.unlabeled[0])
+        self._had_classes = bool(values)
         self.opened.emit()
         self.wants_front.emit()
 
@@ -161,8 +162,10 @@ class Editor(QObject):
     def _catch_up(self) -> None:
         if self._is_behind and not self.jobs.waiting:
             self._is_behind, classes = False, self.document.classes
-            if self.part not in (*classes.values, *classes.unlabeled):
+            # Before there was any class, "unlabeled" was nobody's choice, and a stroke must not erase.
+            if self.part not in (*classes.values, *(classes.unlabeled if self._had_classes else ())):
                 self.part = next(iter(classes.values), classes.unlabeled[0])
+            self._had_classes = bool(classes.classes)
             self.edited.emit()
 
     def _steps(self, verb: str) -> list[Step]:

@@ -72,8 +72,6 @@ class Predicting:
             self._lay_beside(run.info.name, run.values, *result)
             if fill:
                 self._take("Segment", classes)
-                if editor.part in document.classes.unlabeled:  # or the first stroke would erase
-                    editor.choose_part(run.values[0])
             editor.restyled.emit()
             if then:
                 then()
