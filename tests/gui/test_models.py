@@ -352,7 +352,7 @@ def test_the_chosen_label_field_is_what_sort_and_prelabel_use(user, tmp_path):
     user.menu("prelabel")
     cloud = formats.read(tmp_path / "2.ply")
     assert set(cloud.labels) == {3} and np.mean(cloud.fields["part"] == plane.labels) > 0.85
-    assert read_training_data(tmp_path, TrainingSettings(), silent).classes.values == [1, 2, 3, 4]
+    assert read_training_data(tmp_path, TrainingSettings(), ("+y", "+x"), silent).classes.values == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("tool", ["W", "F"])
