@@ -106,10 +106,10 @@ def _describe(facts: dict[str, Any]) -> str:
         lines["unit"] = str(Units(facts["unit"], facts["vertical_unit"]))
     lines["color"] = "yes" if facts["has_color"] else "no"
     lines["columns"] = ", ".join(
-        each["name"]
-        if each["role"] in ("field", each["name"].lower())
-        else f"{each['name']} as {each['role']}"
-        for each in facts["columns"]
+        column["name"]
+        if column["role"] in ("field", column["name"].lower())
+        else f"{column['name']} as {column['role']}"
+        for column in facts["columns"]
     )
     lines["labels"] = "none"
     if (counts := facts["label_counts"]) is not None:

@@ -83,7 +83,7 @@ class Document:
 
     def count(self, value: int) -> int:
         values = self.classes.unlabeled if value in self.classes.unlabeled else (value,)
-        return int(sum(self._counts[self.slots.slot(each)] for each in values))
+        return int(sum(self._counts[self.slots.slot(counted)] for counted in values))
 
     def has_labels(self) -> bool:
         return self.count(self.classes.unlabeled[0]) < len(self.index)

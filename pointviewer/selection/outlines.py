@@ -9,6 +9,8 @@ Pixel = tuple[float, float]
 
 
 class Outline(Protocol):
+    """A region of the screen, in pixels."""
+
     def bounds(self) -> tuple[np.ndarray, np.ndarray]: ...
 
     def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray: ...
@@ -52,6 +54,8 @@ class LineSide:
 
 @dataclass
 class Polygon:
+    """The region inside a closed path."""
+
     corners: list[Pixel]
 
     @classmethod

@@ -9,6 +9,8 @@ from pointviewer.geometry.blocks import PointIndex
 
 @dataclass(eq=False, frozen=True)
 class Projection:
+    """A camera's view of one cloud in one pane."""
+
     to_eye: np.ndarray  # (4, 4) rigid: cloud -> (right, down, away from the eye)
     width: float
     height: float

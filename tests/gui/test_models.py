@@ -197,6 +197,8 @@ def test_spread_labels_a_scene_from_dabs(user, tmp_path):
     first = user.document.prediction
     user.click(user.pixel_of((15, 5, 6)))
     assert user.document.prediction is not first
+    user.click(user.pixel_of((16, 10, 0)))
+    user.click(user.pixel_of((6, 15, 6)))
     user.key("F7")
     assert np.mean(user.document.labels == np.repeat([1, 2], [12_000, 6000])) > 0.95
 
@@ -352,7 +354,12 @@ def test_the_chosen_label_field_is_what_sort_and_prelabel_use(user, tmp_path):
     user.menu("prelabel")
     cloud = formats.read(tmp_path / "2.ply")
     assert set(cloud.labels) == {3} and np.mean(cloud.fields["part"] == plane.labels) > 0.85
-    assert read_training_data(tmp_path, TrainingSettings(), ("+y", "+x"), silent).classes.values == [1, 2, 3, 4]
+    assert read_training_data(tmp_path, TrainingSettings(), ("+y", "+x"), silent).classes.values == [
+        1,
+        2,
+        3,
+        4,
+    ]
 
 
 @pytest.mark.parametrize("tool", ["W", "F"])

@@ -38,8 +38,8 @@ class Scans:
     def open_dropped(self, paths: list[Path], side: int | None = None) -> None:
         """Two files fill both slots; one goes to `side`, or else to the first empty slot."""
         sides = (SOURCE, TARGET) if len(paths) > 1 else (self._free_side() if side is None else side,)
-        for each, path in zip(sides, paths, strict=False):
-            self.open(each, path)
+        for place, path in zip(sides, paths, strict=False):
+            self.open(place, path)
 
     def _free_side(self) -> int:
         return (

@@ -70,7 +70,7 @@ class Timeline(QObject):
         kept = self._states[: self._place + 1]
         # Steps go back one change of scans and no farther, since they hold whole clouds in memory.
         if state.scans != self.now.scans:
-            kept = [each for each in kept if each.scans == self.now.scans]
+            kept = [state for state in kept if state.scans == self.now.scans]
         self._states, self._place = [*kept, state], len(kept)
         self.changed.emit()
 

@@ -60,7 +60,7 @@ class AlignTab(QWidget):
     def show_alignment(self, source: PointCloud, target: PointCloud, result: Alignment) -> None:
         scans = self._jobs.wait(
             "Opening the scans",
-            lambda progress: [Side(each, build_index(each, progress)) for each in (source, target)],
+            lambda progress: [Side(cloud, build_index(cloud, progress)) for cloud in (source, target)],
         )
         self.timeline.advance(State((scans[0], scans[1])))
         self._solving.show(result)

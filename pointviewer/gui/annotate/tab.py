@@ -73,6 +73,8 @@ _TOOLBAR = (
 
 
 class AnnotateTab(QMainWindow):
+    """A main window of its own, so that it can have docks."""
+
     hovered = Signal(str)
 
     def __init__(self, actions: Actions, jobs: Jobs) -> None:
@@ -156,8 +158,8 @@ class AnnotateTab(QMainWindow):
         self.display.offer_opacity(options)
         for widget in (self.viewport, self.shape_tool.tolerance, self.shape_tool.kind):
             widget.addActions([actions[name] for name in VIEWPORT_ONLY])
-        for each in (bar, options):
-            each.setIconSize(QSize(20, 20))
+        for toolbar in (bar, options):
+            toolbar.setIconSize(QSize(20, 20))
         self.addToolBar(bar)
         self.addToolBarBreak()
         self.addToolBar(options)

@@ -52,7 +52,7 @@ class ScoresPanel(QWidget):
             return self._soon.start()
         headline, note, scored = (
             "",
-            "Segment (F5) predicts each point's part. "
+            "Segment (F5) predicts each point's label. "
             "With no model for your classes, paint a few dabs and Spread (F6).",
             False,
         )

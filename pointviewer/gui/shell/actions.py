@@ -51,12 +51,12 @@ class Actions(QObject):
         self, name: str, run: Callable[[], object], *obstacles: Obstacle, tab: str | None = None
     ) -> None:
         """Handle a command, or every choice of a group, on one tab or on all."""
-        for each in (
+        for command in (
             [name]
             if name in self._actions
             else [action.objectName() for action in self._groups[name].actions()]
         ):
-            self._handlers.setdefault(each, {})[tab] = _Handler(run, obstacles)
+            self._handlers.setdefault(command, {})[tab] = _Handler(run, obstacles)
 
     def choice(self, group: str) -> str:
         return self._groups[group].checkedAction().objectName().partition(":")[2]
@@ -97,7 +97,7 @@ class Actions(QObject):
             self._groups[group].actions(),
             configured(QComboBox(), focusPolicy=Qt.FocusPolicy.TabFocus),
         )
-        box.addItems([each.text() for each in choices])
+        box.addItems([action.text() for action in choices])
         box.activated.connect(lambda place: choices[place].trigger())
 
         def mirror() -> None:

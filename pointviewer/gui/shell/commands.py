@@ -8,6 +8,8 @@ from pointviewer.segmentation.parts.axes import AXES
 
 @dataclass(frozen=True)
 class Command:
+    """One entry of a menu."""
+
     name: str
     text: str
     tip: str

@@ -70,9 +70,9 @@ def cloud_filters(writable: bool = False) -> list[str]:
         return " ".join(f"*{suffix}" for suffix in suffixes)
 
     kinds = [
-        f"{each.title} ({patterns(each.suffixes)})"
-        for each in formats.FORMATS
-        if each.writable or not writable
+        f"{kind.title} ({patterns(kind.suffixes)})"
+        for kind in formats.FORMATS
+        if kind.writable or not writable
     ]
     return [
         f"Point clouds ({patterns(formats.WRITE_SUFFIXES if writable else formats.READ_SUFFIXES)})",
@@ -135,7 +135,9 @@ def run_dialog(dialog: QDialog) -> None:
 
 def _front_window() -> QWidget | None:
     shown = (
-        each for each in QApplication.topLevelWidgets() if each.objectName() == "main" and each.isVisible()
+        widget
+        for widget in QApplication.topLevelWidgets()
+        if widget.objectName() == "main" and widget.isVisible()
     )
     return QApplication.activeModalWidget() or next(shown, None)
 

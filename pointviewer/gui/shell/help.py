@@ -18,12 +18,12 @@ def show_keys(parent: QWidget) -> None:
     for title, menu in MENUS.items():
         sections[title.lstrip("&")] = [
             [
-                QKeySequence(each.keys.split()[0]).toString(QKeySequence.SequenceFormat.NativeText),
-                each.text,
-                each.tip,
+                QKeySequence(command.keys.split()[0]).toString(QKeySequence.SequenceFormat.NativeText),
+                command.text,
+                command.tip,
             ]
-            for each in commands_in(menu)
-            if each.keys
+            for command in commands_in(menu)
+            if command.keys
         ]
     for title, rows in sections.items():
         QTreeWidgetItem(tree, [title]).addChildren([QTreeWidgetItem(texts) for texts in rows])

@@ -14,9 +14,9 @@ def settings() -> QSettings:
 
 
 def recent_paths() -> list[Path]:
-    return [Path(each) for each in settings().value("recent", [], list)]  # type: ignore[attr-defined]
+    return [Path(recent) for recent in settings().value("recent", [], list)]  # type: ignore[attr-defined]
 
 
 def remember_path(path: Path) -> None:
-    paths = [path, *(each for each in recent_paths() if each != path)]
-    settings().setValue("recent", [str(each) for each in paths[:_RECENT_COUNT]])
+    paths = [path, *(recent for recent in recent_paths() if recent != path)]
+    settings().setValue("recent", [str(recent) for recent in paths[:_RECENT_COUNT]])

@@ -18,6 +18,8 @@ _POINT_STEP = 1.2
 
 
 class ViewCommands:
+    """The commands of the camera and the look, for whichever tab is in front."""
+
     def __init__(self, actions: Actions, viewports: dict[str, Viewport], restyle: Callable[[], None]) -> None:
         self._actions, self._viewports = actions, viewports
         self._point_scale: float = settings().value("point_scale", 1.0, float)  # type: ignore[assignment]

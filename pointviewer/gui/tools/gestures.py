@@ -13,6 +13,8 @@ from pointviewer.selection.outlines import LineSide, Outline, Pixel, Polygon, Sw
 
 
 class Painting(Protocol):
+    """What a gesture needs of the Toolbox."""
+
     viewport: Viewport
 
     def brush_radius(self) -> float: ...
@@ -54,6 +56,8 @@ class _Gesture(Tool):
 
 
 class Brush(_Gesture):
+    """Labels as it is dragged."""
+
     paints_on_press = True
 
     def press(self, position: QPointF) -> None:
@@ -80,6 +84,8 @@ class Brush(_Gesture):
 
 
 class Box(_Gesture):
+    """Labels the rectangle between press and release."""
+
     def press(self, position: QPointF) -> None:
         self._extend(position)
 

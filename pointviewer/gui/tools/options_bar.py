@@ -32,6 +32,8 @@ _ADVICE = {
 
 
 class OptionsBar(QToolBar):
+    """Shows only the widgets of the active tool."""
+
     def __init__(self, editor: Editor, toolbox: Toolbox, shape: ShapeTool, object_tool: ObjectTool) -> None:
         super().__init__("Tool options", movable=False)
         self.setObjectName("options")

@@ -10,6 +10,8 @@ _FRAME_SECONDS = 0.012
 
 
 class Budget:
+    """Learns how many points this machine draws in a frame."""
+
     def __init__(self) -> None:
         self._points_per_second = LEAST_MOVING_POINTS / _FRAME_SECONDS
 

@@ -23,6 +23,8 @@ _HALF_ANGLE = np.tan(np.radians(20))  # of the field of view, across the pane's 
 
 @dataclass(eq=False)
 class Camera:
+    """Looks at `pivot` from `distance`, turned and raised by angles in degrees."""
+
     pivot: np.ndarray = field(default_factory=lambda: np.zeros(3))
     distance: float = 3.0
     turn: float = -50.0

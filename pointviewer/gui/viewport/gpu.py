@@ -17,6 +17,8 @@ BLOCKS_A_BUFFER = 512
 
 
 class Program:
+    """A linked pair of shaders from the resources."""
+
     def __init__(self, vertex: str, fragment: str) -> None:
         self._id = GL.glCreateProgram()
         self._locations: dict[str, int] = {}

@@ -16,6 +16,8 @@ _CENTER = Qt.AlignmentFlag.AlignCenter
 
 
 class Overlay(QWidget):
+    """Titles, axes, scales and the outline of the tool."""
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)

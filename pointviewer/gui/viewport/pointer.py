@@ -42,6 +42,8 @@ class Tool:
 
 
 class Pointer(QObject):
+    """Hands a viewport's mouse events to the tool or the camera."""
+
     hovered = Signal(object)  # a Hit, or None
 
     def __init__(self, viewport: Viewport) -> None:

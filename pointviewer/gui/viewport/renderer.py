@@ -18,6 +18,8 @@ _SPECK_PIXELS = 2.0
 
 @dataclass
 class Appearance:
+    """What all panes of a viewport share about their look."""
+
     background: tuple[float, float, float] = (0.075, 0.094, 0.118)
     dim_color: tuple[float, float, float] = (0.27, 0.3, 0.34)
     point_scale: float = 1.0
@@ -35,6 +37,8 @@ class Appearance:
 
 
 class Renderer:
+    """Draws into a canvas for each pane, and lights those onto the screen."""
+
     def __init__(self, appearance: Appearance) -> None:
         self.appearance = appearance
         self.buffers = Buffers()

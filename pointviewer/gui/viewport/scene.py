@@ -33,6 +33,8 @@ class Attribute:
 
 @dataclass(eq=False)
 class PointItem:
+    """One cloud in a pane, and how it is colored and placed."""
+
     index: PointIndex
     positions: Attribute  # (M, 3) float32
     labels: Attribute | None = None  # (M,) uint16
@@ -91,6 +93,8 @@ class AttributeCache:
 
 @dataclass(eq=False)
 class Pane:
+    """One picture of a viewport; its place and size are in logical pixels."""
+
     camera: Camera
     items: list[PointItem]
     title: str = ""

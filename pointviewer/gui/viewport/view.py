@@ -25,6 +25,8 @@ _SECONDS_BETWEEN_PREVIEWS = 0.4
 
 @dataclass
 class Hit:
+    """The point under the cursor."""
+
     pane: Pane
     item: PointItem
     rank: int
