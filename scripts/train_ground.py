@@ -20,7 +20,7 @@ from pointviewer.selection.ground.finder import CELL, centered, ground_of, log_o
 AIRBORNE = ("country_0299_6802", "country_0382_6565", "town_77050_627755", "town_77060_627755")
 GROUND, DOUBTFUL = 2, (0, 1, 3, 9)  # the producers' low vegetation and leftovers lie in the ground too
 STREET_GROUND = (40, 44, 48, 49, 60, 72)
-VARIANTS, MADE_UP, POINTS_A_VARIANT, STEPS = 5, 80, 12_000, 6000
+VARIANTS, MADE_UP, POINTS_A_VARIANT, STEPS = 5, 130, 12_000, 9000
 
 
 @dataclass
@@ -74,7 +74,7 @@ def fit(name, features, is_ground):
     features, is_ground = torch.from_numpy(np.concatenate(features)), torch.from_numpy(is_ground).float()
     linear, relu = torch.nn.Linear, torch.nn.ReLU
     network = torch.nn.Sequential(
-        linear(features.shape[1], 64), relu(), linear(64, 32), relu(), linear(32, 1)
+        linear(features.shape[1], 96), relu(), linear(96, 32), relu(), linear(32, 1)
     )
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.008, total_steps=STEPS)
@@ -95,7 +95,7 @@ def train(seen):
     # On new data the first network errs more than on this, so the second learns from answers that are off.
     given = [
         one.features.given(log_odds(one.features.of_shape, weights, "shape") + bias)[one.rows]
-        for one, bias in zip(seen, np.random.default_rng(0).normal(-0.5, 1.2, len(seen)), strict=True)
+        for one, bias in zip(seen, np.random.default_rng(0).normal(0, 1, len(seen)), strict=True)
     ]
     return weights | fit("context", given, is_ground)
 
