@@ -119,6 +119,9 @@ def test_the_dock_finds_isolates_merges_splits_reclassifies_and_deletes(user, la
     user.key("4")
     user.menu("reclassify_objects")
     assert set(user.document.labels[labeled.instances == 3]) == {LAMP} and (LAMP, 3) in listed(user)
+    user.answers += [lambda dialog: None, tmp_path / "one.ply"]
+    user.menu("export_object_points")
+    assert np.array_equal(pv.read(tmp_path / "one.ply").points, labeled.points[labeled.instances == 3])
     user.key("Del")
     assert not ids(user)[labeled.instances == 3].any() and len(listed(user)) == 12
     user.window.annotate.objects.search.setText("tree")

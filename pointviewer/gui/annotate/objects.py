@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.display import OBJECT, Display
 from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.exporting import Exporting
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.tools.toolbox import Toolbox
 from pointviewer.gui.viewport.scene import Pane
@@ -24,7 +25,7 @@ _DRAWN_BOXES = 400  # those nearest to the pivot; more would hide the points and
 class ObjectCommands:
     """They act on the objects that are chosen, in the Objects dock or with the eyedropper."""
 
-    def __init__(self, editor: Editor, display: Display, toolbox: Toolbox) -> None:
+    def __init__(self, editor: Editor, display: Display, toolbox: Toolbox, exporting: Exporting) -> None:
         self._editor, self._display, self._toolbox = editor, display, toolbox
         self._isolating = False
         editor.bind("new_object", self._new, editor.no_points)
@@ -39,6 +40,7 @@ class ObjectCommands:
         editor.bind("split_class", self._split_class, self._no_class)
         editor.bind("object_boxes", display.viewport.overlay.update)
         editor.bind("export_objects", self._export, self._no_objects)
+        editor.bind("export_object_points", partial(self._export_points, exporting), self._none_chosen)
         editor.opened.connect(lambda: self._set_isolating(False))
         editor.objects_chosen.connect(self._follow_choice)
         display.viewport.overlay.decorations.append(self._draw_boxes)
@@ -147,6 +149,11 @@ class ObjectCommands:
         self._editor.do(change)
         self._editor.choose_objects(chosen)
         self._editor.said.emit(message)
+
+    def _export_points(self, exporting: Exporting) -> None:
+        chosen = self.chosen
+        name = self._editor.object_name(chosen[0].key) if len(chosen) == 1 else f"{len(chosen):,} objects"
+        exporting.export_rows(objects.rows_of(chosen), name)
 
     def _export(self) -> None:
         document = self._editor.document

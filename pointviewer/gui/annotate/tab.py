@@ -172,7 +172,7 @@ class AnnotateTab(QMainWindow):
         )
         self.clipping = ClippingPanel(editor, self.display)
         self.parts = PartsPanel(editor, ClassCommands(editor, self))
-        self.object_commands = ObjectCommands(editor, self.display, self.toolbox)
+        self.object_commands = ObjectCommands(editor, self.display, self.toolbox, self.exporting)
         self.objects = ObjectsPanel(editor, self.display, self.object_commands)
         self.segmentation = SegmentationPanel(editor, self.models)
         self.training = TrainingPanel(editor, self.folder, self.models)

@@ -33,6 +33,7 @@ _BUTTONS = (
     "split_object",
     "reclassify_objects",
     "delete_objects",
+    "export_object_points",
     "object_boxes",
 )
 _Index = QModelIndex | QPersistentModelIndex

@@ -160,6 +160,13 @@ _OBJECTS: Menu = [
         "vector-square",
         False,
     ),
+    C(
+        "export_object_points",
+        "Export Their Points…",
+        "Write the chosen objects to a new cloud",
+        "",
+        "export",
+    ),
     C("export_objects", "Export Objects…", "Write each object's id, class and box as JSON or CSV"),
 ]
 _EDIT: Menu = [
