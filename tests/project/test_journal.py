@@ -105,3 +105,13 @@ def test_kills_at_random_moments_lose_nothing():
     script = Path(__file__).parents[2] / "scripts" / "kill_trials.py"
     run = subprocess.run([sys.executable, script, "--trials", "32"], capture_output=True, text=True)
     assert run.returncode == 0 and "32 trials, 0 failed" in run.stdout, run.stdout + run.stderr
+
+
+def test_what_was_given_up_of_one_open_scan_stays_so_while_another_is_unsaved(tmp_path):
+    project, first = window(write(tmp_path / "a.ply"))
+    second = project.open(project.scan(write(tmp_path / "b.ply", seed=1)))
+    for scan in (first, second):
+        paint(project, scan, range(10), 7)
+    project.close(first.path)
+    crash(project)
+    assert not recovered(first.path) and recovered(second.path)[1].labels.counts[7] == 10
