@@ -184,7 +184,7 @@ def check(folder, expected):
 def trial(context, seed):
     """Returns what each window was doing when it was killed."""
     rng = np.random.default_rng(seed)
-    with tempfile.TemporaryDirectory() as root:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
         os.environ["POINTVIEWER_HOME"] = str(Path(root, "home"))
         folder = make_folder(Path(root), KINDS[seed % len(KINDS)], labeled=rng.random() < 0.5)
         pipes = [context.Pipe(duplex=False) for _ in range(rng.integers(1, 3))]

@@ -61,12 +61,21 @@ def _new_draft(target: Path) -> Path:
     """Drafts of `target` that a killed process left behind are removed."""
     folder = _draft_folder(target)
     of_target = f".{zlib.crc32(os.fsencode(target.name)):08x}-"
-    of_this_process = f"{of_target}{os.getpid()}-"
     with suppress(OSError):
         for name in os.listdir(folder):  # noqa: PTH208  (several times as fast in a large folder)
-            if name.startswith(of_target) and name.endswith(".part") and not name.startswith(of_this_process):
+            if name.startswith(of_target) and name.endswith(".part") and not _is_running(name.split("-")[1]):
                 (folder / name).unlink()
-    return folder / f"{of_this_process}{secrets.token_hex(4)}.part"
+    return folder / f"{of_target}{os.getpid()}-{secrets.token_hex(4)}.part"
+
+
+def _is_running(process: str) -> bool:
+    """Windows cannot be asked this way, but refuses to remove a draft that is being written."""
+    try:
+        if os.name == "posix":
+            os.kill(int(process), 0)
+    except (ProcessLookupError, ValueError, OverflowError):
+        return False
+    return os.name == "posix"
 
 
 def sync(stream: BinaryIO) -> None:

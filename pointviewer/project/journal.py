@@ -110,7 +110,8 @@ class Journal:
 class Recovery:
     """What crashes left unsaved of one scan."""
 
-    change: Change
+    scan: Scan
+    changes: list[Change]  # one for each window that crashed
     _sources: list[tuple[Path, str]]  # the journals, and the scan's path in each
     _first_version: list[Path]
 
@@ -129,11 +130,7 @@ class Recovery:
 def find_recovery(scan: Scan) -> Recovery:
     """The abandoned edits of this scan, oldest first, wherever its file has moved meanwhile."""
     first_version, sources = journal_v1.journal_paths(scan), []
-    edits = [
-        edit
-        for path in first_version
-        for edit in journal_v1.edits_of(_records(path, journal_v1.SIGNATURE), scan)
-    ]
+    edits = [journal_v1.edits_of(_records(path, journal_v1.SIGNATURE), scan) for path in first_version]
     for journal_path in sorted(user_folder("journals").glob("*.journal2")):
         with _if_abandoned(journal_path) as journal:
             pending = journal.pending() if journal else {}
@@ -141,9 +138,11 @@ def find_recovery(scan: Scan) -> Recovery:
                 journal.clear()
             for path, (identity, _) in pending.items():
                 if journal and scan.is_same(Path(path), identity):
-                    edits += [replace(edit, path=scan.path) for edit in journal.edits_of(path)]
+                    edits.append([replace(edit, path=scan.path) for edit in journal.edits_of(path)])
                     sources.append((journal_path, path))
-    return Recovery(joined("Recovered Edits", edits), sources, first_version)
+    return Recovery(
+        scan, [joined("Recovered Edits", of_window) for of_window in edits], sources, first_version
+    )
 
 
 @contextmanager

@@ -147,18 +147,21 @@ class Project:
     def recovery(self, scan: Scan) -> Recovery | None:
         """What a crash left unsaved of an open scan, to be passed to `recover` or dropped."""
         recovery = find_recovery(scan)
-        change = self._rebased(renumbered(recovery.change, scan.classes)[0], scan, user_wins=True)
-        if any(
-            not isinstance(edit, Reclass)
-            or scan.classes.changed_like(edit.before, edit.after) != scan.classes
-            for edit in change.edits
-        ):
-            return replace(recovery, change=change)
+        for edit in (edit for change in recovery.changes for edit in self._fitted(change, scan).edits):
+            if (
+                not isinstance(edit, Reclass)
+                or scan.classes.changed_like(edit.before, edit.after) != scan.classes
+            ):
+                return recovery
         recovery.drop()  # the crash came after they were saved
         return None
 
     def recover(self, recovery: Recovery) -> None:
-        self.do(recovery.change)
+        """As one step. Each window's edits go over those before, which may have taken a class's value."""
+        self.end_stroke()
+        for change in recovery.changes:
+            self.extend_stroke(self._fitted(change, recovery.scan))
+        self.end_stroke()
         if not self.journal.failure:
             recovery.drop()
 
@@ -174,7 +177,7 @@ class Project:
         fresh.class_file.refresh()
         fresh.class_file.see(fresh.labels.counts)
         self.open_scans[scan.path] = fresh
-        self._replay(self._rebased(renumbered(edits, fresh.classes)[0], fresh, user_wins=True), [fresh])
+        self._replay(self._fitted(edits, fresh), [fresh])
         return fresh
 
     def change_files(
@@ -217,7 +220,9 @@ class Project:
             if isinstance(edit, Relabel):
                 edit = scan.channel(edit.channel).apply(edit)
             elif isinstance(edit, Reclass):
+                before = scan.classes
                 scan.class_file.apply(edit.before, edit.after)
+                edit = replace(edit, before=before, after=scan.classes)
             else:
                 scan.move(edit.after)
             applied.append(edit)
@@ -292,6 +297,10 @@ class Project:
             source.pop()
         finally:
             destination += [reverse] * bool(reverse.parts)
+
+    def _fitted(self, change: Change, scan: Scan) -> Change:
+        """Unsaved edits from elsewhere, made to fit the scan as it is now."""
+        return self._rebased(renumbered(change, scan.classes)[0], scan, user_wins=True)
 
     def _rebased(self, change: Change, scan: Scan, user_wins: bool) -> Change:
         return Change(

@@ -1,3 +1,6 @@
+import os
+import zlib
+
 import numpy as np
 import pytest
 from projects import add_class, crash, paint, recovered, some_labels, stored, window, write
@@ -64,3 +67,23 @@ def test_a_file_that_changed_on_disk_cannot_be_marked_reviewed(tmp_path):
     with pytest.raises(ChangedOnDisk):
         project.mark_reviewed(scan)
     assert not project.unsaved and not stored(path).labels.authors.any()
+
+
+def test_two_windows_that_crash_on_one_file_are_both_recovered(tmp_path):
+    path = write(tmp_path / "a.ply")
+    windows = [window(path), window(path)]
+    for row, (project, scan) in enumerate(windows):
+        paint(project, scan, [row], add_class(project, scan, f"class of {row}"))
+    for project, _ in windows:
+        crash(project)
+    project, scan = recovered(path)
+    assert [name_at(scan, row) for row in (0, 1)] == ["class of 0", "class of 1"]
+    project.undo()
+    assert not project.unsaved
+
+
+def test_a_draft_that_another_running_process_is_writing_is_left_alone(tmp_path):
+    draft = tmp_path / f".{zlib.crc32(b'a.ply'):08x}-{os.getppid()}-0.part"
+    with draft.open("wb"):
+        write(tmp_path / "a.ply")
+    assert draft.exists()
