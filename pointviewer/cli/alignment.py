@@ -93,7 +93,7 @@ def align_command(
         for replaced in formats.files_replaced(out, moved):
             refuse_overwrite(replaced, force)
         classes = open_project(source).class_file(clouds[0]).classes
-        for note in write(out, moved) + share_classes(out, moved, classes, if_misread=True):
+        for note in share_classes(out, moved, classes, if_misread=True) + write(out, moved):
             tell(note)
     elif out is not None:
         apply.save_matrix(out, result.transform)

@@ -20,6 +20,7 @@ class Comparison:
     pairs: Counter[tuple[int, int]] = field(default_factory=Counter)  # (label slot, predicted slot) -> points
     # Whether the labels are a ground truth that it has neither been told nor been copied into.
     can_be_scored: bool = False
+    was_told: bool = False  # whether people's labels were its hints, so that it only repeats them
     was_trained_on: bool = False  # then its score here is no validation
 
     def tally(self, label_slots: np.ndarray, ranks: np.ndarray | slice, sign: int) -> None:

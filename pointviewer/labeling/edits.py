@@ -61,11 +61,11 @@ def accept_selection(document: Document, ranks: np.ndarray, only_over: int | Non
 def accept_all(document: Document, name: str = "Accept", classes: ClassSet | None = None) -> Change:
     """Copy the prediction to every editable point that the user has not painted. `classes` come with it."""
     assert document.prediction is not None
-    predicted, authors = document.prediction.labels, document.authors
+    predicted, authors, was_told = document.prediction.labels, document.authors, document.prediction.was_told
 
     def wanted(rows: np.ndarray) -> np.ndarray:
-        taken_already = (authors[rows] == Author.MODEL) & (document.labels[rows] == predicted[rows])
-        return (authors[rows] != Author.USER) & ~taken_already
+        stays = (document.labels[rows] == predicted[rows]) & ((authors[rows] == Author.MODEL) | was_told)
+        return (authors[rows] != Author.USER) & ~stays
 
     rows = rows_where(document, wanted)
     naming = reclass(document.scan, name, classes or document.classes).edits

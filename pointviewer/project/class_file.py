@@ -42,8 +42,11 @@ def load_classes(folder: Path, dataset: Path | None = None, variant: str = "") -
 
 
 def save_classes(folder: Path, classes: ClassSet, variant: str = "") -> None:
-    path = find_classes(folder, variant=variant)
-    _save(folder, path, classes, variant, _load(path)[1])
+    """For a file that is about to join the folder. Other kinds of file there are taken to mean the same."""
+    path, means_asprs = find_classes(folder, variant=variant), {*ASPRS.values} <= {*classes.values}
+    _save(
+        path if variant == _LAS or means_asprs else _set_apart(folder, path, variant), classes, _load(path)[1]
+    )
 
 
 def _file_name(variant: str) -> str:
@@ -68,15 +71,21 @@ def _load(path: Path) -> tuple[ClassSet | None, int]:
         raise PointViewerError(f"{path}: not a class set: {error}") from error
 
 
-def _save(folder: Path, path: Path, classes: ClassSet, variant: str, next_value: int) -> None:
-    """In a folder of LAS and other files, the first class set of one kind must not redefine the other's."""
+def _set_apart(folder: Path, path: Path, variant: str) -> Path:
+    """Where to save. Among LAS and other files, one kind's first class set must not redefine the other."""
     if not path.exists() and path.name == CLASSES_FILE and folder.is_dir():
-        kinds = {_is_las(cloud) for cloud in formats.list_clouds(folder)}
-        own = path.with_name(_file_name(_LAS))
+        kinds, own = (
+            {_is_las(cloud) for cloud in formats.list_clouds(folder)},
+            path.with_name(_file_name(_LAS)),
+        )
         if variant == _LAS and False in kinds:
-            path = own
-        elif variant != _LAS and True in kinds and not own.exists():
-            write_json(own, ASPRS.to_json())
+            return own
+        if variant != _LAS and True in kinds and not own.exists():
+            _save(own, ASPRS, 0)
+    return path
+
+
+def _save(path: Path, classes: ClassSet, next_value: int) -> None:
     write_json(path, classes.to_json() | ({_NEXT: next_value} if next_value > classes.free_value() else {}))
 
 
@@ -88,6 +97,7 @@ class ClassFile:
         self._stored = self._unedited = self._edited = preset
         self._seen: frozenset[int] = frozenset()
         self._keys: dict[int, int] = {}
+        self._offered_a_key: set[int] = set()
         self._variant, self._next_value = variant, 0
         self.is_second_field = (
             False  # then changes go to a file of its own, and leave the first field's classes
@@ -121,14 +131,18 @@ class ClassFile:
     def keys(self) -> dict[int, int]:
         """Number key -> class. A class keeps its key, whichever classes turn up in later files."""
         values = self.classes.values
-        self._keys = {key: value for key, value in self._keys.items() if value in values}
         first = min([1, *values])
         counts_up = values == sorted(values) and first >= 0 and max([0, *values]) - first < KEY_COUNT
-        for value in [value for value in values if value not in self._keys.values()]:
+        for value in [value for value in values if value not in self._offered_a_key]:
+            # The key of a removed class waits for its return, unless a new class has no other.
+            vacated = [key for key, keyed in self._keys.items() if keyed not in values]
             wishes = [value - first + 1] * counts_up + [*range(1, KEY_COUNT + 1)]
-            if key := next((key for key in wishes if key not in self._keys), None):
+            free = [key for key in wishes if key not in self._keys or (key in vacated and key == value)]
+            if key := next(iter(free + vacated), None):
+                self._offered_a_key.discard(self._keys.get(key, value))
                 self._keys[key] = value
-        return self._keys
+            self._offered_a_key.add(value)
+        return {key: value for key, value in self._keys.items() if value in values}
 
     def see(self, values: Iterable[int]) -> None:
         self._seen |= set(values)
@@ -148,7 +162,7 @@ class ClassFile:
         if [value for value in before.values if value in after.by_value] != [
             value for value in after.values if value in before.by_value
         ]:
-            self._keys = {}  # the user has put them in another order
+            self._keys, self._offered_a_key = {}, set()  # the user has put them in another order
         bare = shown.without(*self._seen - shown.named().by_value.keys() - self._unedited.by_value.keys())
         self._edited = bare if _covering(bare, self._seen) == shown else shown
 
@@ -185,7 +199,11 @@ class ClassFile:
                 _load(self.path)[1], self.classes.free_value()
             ):
                 path = self.path.with_name(_file_name(self._variant)) if self.is_second_field else self.path
-                _save(self.folder, path, classes, self._variant, max(self._next_value, _load(self.path)[1]))
+                _save(
+                    _set_apart(self.folder, path, self._variant),
+                    classes,
+                    max(self._next_value, _load(self.path)[1]),
+                )
                 self.has_file = True
             self._stored = self._unedited = self._edited = classes
 

@@ -10,6 +10,7 @@ from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.companions import KITTI_LABEL, SEG
+from pointviewer.formats.safe_write import make_folder
 from pointviewer.progress import Progress, for_files, portion, silent
 from pointviewer.project.change import CLASSES, OBJECTS
 from pointviewer.project.class_file import find_classes, load_classes, save_classes, variant_of
@@ -73,10 +74,10 @@ def export_files(
             )
             for replaced in formats.files_replaced(target, cloud):
                 check_replaced(replaced)
-            notes = write_cloud(target, cloud, provenance, drop_fields, portion(of_file, 0.5, 1))
+            notes = scan.notes + share_classes(target, cloud, scan.classes, if_misread=not with_classes)
             yield (
                 len(cloud),
-                scan.notes + notes + share_classes(target, cloud, scan.classes, not with_classes),
+                notes + write_cloud(target, cloud, provenance, drop_fields, portion(of_file, 0.5, 1)),
             )
         except PointViewerError as refusal:
             yield refusal
@@ -92,8 +93,7 @@ def export(
 ) -> list[str]:
     """A file that is replaced goes to the backups first. Returns notes for the user."""
     formats.keep_backup(path)
-    notes = write_cloud(path, cloud, provenance, drop_fields, progress)
-    return notes + share_classes(path, cloud, classes)
+    return share_classes(path, cloud, classes) + write_cloud(path, cloud, provenance, drop_fields, progress)
 
 
 def save_as(
@@ -133,6 +133,7 @@ def share_classes(path: Path, cloud: PointCloud, classes: ClassSet, if_misread: 
         return []
     if if_misread and (named in (ClassSet(), ASPRS) or not _contradicts(implied, named)):
         return []
+    make_folder(folder)
     with locked(folder):
         there = load_classes(folder, variant=variant)
         if there and _contradicts(there, named):

@@ -189,3 +189,53 @@ def test_twenty_classes_show_at_once_on_a_laptop(user, labeled):
     table = user.window.annotate.parts.table
     assert len(user.document.classes.classes) == 20 and table.viewport().height() >= 20 * table.rowHeight(0)
     assert user.window.height() == 700
+
+
+def test_taking_from_an_object_never_turns_into_erasing_or_painting_a_ghost(user, labeled, tmp_path):
+    commands = user.window.commands
+    choose(user, 0)
+    user.key("4")
+    user.menu("reclassify_objects")
+    user.key("Y")
+    user.key("X")
+    user.key("Ctrl+Z")
+    assert not user.window.editor.chosen_objects
+    assert not commands["into_object"].isChecked() and not commands["erase"].isChecked()
+    user.key("1")
+    choose(user, 0)
+    user.key("Y")
+    user.key("Shift+Del")
+    assert not commands["into_object"].isChecked()
+    user.key("Ctrl+Z")
+    assert user.document.scan.class_file.keys[1] == CAR
+
+
+def test_the_preview_is_what_enter_makes_and_outlasts_a_change_of_coloring(user, labeled):
+    user.choose(user.window.annotate.toolbox.over, "tree")
+    user.key("5")
+    user.key("L")
+    user.key("4")
+    user.key("J")
+    user.click(user.pixel_of((17, -2.8, 1.42)))
+    user.key("C")
+    previewed = np.sort(user.document.index.rows[user.document.highlighted])
+    user.key("Return")
+    assert len(previewed) > 100 and np.array_equal(np.flatnonzero(ids(user) == 14), previewed)
+
+
+def test_accepting_spread_leaves_peoples_labels_theirs(user, tmp_path):
+    truth = street()
+    labels = np.where(np.arange(len(truth)) % 90, truth.labels, 0)[::9]
+    pv.write(tmp_path / "a.ply", pv.PointCloud(truth.points[::9], labels=labels))
+    user.open(tmp_path / "a.ply")
+    user.key("F6")
+    user.key("F7")
+    assert user.document.labels.all() and np.array_equal(user.document.scan.labels.trusted((0,)), labels > 0)
+
+
+def test_the_scores_get_their_room_back_after_many_classes(user, labeled):
+    user.add_classes(", ".join(f"kind {number}" for number in range(20)))
+    user.key("Ctrl+S")
+    assert user.window.annotate.docks["Segmentation"].height() < 150
+    user.menu("sample_airplane")
+    assert user.window.annotate.docks["Segmentation"].height() > 280

@@ -92,8 +92,10 @@ class Editor(QObject):
     def show(self, document: Document) -> None:
         """Its scan is open in its project already."""
         self.jobs.cancel(PREDICT, ASSIST, GROUND)
+        if self._document and self._document.project is not document.project:
+            self.actions["erase"].setChecked(False)
         self._document, self.chosen_objects = document, []
-        self.actions["into_object"].setChecked(False)
+        self._leave_object()
         for event in (document.project.changed, document.project.saved):
             event.connect(self._note_change, unique=True)
         values = document.classes.values
@@ -112,7 +114,7 @@ class Editor(QObject):
         """The first may be one that has no points yet."""
         self.chosen_objects = keys
         if len(keys) != 1:
-            self.actions["into_object"].setChecked(False)
+            self._leave_object()
         self.objects_chosen.emit()
 
     def object_name(self, key: ObjectKey) -> str:
@@ -155,6 +157,16 @@ class Editor(QObject):
             self._reported_failure = failure
             dialogs.show_error(failure, "Your work is still here, but a crash would lose it. Save it now.")
 
+    def _leave_object(self) -> None:
+        """Erase only took points out of the object, and must not go on to erase classes."""
+        if self.actions["into_object"].isChecked():
+            for switch in ("into_object", "erase"):
+                self.actions[switch].setChecked(False)
+
+    def _keep_chosen(self, exists: Callable[[ObjectKey], bool]) -> None:
+        if (kept := [*filter(exists, self.chosen_objects)]) != self.chosen_objects:
+            self.choose_objects(kept)
+
     def _note_change(self) -> None:
         self._is_behind = True
         self._project_changed.emit()
@@ -166,6 +178,7 @@ class Editor(QObject):
             if self.part not in (*classes.values, *(classes.unlabeled if self._had_classes else ())):
                 self.part = next(iter(classes.values), classes.unlabeled[0])
             self._had_classes = bool(classes.classes)
+            self._keep_chosen(lambda key: key.value in (*classes.values, *classes.unlabeled))
             self.edited.emit()
 
     def _steps(self, verb: str) -> list[Step]:
@@ -189,4 +202,5 @@ class Editor(QObject):
             self.jobs.wait(step.name, move)
         else:
             self.compute(step.name, move, step.point_count, cancelable=False)
+        self._keep_chosen(lambda key: key in self.document.objects.by_key)
         self.said.emit(f"{'Undid' if verb == 'Undo' else 'Redid'}: {step.name}")

@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox
+from PySide6.QtCore import QLocale
+from PySide6.QtWidgets import QCheckBox, QComboBox
 
 from pointviewer import formats
 from pointviewer.gui.annotate.editor import ASSIST, Editor
 from pointviewer.gui.annotate.saving import export_cloud
 from pointviewer.gui.shell import dialogs
-from pointviewer.gui.shell.widgets import configured
+from pointviewer.gui.shell.widgets import LengthBox, configured
 from pointviewer.progress import Progress, portion
 from pointviewer.project import export
 from pointviewer.project.excerpts import Excerpt
@@ -44,11 +45,11 @@ class Exporting:
         which.addItems([f"{name} ({count:,})" for name, count, _ in offered])
         strays.setToolTip("Points that are far more alone than their neighbors")
         spacing = configured(
-            QDoubleSpinBox(decimals=3, maximum=1000, singleStep=0.05, suffix=" m"),
-            specialValueText="keep all",
+            LengthBox(decimals=3, maximum=1000, singleStep=0.05, suffix=" m"),
+            locale=QLocale.c(),
             toolTip="Keep one point in each cube of this size",
         )
-        dialogs.ask_form("Export Points", {"Take": which, "Thin to": spacing, "": strays})
+        dialogs.ask_form("Export Points", {"Take": which, "Thin to (0 keeps all)": spacing, "": strays})
         name, _, excerpt = offered[which.currentIndex()]
         excerpt.spacing, excerpt.without_strays = spacing.value() or None, strays.isChecked()
         ending = re.sub(r"\W+", "_", name.removesuffix(" points"))[:40]

@@ -28,7 +28,12 @@ class ObjectCommands:
     def __init__(self, editor: Editor, display: Display, toolbox: Toolbox, exporting: Exporting) -> None:
         self._editor, self._display, self._toolbox = editor, display, toolbox
         self._isolating = False
-        editor.bind("new_object", self._new, editor.no_points)
+        editor.bind(
+            "new_object",
+            self._new,
+            editor.no_points,
+            lambda: self._no_class() if editor.document.classes.classes else None,
+        )
         editor.bind("find_object", self.find, self._none_chosen)
         editor.bind(
             "isolate_objects", self._isolate, lambda: None if self._isolating else self._none_chosen()
@@ -43,6 +48,9 @@ class ObjectCommands:
         editor.bind("export_object_points", partial(self._export_points, exporting), self._none_chosen)
         editor.opened.connect(lambda: self._set_isolating(False))
         editor.objects_chosen.connect(self._follow_choice)
+        editor.stroke_ended.connect(
+            lambda: self._follow_choice() if editor.actions["erase"].isChecked() else None
+        )
         display.viewport.overlay.decorations.append(self._draw_boxes)
 
     @property
@@ -80,6 +88,14 @@ class ObjectCommands:
 
     def _new(self) -> None:
         editor = self._editor
+        if not editor.document.classes.classes:
+            editor.do(
+                edits.reclass(
+                    editor.document.scan,
+                    "Add Classes",
+                    editor.document.classes.covering([self._toolbox.class_to_paint()]),
+                )
+            )
         editor.choose_objects(
             [ObjectKey(self._toolbox.class_to_paint(), int(objects.free_ids(editor.document.scan)[0]))]
         )
@@ -95,16 +111,19 @@ class ObjectCommands:
         self._display.isolate(self._ranks(self.chosen) if self._isolating else None)
 
     def _follow_choice(self) -> None:
-        if self._isolating:
+        # A new object has no points yet, and is to be cut from what is on show.
+        if self._isolating and (self.chosen or not self._editor.chosen_objects):
             self._set_isolating(bool(self.chosen))
             self._display.isolate(self._ranks(self.chosen) if self._isolating else None)
         self._display.viewport.overlay.update()
 
     def _unlocked(self) -> list[Object]:
         document = self._editor.document
-        if locked := [found.key.value for found in self.chosen if found.key.value in document.locked]:
+        if locked := [
+            found.key.value for found in self.chosen if found.key.value in document.locked | document.hidden
+        ]:
             raise PointViewerError(
-                f"“{document.classes.get(locked[0]).name}” is locked, so its objects are not changed."
+                f"“{document.classes.get(locked[0]).name}” is hidden or locked, so its objects stay."
             )
         return self.chosen
 
@@ -121,7 +140,7 @@ class ObjectCommands:
     def _delete(self) -> None:
         chosen = self._unlocked()
         change = objects.delete(self._editor.document.scan, chosen)
-        self._do(change, [], f"Objects deleted: {len(chosen):,}. Their points keep their class.")
+        self._do(change, [], f"Deleted {self._name(chosen)}. The points keep their class.")
 
     def _split(self) -> None:
         chosen = self._unlocked()[0]
@@ -152,8 +171,10 @@ class ObjectCommands:
 
     def _export_points(self, exporting: Exporting) -> None:
         chosen = self.chosen
-        name = self._editor.object_name(chosen[0].key) if len(chosen) == 1 else f"{len(chosen):,} objects"
-        exporting.export_rows(objects.rows_of(chosen), name)
+        exporting.export_rows(objects.rows_of(chosen), self._name(chosen))
+
+    def _name(self, chosen: list[Object]) -> str:
+        return self._editor.object_name(chosen[0].key) if len(chosen) == 1 else f"{len(chosen):,} objects"
 
     def _export(self) -> None:
         document = self._editor.document

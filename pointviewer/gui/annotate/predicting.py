@@ -126,7 +126,7 @@ class Predicting:
         compare = partial(document.set_prediction, maker, values, prediction.labels, prediction.confidence)
         self._editor.compute("Comparing", lambda _: compare(), len(document.index), cancelable=False)
         assert document.prediction is not None
-        document.prediction.was_trained_on = seen
+        document.prediction.was_trained_on, document.prediction.was_told = seen, maker == SPREAD
         document.prediction.can_be_scored = maker != SPREAD and document.scan.status == Status.REVIEWED
 
     def _accept(self) -> None:

@@ -7,7 +7,7 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.widgets import configured
 
 _STYLE = "background: #ffc53d; color: #19232d; font-weight: bold; border-radius: 4px; padding: 4px 10px"
-_GAP = 8
+_GAP, _TITLE_HEIGHT = 8, 22
 
 
 class Reminders(QObject):
@@ -28,10 +28,11 @@ class Reminders(QObject):
     def _mirror(self) -> None:
         if not self._editor.is_open:
             return
-        document, top = self._editor.document, _GAP
+        document, top = self._editor.document, _GAP + _TITLE_HEIGHT * bool(self._editor.document.prediction)
         texts = {
             "clear_limit": f"Tools change only: {document.limit}" if document.limit else "",
             "hide_ground": "" if document.hidden_ground is None else "The ground is hidden",
+            "isolate_objects": "" if document.isolated is None else "Only the chosen objects are shown",
         }
         for command, text in texts.items():
             if text and command not in self.buttons:

@@ -55,6 +55,7 @@ from pointviewer.labeling.measuring import point_summary
 from pointviewer.project.settings import ReadOptions
 
 _LEFT, _RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
+_LEAST_CLASSES_HEIGHT, _SCORES_HEIGHT = 190, 300
 _TOOLBAR = (
     ("open", "open_folder", "save", "undo", "redo"),
     (
@@ -202,16 +203,17 @@ class AnnotateTab(QMainWindow):
         if shown:
             files, objects = self.docks["Files"], self.docks["Objects"]
             self.resizeDocks([objects], [max(objects.width(), 300)], Qt.Orientation.Horizontal)
-            self.resizeDocks([files, objects], [200, 400], Qt.Orientation.Vertical)
+            self.resizeDocks([files, objects], [270, 330], Qt.Orientation.Vertical)
 
     def _make_room_for_classes(self) -> None:
-        """The dock only grows, so a size that the user gave it stays."""
+        """It gives back what it does not need only while the dock below is squeezed."""
         dock, (width, height) = self.docks["Parts"], self.parts.wanted_size
         height += dock.height() - self.parts.height()
         if min(width, self.width() // 3) > dock.width():
             self.resizeDocks([dock], [min(width, self.width() // 3)], Qt.Orientation.Horizontal)
-        if height > dock.height():
-            below = self.docks["Segmentation"]
+        below, height = self.docks["Segmentation"], max(height, _LEAST_CLASSES_HEIGHT)
+        is_squeezing = dock.height() - height > 40 and below.height() < _SCORES_HEIGHT
+        if height > dock.height() or is_squeezing:
             rest = max(1, dock.height() + below.height() - height)
             self.resizeDocks([dock, below], [height, rest], Qt.Orientation.Vertical)
 

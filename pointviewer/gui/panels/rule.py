@@ -25,6 +25,7 @@ class RulePanel(QWidget):
         )
         self.unit, self.summary = plain_label(wrap=False), plain_label(wrap=False)
         self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.summary.setMinimumWidth(90)
         self.plot = configured(pg.PlotWidget(enableMenu=False), fixedHeight=96)
         self.plot.hideAxis("left")
         self.plot.hideButtons()

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QTimer
+from PySide6.QtCore import QByteArray, QSize, QTimer
 from PySide6.QtGui import QCloseEvent, QShowEvent
 from PySide6.QtWidgets import QMainWindow, QSizePolicy, QTabWidget
 
@@ -53,7 +53,7 @@ class MainWindow(QMainWindow):
         self.editor.wants_front.connect(lambda: self.tabs.setCurrentWidget(self.annotate))
         for signal in (self.editor.opened, self.editor.edited, self.editor.restyled):
             signal.connect(self._describe_document)
-        self.resize(1280, 800)
+        self.resize(QSize(1280, 800).boundedTo(self.screen().availableSize() - QSize(0, 40)))  # a title bar
         self.restoreGeometry(settings().value("geometry", QByteArray()))  # type: ignore[arg-type]
         self._view.apply_appearance()
         self._restyle()

@@ -49,9 +49,8 @@ class OptionsBar(QToolBar):
         self._add((*_SWEEPING, "shape", "object", "rule", "fix"), self._swatch, self._part)
         self._into_object = self.addWidget(actions.button("into_object", "Into Object"))
         self._add(("brush",), plain_label("Size"), toolbox.size)
-        self._add(
-            (*_SWEEPING, "shape", "rule"), plain_label("Over"), toolbox.over, actions.button("erase", "Erase")
-        )
+        self._add((*_SWEEPING, "shape", "rule"), plain_label("Over"), toolbox.over)
+        self._add((*_SWEEPING, "shape", "rule", "object"), actions.button("erase", "Erase"))
         self._add(
             _SWEEPING,
             actions.button("through", "Through"),
@@ -87,7 +86,7 @@ class OptionsBar(QToolBar):
         tool = next((name for name in _ADVICE if actions[f"tool:{name}"].isChecked()), "orbit")
         for action, tools in self._shown_for.items():
             action.setVisible(editor.is_open and tool in tools)
-        takes_objects = len(editor.chosen_objects) == 1 and tool in (*_SWEEPING, "shape", "object")
+        takes_objects = len(editor.chosen_objects) == 1 and tool in (*_SWEEPING, "shape", "object", "rule")
         self._into_object.setVisible(takes_objects)
         if editor.is_open:
             classes = editor.document.classes

@@ -3,26 +3,13 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QLocale, QObject, Qt
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QValidator
+from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QDoubleSpinBox, QSizePolicy, QWidget
 
 from pointviewer.gui.shell.actions import Actions
 from pointviewer.gui.shell.dialogs import plain_label
-from pointviewer.gui.shell.widgets import configured, hint, row
+from pointviewer.gui.shell.widgets import LengthBox, configured, hint, row
 from pointviewer.gui.viewport.view import PROFILE_GAP, Viewport
-
-
-class _LengthBox(QDoubleSpinBox):
-    """Takes a decimal point or a decimal comma, in any locale, and shows no needless zeros."""
-
-    def textFromValue(self, value: float) -> str:
-        return f"{value:g}"
-
-    def valueFromText(self, text: str) -> float:
-        return super().valueFromText(text.replace(",", "."))
-
-    def validate(self, text: str, place: int) -> tuple[QValidator.State, str, int]:
-        return super().validate(text.replace(",", "."), place)
 
 
 class ProfileBar(QWidget):
@@ -32,7 +19,7 @@ class ProfileBar(QWidget):
         super().__init__(viewport)
         self._actions, self._viewport, self._set_width = actions, viewport, set_width
         self.width_box = configured(
-            _LengthBox(decimals=4, minimum=1e-4, maximum=99_999),
+            LengthBox(decimals=4, minimum=1e-4, maximum=99_999),
             locale=QLocale.c(),
             keyboardTracking=False,
             stepType=QDoubleSpinBox.StepType.AdaptiveDecimalStepType,

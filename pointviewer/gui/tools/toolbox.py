@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSlider
 
+from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.settings import settings
 from pointviewer.gui.shell.widgets import configured, drop_down
@@ -34,6 +35,10 @@ _DURING_A_GESTURE = (
     "add_class",
     "look_",
     "fit",
+    "next_coloring",
+    "lighting",
+    "object_boxes",
+    "into_object",
 )
 
 
@@ -57,7 +62,7 @@ class Toolbox(QObject):
         )
         self.size.setValue(settings().value("brush", 20, int))  # type: ignore[arg-type]
         self.size.valueChanged.connect(self._resize_brush)
-        self.over = drop_down("Change only the points of this class", 10)
+        self.over = drop_down("Change only the points of this class", 14)
         editor.bind("tool", self._switch_tool, editor.no_points)
         editor.bind("through", lambda: None)
         editor.bind("erase", lambda: self._switch_ink("erase", "paint_prediction"))
@@ -129,7 +134,7 @@ class Toolbox(QObject):
 
     def labeler(self, new_object: bool = False) -> Callable[[np.ndarray], Change]:
         """What the tools do to ranks with the class, object and options that are chosen now."""
-        document, only_over = self._editor.document, self.over.currentData()
+        document, only_over = self._editor.document, None if new_object else self.over.currentData()
         rows = partial(edits.editable_rows, document, only_over=only_over)
         if self._actions["into_object"].isChecked():
             key = self._editor.chosen_objects[0]
@@ -141,7 +146,8 @@ class Toolbox(QObject):
         if self._actions["paint_prediction"].isChecked():
             return partial(edits.accept_selection, document, only_over=only_over)
         if new_object:
-            value = self.class_to_paint()
+            if (value := self.class_to_paint()) in document.classes.unlabeled:
+                raise PointViewerError("An object needs a class. Choose one, and press Enter again.")
             return lambda ranks: objects.create(document.scan, rows(ranks), value)
         value = self._editor.part if document.classes.classes else self.class_to_paint()
         return partial(edits.paint, document, value=value, only_over=only_over)

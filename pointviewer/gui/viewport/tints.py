@@ -18,9 +18,9 @@ RAMP = np.column_stack(
         np.full(256, 255),
     ]
 ).astype(np.uint8)
+_NO_OBJECT = np.array([62, 66, 72, 255])
 _OBJECT_COLORS = np.array(
-    [(84, 90, 98, 255), *((*bytes.fromhex(default_color(100 + step)[1:]), 255) for step in range(255))],
-    np.uint8,
+    [(*bytes.fromhex(default_color(100 + step)[1:]), 255) for step in range(255)], np.uint8
 )
 
 
@@ -43,18 +43,22 @@ def own_colors(index: PointIndex, colors: np.ndarray) -> Attribute:
 
 
 def objects(index: PointIndex, scan: Scan) -> Attribute:
-    """A color for each object, and gray for the points of none."""
+    """A color for each object, and for the points of none a hint of their class's."""
 
     def fetch(ranks: slice) -> np.ndarray:
         rows = index.rows[ranks]
-        return object_colors(scan.labels.values[rows], scan.channel(OBJECTS).values[rows])
+        classes, ids = scan.labels.values[rows], scan.channel(OBJECTS).values[rows]
+        values, places = np.unique(classes, return_inverse=True)
+        own = [[*bytes.fromhex(scan.classes.get(value).color[1:]), 255] for value in values.tolist()]
+        hints = (0.25 * np.array(own) + 0.75 * _NO_OBJECT).astype(np.uint8)
+        return np.where(ids[:, None] != 0, object_colors(classes, ids), hints[places])
 
     return Attribute(index, fetch)
 
 
 def object_colors(classes: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """(N, 4) uint8. Objects of one class with ids in a row get hues far apart."""
-    return _OBJECT_COLORS[np.where(ids != 0, 1 + (ids % 255 + 97 * (classes % 255)) % 255, 0)]
+    return _OBJECT_COLORS[(ids % 255 + 97 * (classes % 255)) % 255]
 
 
 def usual_range(values: np.ndarray) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Clicks on a scan that is on show: they leave hidden points and finished objects alone."""
+"""Clicks on a scan that is on show: they leave hidden and locked points and finished objects alone."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def object_at(
         _finders[document] = ObjectFinder(index.positions, by_rank, index)  # type: ignore[arg-type]
 
     def usable(ranks: np.ndarray) -> np.ndarray:
-        shown = (visible or document.visible)(ranks)
+        shown = document.editable(ranks) & (visible(ranks) if visible else True)
         if objects is None:
             return shown
         return shown & np.isin(objects.values[index.rows[ranks]], [0, *objects.values[index.rows[inside]]])
