@@ -1,5 +1,6 @@
 """Using a transform: moving and merging clouds, distances, carrying labels over, and the matrix as text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -143,6 +144,22 @@ def matrix_text(transform: np.ndarray) -> str:
         " ".join(np.format_float_positional(value + 0.0, trim="0") for value in row) + "\n"
         for row in transform
     )
+
+
+def read_matrix(path: Path) -> np.ndarray:
+    """A 4x4 as `save_matrix` writes it; its last row may be missing, and commas may part the numbers."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        words = re.findall(r"[^\s,;\[\]]+", " ".join(line.partition("#")[0] for line in lines))
+        if len(words) not in (12, 16):
+            raise ValueError
+        return np.array([*words, 0, 0, 0, 1][:16], dtype=np.float64).reshape(4, 4)
+    except OSError as error:
+        raise PointViewerError(f"{path}: cannot be read: {error.strerror}") from error
+    except ValueError as error:
+        raise PointViewerError(
+            f"{path}: is not a 4x4 matrix: four rows of four numbers, with decimal points"
+        ) from error
 
 
 def save_matrix(path: str | Path, transform: np.ndarray) -> None:

@@ -29,8 +29,13 @@ class Pose:
     reason: str
     # The share of the smaller cloud's surface that lies within the inlier distance of the other cloud.
     overlap: float
-    # Over the source points within the inlier distance of the target; 0 where there are none.
+    # The RMS distance between the two surfaces where they meet, and not between their points; else 0.
     rmse: float
+    # From the start, or else from where the files lie: the source's mean travel, and its turn in degrees.
+    moved: float
+    turned: float
+    # The factor that the transform resizes the source by, beyond the units that the files state.
+    scale: float
     inliers: int
     # (inliers, 2, 3): the source point and the target point of each match, each in its file's coordinates.
     matches: np.ndarray

@@ -27,6 +27,9 @@ class Extent:
     # Below this size its voxels would hold single points; 0 where it is dense enough for that not to matter.
     finest: float
 
+    def resized(self, factor: float) -> "Extent":
+        return Extent(self.center * factor, self.voxel * factor, self.finest * factor)
+
 
 def measure_extent(cloud: PointCloud) -> Extent:
     """Refuses a cloud with too few distinct points to have a shape."""

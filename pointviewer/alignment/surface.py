@@ -6,17 +6,19 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from pointviewer.alignment.station import Station, find_place, likely_places
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.neighbors import kd_tree, principal_axes
 from pointviewer.geometry.rigid import compose
 from pointviewer.geometry.sampling import finite_chunks
-from pointviewer.geometry.voxels import cell_keys, cell_means, cell_numbers, central_rows
+from pointviewer.geometry.voxels import cell_keys, cell_means, cell_numbers, central_rows, first_rows
 from pointviewer.progress import Progress, silent
 
 # Lengths here and in the later steps are in voxels.
 KEYPOINT_SPACING = 1.6
 INLIER_DISTANCE = 1.5
+PROBE_SPACING = 0.4
 # A voxel whose third neighbor is farther than this is a stray point, and no part of a surface.
 STRAY_DISTANCE = 3.0
 NORMAL_NEIGHBORS = 10
@@ -41,13 +43,15 @@ class Surface:
     center: np.ndarray
     voxel: float
     points: np.ndarray
-    # Unit normals of either sign: nothing is known of where the scanner stood.
+    # Unit normals of either sign.
     normals: np.ndarray
     # (N, 2): the least and the middle spread of each neighborhood, against its greatest.
     spreads: np.ndarray
     # In 0 to 1.
     colors: np.ndarray | None
     detail: np.ndarray
+    # For each row of `detail`, the row of `points` whose voxel it is in; -1 for a stray point.
+    owners: np.ndarray
 
     @cached_property
     def tree(self) -> KDTree:
@@ -55,12 +59,35 @@ class Surface:
 
     @cached_property
     def detail_tree(self) -> KDTree:
-        return kd_tree(self.detail)
+        return kd_tree(self.detail[self.owners >= 0])
 
     @cached_property
     def keypoints(self) -> np.ndarray:
         """The rows of `points` that get a descriptor."""
         return central_rows(self.points / KEYPOINT_SPACING)
+
+    @cached_property
+    def probes(self) -> np.ndarray:
+        """Scanned points, spread evenly over the surface. In a corner, a centroid would hang in the air."""
+        points = self.detail[self.owners >= 0]
+        return points[first_rows(points, PROBE_SPACING)]
+
+    @cached_property
+    def station(self) -> Station | None:
+        """Where the scanner stood, if this is one scan taken all around it."""
+        kept = self.owners >= 0
+        origin, middle = likely_places(self.detail, np.bincount(self.owners[kept]), -self.center / self.voxel)
+        if self.scattered or (origin is None and middle is None):
+            return None
+        place = find_place(self.detail[kept], self.normals[self.owners[kept]], origin, middle)
+        return None if place is None else Station(place, self.detail, kept)
+
+    @cached_property
+    def fronts(self) -> np.ndarray:
+        """The normals, turned toward the station."""
+        assert self.station is not None
+        toward = np.einsum("ij,ij->i", self.station.place - self.points, self.normals)
+        return np.where(toward[:, None] < 0, -self.normals, self.normals)
 
     @cached_property
     def scattered(self) -> bool:
@@ -74,6 +101,16 @@ class Surface:
     @property
     def from_file(self) -> np.ndarray:
         return compose(np.eye(3) / self.voxel, -self.center / self.voxel)
+
+
+def facing_cosines(
+    mover: Surface, rows: np.ndarray, fixed: Surface, partners: np.ndarray, pose: np.ndarray
+) -> np.ndarray:
+    """The cosines between paired normals; 0 where two stations saw them from opposite sides."""
+    turn = pose[:3, :3].T / np.linalg.norm(pose[0, :3])
+    if mover.station and fixed.station:
+        return np.maximum(np.einsum("ij,ij->i", mover.fronts[rows] @ turn, fixed.fronts[partners]), 0)
+    return np.abs(np.einsum("ij,ij->i", mover.normals[rows] @ turn, fixed.normals[partners]))
 
 
 def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progress = silent) -> Surface:
@@ -91,7 +128,8 @@ def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progr
     if kept.mean() < 0.95:
         normals[kept], spreads[kept], _ = _fit_planes(points[kept], cloud)
     colors = None if cloud.colors is None else cell_means(cloud.colors[rows], cells)[kept] / 255
-    return Surface(cloud, center, voxel, points[kept], normals[kept], spreads[kept], colors, detail)
+    owners = np.where(kept, np.cumsum(kept) - 1, -1)[cells]
+    return Surface(cloud, center, voxel, points[kept], normals[kept], spreads[kept], colors, detail, owners)
 
 
 def _detail_rows(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progress) -> np.ndarray:

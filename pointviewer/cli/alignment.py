@@ -26,6 +26,7 @@ from pointviewer.training.weights import refuse_unfinished_run
 
 if TYPE_CHECKING:
     from pointviewer.alignment.result import Alignment, Pose
+    from pointviewer.cloud import PointCloud
 
 
 class Descriptor(StrEnum):
@@ -56,6 +57,11 @@ def align_command(
         Path | None,
         typer.Option(help="Save the 4x4 as text (.txt), or the moved source in a cloud format such as .ply."),
     ] = None,
+    start: Annotated[
+        Path | None, typer.Option(metavar="MATRIX", help="A 4x4 as text: only refine this pose.")
+    ] = None,
+    scale: Annotated[bool, typer.Option("--scale", help="Also find the source's scale.")] = False,
+    level: Annotated[bool, typer.Option("--level", help="Turn about z only.")] = False,
     show: Annotated[bool, typer.Option("--show", help="Open the result in the window.")] = False,
     descriptor: DescriptorOption = Descriptor.AUTO,
     logdir: LogdirOption = None,
@@ -81,11 +87,21 @@ def align_command(
     if out is not None:
         refuse_overwrite(out, force)
         make_folder(out.parent)
+    motion: dict[str, Any] = {"start": start and apply.read_matrix(start), "scale": scale, "level": level}
     with progress_bar() as progress:
         clouds = read(source, progress=progress), read(target, progress=progress)
-        options = {"radius": radius, "num_points": num_points, "model": model, "device": device.value}
-        result = align(*clouds, descriptor.value, logdir, voxel_size, progress=progress, **options)  # type: ignore[arg-type]
-    tell(_summary(result))
+        options: dict[str, Any] = {"radius": radius, "num_points": num_points, "model": model, **motion}
+        result = align(
+            clouds[0],
+            clouds[1],
+            descriptor.value,
+            logdir,
+            voxel_size,
+            device=device.value,
+            progress=progress,
+            **options,
+        )
+    tell(_summary(result, clouds[1]))
     if out is not None and result.verdict == "failed":
         tell(f"{out} was not written.")
     elif out is not None and saves_cloud:
@@ -201,14 +217,17 @@ def evaluate_alignment_command(
 
 
 def _pose_record(pose: "Pose") -> dict[str, Any]:
-    names = ("verdict", "reason", "overlap", "rmse", "inliers")
+    names = ("verdict", "reason", "overlap", "rmse", "moved", "turned", "scale", "inliers")
     return {"transform": pose.transform.tolist()} | {name: getattr(pose, name) for name in names}
 
 
-def _summary(result: "Alignment") -> str:
+def _summary(result: "Alignment", target: "PointCloud") -> str:
+    from pointviewer.alignment.wording import fit_text
+
     return (
         f"{result.verdict}: {result.reason}\n"
-        f"overlap {result.overlap:.0%}, RMSE {result.rmse:.3g}, {result.inliers} inlier matches, "
+        f"{fit_text(result, result.settings, target)}\n"
+        f"overlap {result.overlap:.0%}, {result.inliers} inlier matches, "
         f"{result.descriptor} at voxel size {result.settings.voxel_size:.3g}, {result.seconds:.1f} s"
     )
 

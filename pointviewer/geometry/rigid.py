@@ -48,6 +48,11 @@ def turn_degrees(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
 
 
+def scale_of(transform: np.ndarray) -> float:
+    """The factor by which a transform that also resizes changes lengths."""
+    return float(np.cbrt(np.linalg.det(transform[:3, :3])))
+
+
 def random_motion(random: "np.random.Generator", reach: float) -> np.ndarray:
     """An evenly drawn rotation, and a shift of up to `reach` along each axis."""
     from scipy.spatial.transform import Rotation

@@ -61,6 +61,13 @@ def sample_rows(
     return np.concatenate([np.empty(0, np.intp), *drawn])
 
 
+def evenly(rows: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of the rows, the same ones each time, and in step with no scanner's pattern."""
+    if len(rows) <= count:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
+
+
 def robust_extent(points: np.ndarray) -> float:
     """The longest side of the box around all but stray points; 1 where all points are the same."""
     low, high = np.percentile(points, [1, 99], axis=0)

@@ -9,7 +9,6 @@ import numpy as np
 from pointviewer.alignment.descriptors import fpfh
 from pointviewer.alignment.descriptors.matching import Features, Matches, match
 from pointviewer.alignment.surface import Surface
-from pointviewer.bundled import resource_path
 from pointviewer.progress import Progress, portion
 
 if TYPE_CHECKING:
@@ -51,18 +50,17 @@ class Learned:
 
         self.name = f"lcd ({model.name})" if model else "lcd"
         self.radius, self.num_points = radius or PATCH_RADIUS, num_points or PATCH_POINTS
-        self._path = model or resource_path("models", "rooms-descriptor.safetensors")
-        self._device = Device(device)
+        self._model, self._device = model, Device(device)
 
     def match(self, source: Surface, target: Surface, progress: Progress) -> Matches:
         import torch
 
-        from pointviewer.alignment.descriptors.encoder import load_encoder
+        from pointviewer.alignment.descriptors import encoder
 
         use_color = source.colors is not None and target.colors is not None
 
         def match_on(device: "torch.device") -> Matches:
-            network = load_encoder(self._path, device)
+            network = encoder.load_encoder(self._model, device) if self._model else encoder.bundled(device)
 
             @torch.inference_mode()
             def describe(surface: Surface, progress: Progress) -> Features:
@@ -91,12 +89,11 @@ class Checkpoint:
     def match(self, source: Surface, target: Surface, progress: Progress) -> Matches:
         from pointviewer.alignment.descriptors import lcd
 
-        sizes = self.keypoint_spacing * source.voxel, self.radius * source.voxel, self.num_points
-
         def match_on(device: "torch.device") -> Matches:
             encoder = lcd.load_checkpoint(self._folder, device)
 
             def describe(surface: Surface, progress: Progress) -> Features:
+                sizes = self.keypoint_spacing * surface.voxel, self.radius * surface.voxel, self.num_points
                 keypoints, vectors = lcd.describe_cloud(surface.cloud, encoder, *sizes, progress)
                 points = (keypoints - surface.center) / surface.voxel
                 distances, nearest = surface.tree.query(points, distance_upper_bound=4)

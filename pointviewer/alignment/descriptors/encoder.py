@@ -4,6 +4,7 @@ Besides its features a keypoint carries a few learned arrows, which turn with th
 products reach the features, so the network sees how neighbors are arranged but never the cloud's pose.
 """
 
+import functools
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ from torch.nn import functional
 from pointviewer.alignment.descriptors import patches
 from pointviewer.alignment.descriptors.patches import PAIR_FEATURES, Neighborhoods
 from pointviewer.alignment.surface import Surface
+from pointviewer.bundled import resource_path
 from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.training.weights import load_weights
@@ -146,6 +148,11 @@ class Encoder(nn.Module):
             progress(STAGE, 0.4 + 0.6 * index / len(self.context))
             features, arrows = layer(features, arrows, near_and_far[index % 2], normals)
         return functional.normalize(self.head(features), dim=1)
+
+
+@functools.cache
+def bundled(device: torch.device) -> Encoder:
+    return load_encoder(resource_path("models", "rooms-descriptor.safetensors"), device)
 
 
 def load_encoder(path: Path, device: torch.device) -> Encoder:

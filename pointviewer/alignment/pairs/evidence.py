@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pointviewer.alignment.descriptors.matching import Matches
-from pointviewer.alignment.pairs.icp import motion_rows
-from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
+from pointviewer.alignment.pairs.icp import Freedom, motion_rows
+from pointviewer.alignment.surface import INLIER_DISTANCE, Surface, facing_cosines
 from pointviewer.geometry.rigid import gaps, move
+from pointviewer.geometry.sampling import evenly
 
 # A keypoint lies over the other surface, and not past its rim, within this sideways distance of a centroid.
 OVER_SURFACE = 0.9
@@ -20,6 +21,8 @@ HOVERING_HEIGHTS = (1.3, 6.0)
 FLAT = 0.15
 # Descriptors find the right place more surely than the right keypoint, so support is counted generously.
 SUPPORT = (2 * INLIER_DISTANCE, 0.7)
+# No point within this distance of the other scan counts as seen through.
+RIM = 0.3
 
 
 class Contact(NamedTuple):
@@ -37,6 +40,18 @@ class Contact(NamedTuple):
     grip: float
 
 
+class Sight(NamedTuple):
+    """Counts of probes, by what the other scan's scanner saw in their direction."""
+
+    # A surface at about their range.
+    confirmed: int
+    # Only surfaces behind them: they cannot have been there.
+    seen_through: int
+    # All that were looked at, and by how many scanners.
+    probes: int
+    stations: int
+
+
 @dataclass(frozen=True)
 class Evidence:
     """All that a verdict on one pose rests on."""
@@ -49,17 +64,35 @@ class Evidence:
     contact: Contact
     # Descriptor matches that the pose brings near each other, or None where no descriptors were compared.
     support: int | None
+    # Of both clouds together, or None where neither has a station.
+    sight: Sight | None
 
 
-def weigh(source: Surface, target: Surface, pose: np.ndarray, matches: Matches | None) -> Evidence:
-    source_overlap, forward = _contact(source, target, pose)
-    target_overlap, backward = _contact(target, source, np.linalg.inv(pose))
+def weigh(
+    source: Surface, target: Surface, pose: np.ndarray, matches: Matches | None, freedom: Freedom
+) -> Evidence:
+    source_overlap, forward = _contact(source, target, pose, freedom)
+    target_overlap, backward = _contact(target, source, np.linalg.inv(pose), freedom)
     return Evidence(
         source_overlap if len(source.points) <= len(target.points) else target_overlap,
         source.scattered and target.scattered,
         Contact(*np.add(forward, backward).tolist()),
         None if matches is None else _support(matches, pose),
+        _sight(source, target, pose),
     )
+
+
+def _sight(source: Surface, target: Surface, pose: np.ndarray) -> Sight | None:
+    looks = []
+    for mover, fixed, motion in ((source, target, pose), (target, source, np.linalg.inv(pose))):
+        if fixed.station:
+            probes = move(mover.probes, motion)
+            through, confirmed = fixed.station.look_at(probes)
+            # A station that was estimated is a little off, and seems to see through the rims of things.
+            distances = fixed.detail_tree.query(evenly(probes[through], 500), distance_upper_bound=RIM)[0]
+            clear = np.isinf(distances).mean() if len(distances) else 0
+            looks.append((confirmed.sum(), round(clear * through.sum()), len(probes), 1))
+    return Sight(*np.sum(looks, axis=0).tolist()) if looks else None
 
 
 def _support(matches: Matches, pose: np.ndarray) -> int:
@@ -67,27 +100,29 @@ def _support(matches: Matches, pose: np.ndarray) -> int:
     return int(np.count_nonzero((gaps(matches.points, pose) < SUPPORT[0]) & (np.abs(facing) > SUPPORT[1])))
 
 
-def _contact(mover: Surface, fixed: Surface, pose: np.ndarray) -> tuple[float, Contact]:
+def _contact(mover: Surface, fixed: Surface, pose: np.ndarray, freedom: Freedom) -> tuple[float, Contact]:
     """Overlap and contact, seen from one side."""
     points = move(mover.points[mover.keypoints], pose)
     distances, nearest = fixed.tree.query(points, distance_upper_bound=HOVERING_HEIGHTS[1])
     near = np.isfinite(distances)
     rows, points, distances, nearest = mover.keypoints[near], points[near], distances[near], nearest[near]
     own, other = mover.normals[rows] @ pose[:3, :3].T, fixed.normals[nearest]
-    facing = np.einsum("ij,ij->i", own, other)
+    facing = facing_cosines(mover, rows, fixed, nearest, pose)
     height = np.abs(np.einsum("ij,ij->i", points - fixed.points[nearest], other))
     over = distances**2 - height**2 < OVER_SURFACE**2
-    agrees, snug = (over & (height < most) & (np.abs(facing) > least) for most, least in (AGREEING, SNUG))
+    agrees, snug = (over & (height < most) & (facing > least) for most, least in (AGREEING, SNUG))
     shaped = (distances < 1) & (np.minimum(mover.spreads[rows, 0], fixed.spreads[nearest, 0]) > FLAT)
     hovers = over & (height > HOVERING_HEIGHTS[0])
-    grip = _grip(points[agrees], own[agrees], other[agrees] * np.sign(facing[agrees, None]))
+    grip = _grip(points[agrees], own[agrees], other[agrees], freedom)
     overlap = float(np.count_nonzero(distances < INLIER_DISTANCE) / len(near))
     return overlap, Contact(agrees.sum(), snug.sum(), shaped.sum(), hovers.sum(), grip)
 
 
-def _grip(points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray) -> float:
+def _grip(points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray, freedom: Freedom) -> float:
     """Each side's normals enter once, so their noise cancels: a rough plane grips no more than a flat one."""
     if len(points) < 6:
         return 0.0
-    stiffness = motion_rows(points, normals)[0].T @ motion_rows(points, other_normals)[0]
+    other_normals = other_normals * np.sign(np.einsum("ij,ij->i", normals, other_normals))[:, None]
+    own, other = (motion_rows(points, side)[0][:, freedom.columns] for side in (normals, other_normals))
+    stiffness = own.T @ other
     return max(0.0, float(np.linalg.eigvalsh(stiffness + stiffness.T)[0]) / 2)

@@ -1,98 +1,98 @@
-"""Point-to-plane ICP: on keypoints to compare poses, and on the clouds' own points to finish one."""
+"""Point-to-plane ICP on keypoints, which is quick enough to compare poses, and the step of every fit."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
+from pointviewer.alignment.surface import INLIER_DISTANCE, Surface, facing_cosines
 from pointviewer.geometry.rigid import compose, move
-from pointviewer.progress import Progress, silent
+from pointviewer.geometry.sampling import evenly
 
 # How far a point may be from its partner, in voxels, step by step.
 FROM_MATCHES = (2.0, 1.5, 1.5, 1.2, 1.2, 1.2)
+RESIZING = (3.0, 2.5, 2.0, 2.0, 2.0, 2.0, *FROM_MATCHES)
 ROUGH_POINTS = 1000
-FINE_POINTS = (3000, 40_000)
-FINE_STEPS = 20
 
 
-def fit_keypoints(source: Surface, target: Surface, pose: np.ndarray, reaches: Sequence[float]) -> np.ndarray:
+class Freedom(NamedTuple):
+    """What a fit may change besides the shift: `level` allows no turn but about z, and `scale` the size."""
+
+    level: bool = False
+    scale: bool = False
+
+    @property
+    def columns(self) -> np.ndarray:
+        """Those of `motion_rows` that are free."""
+        return np.flatnonzero([not self.level, not self.level, True, True, True, True, self.scale])
+
+
+RIGID = Freedom()
+
+
+def fit_keypoints(
+    source: Surface, target: Surface, pose: np.ndarray, reaches: Sequence[float], freedom: Freedom = RIGID
+) -> np.ndarray:
     """The nearby pose at which the source's keypoints lie best on the target's surface."""
-    rows = _evenly(source.keypoints, ROUGH_POINTS * max(1, len(source.points) // len(target.points)))
+    rows = evenly(source.keypoints, ROUGH_POINTS * max(1, len(source.points) // len(target.points)))
+    length = np.inf
     for reach in reaches:
+        if length < 0.05 and reach > INLIER_DISTANCE:
+            continue
         moved = move(source.points[rows], pose)
         distances, nearest = target.tree.query(moved, distance_upper_bound=reach)
         near = np.isfinite(distances)
-        normals = target.normals[nearest[near]]
-        facing = np.einsum("ij,ij->i", source.normals[rows[near]] @ pose[:3, :3].T, normals)
-        step, length = _plane_step(moved[near], target.points[nearest[near]], normals, facing**4, reach / 3)
+        moved, nearest = moved[near], nearest[near]
+        normals = target.normals[nearest]
+        heights = np.einsum("ij,ij->i", target.points[nearest] - moved, normals)
+        facing = facing_cosines(source, rows[near], target, nearest, pose)
+        weights = facing**4 / (1 + (3 * heights / reach) ** 2)
+        step, length = plane_step(moved, normals, heights, weights, freedom, damping=2e-4)
         pose = step @ pose
         if length < 0.05 and reach <= INLIER_DISTANCE:
             break
     return pose
 
 
-def fit_points(source: Surface, target: Surface, pose: np.ndarray, progress: Progress = silent) -> np.ndarray:
-    """Refines a pose on points as they were scanned, so that the voxel size does not limit it."""
-    count = int(np.clip(len(source.detail) // 12, *FINE_POINTS))
-    points = _evenly(source.detail, 3 * count)
-    distances, nearest = target.tree.query(move(points, pose), distance_upper_bound=INLIER_DISTANCE)
-    shared = _evenly(np.flatnonzero(np.isfinite(distances)), count)
-    points, normals = points[shared], target.normals[nearest[shared]]
-    for index in range(FINE_STEPS):
-        progress("Refining", index / FINE_STEPS)
-        moved = move(points, pose)
-        distances, nearest = target.detail_tree.query(moved, distance_upper_bound=1.0)
-        near = np.isfinite(distances)
-        if not near.any():
-            break
-        # The tolerance follows the scans' own noise down, so that clean scans fit exactly.
-        partners = target.detail[nearest[near]]
-        noise = float(np.median(np.abs(np.einsum("ij,ij->i", moved[near] - partners, normals[near])))) + 1e-9
-        step, length = _plane_step(moved[near], partners, normals[near], 1.0, 4 * noise)
-        pose = step @ pose
-        if length < 0.05 * noise:
-            break
-    return pose
-
-
-def rmse(source: Surface, target: Surface, pose: np.ndarray) -> float:
-    """Over an even sample of the source's points that have a target point within the inlier distance."""
-    points = move(_evenly(source.detail, FINE_POINTS[0]), pose)
-    distances = target.detail_tree.query(points, distance_upper_bound=INLIER_DISTANCE)[0]
-    near = distances[np.isfinite(distances)]
-    return float(np.sqrt(np.mean(near**2))) if len(near) else 0.0
-
-
 def motion_rows(points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """(N, 6): how each point leaves its plane under a small turn and shift. Also the turn's pivot and lever.
+    """(N, 7): how each point leaves its plane under a small turn, shift and growth. Also the pivot and lever.
 
-    Turns are measured at the points' RMS distance from the pivot, which makes all six columns lengths.
+    Turns and growth are measured at the points' RMS distance from the pivot, which makes all columns lengths.
     """
     pivot = points.mean(axis=0)
     arms = points - pivot
     lever = float(np.sqrt(np.einsum("ij,ij->", arms, arms) / len(arms))) + 1e-9
-    return np.hstack([np.cross(arms / lever, normals), normals]), pivot, lever
+    arms /= lever
+    growth = np.einsum("ij,ij->i", arms, normals)
+    turns = [
+        arms[:, axis - 2] * normals[:, axis - 1] - arms[:, axis - 1] * normals[:, axis - 2]
+        for axis in range(3)
+    ]
+    return np.array([*turns, *normals.T, growth]).T, pivot, lever
 
 
-def _plane_step(
-    points: np.ndarray, partners: np.ndarray, normals: np.ndarray, trust: np.ndarray | float, tolerance: float
+def plane_step(
+    points: np.ndarray,
+    normals: np.ndarray,
+    heights: np.ndarray,
+    weights: np.ndarray,
+    freedom: Freedom,
+    damping: float,
 ) -> tuple[np.ndarray, float]:
-    """One robust Gauss-Newton step, and about how far it moves the points."""
+    """One Gauss-Newton step that lifts points by their heights, and about how far it moves them.
+
+    The damping holds still whatever the surfaces leave free, such as a slide along a plane.
+    """
     if len(points) < 6:
         return np.eye(4), 0.0
-    gaps = np.einsum("ij,ij->i", partners - points, normals)
     rows, pivot, lever = motion_rows(points, normals)
-    weighted = rows.T * (trust / (1 + (gaps / tolerance) ** 2))
+    rows, step = rows[:, freedom.columns], np.zeros(7)
+    weighted = rows.T * weights
     system = weighted @ rows
-    # The damping holds still whatever the surfaces leave free, such as a slide along a plane.
-    step = np.linalg.solve(system + np.eye(6) * (2e-4 * np.trace(system) + 1e-12), weighted @ gaps)
-    rotation = Rotation.from_rotvec(step[:3] / lever).as_matrix()
-    return compose(rotation, pivot + step[3:] - rotation @ pivot), float(np.linalg.norm(step))
-
-
-def _evenly(rows: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` of the rows, the same ones each time, and in step with no scanner's pattern."""
-    if len(rows) <= count:
-        return rows
-    return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
+    system += np.eye(len(system)) * (damping * np.trace(system) + 1e-12)
+    step[freedom.columns] = np.linalg.solve(system, weighted @ heights)
+    linear = Rotation.from_rotvec(step[:3] / lever).as_matrix() * np.exp(
+        np.clip(step[6] / lever, -0.05, 0.05)
+    )
+    return compose(linear, pivot + step[3:6] - linear @ pivot), float(np.linalg.norm(step))

@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from pointviewer.alignment.descriptors import Checkpoint, Descriptor, Fpfh, Learned
+from pointviewer.alignment.pairs.icp import RIGID, Freedom
+from pointviewer.alignment.pairs.search import leveled
 from pointviewer.alignment.result import Settings
 from pointviewer.alignment.scale import measure_extent, shared_voxel
 from pointviewer.alignment.surface import INLIER_DISTANCE, Surface, prepare
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.rigid import compose, scale_of
 from pointviewer.progress import Progress, portion
 
 DESCRIPTORS = ("auto", "lcd", "fpfh")
@@ -52,11 +55,14 @@ class Options:
         """Whether FPFH's matches may be added. A checkpoint is used alone, as its authors do."""
         return self.descriptor == "auto" and self.logdir is None
 
-    def prepare(self, source: PointCloud, target: PointCloud, progress: Progress) -> tuple[Surface, Surface]:
+    def prepare(
+        self, source: PointCloud, target: PointCloud, progress: Progress, factor: float = 1
+    ) -> tuple[Surface, Surface]:
+        """The source counts as `factor` times its size."""
         progress("Measuring the clouds", 0)
         extents = measure_extent(source), measure_extent(target)
         if self.logdir is None:
-            voxel = self.voxel_size or shared_voxel(*extents)
+            voxel = self.voxel_size or shared_voxel(extents[0].resized(factor), extents[1])
         else:
             from pointviewer.alignment.descriptors import lcd
 
@@ -64,7 +70,7 @@ class Options:
             lcd.require_color(target)
             voxel = (self.voxel_size or lcd.VOXEL_SIZE) / Checkpoint.keypoint_spacing
         return (
-            prepare(source, extents[0].center, voxel, portion(progress, 0.1, 0.55)),
+            prepare(source, extents[0].center, voxel / factor, portion(progress, 0.1, 0.55)),
             prepare(target, extents[1].center, voxel, portion(progress, 0.55, 1)),
         )
 
@@ -86,17 +92,29 @@ class Options:
         return Settings(size, describer.radius * voxel, describer.num_points, INLIER_DISTANCE * voxel)
 
 
-def check_transform(transform: np.ndarray, source: PointCloud) -> np.ndarray:
-    """The transform, with the rounding of a saved matrix taken out of its rotation."""
-    transform = np.array(transform, dtype=np.float64)
-    if transform.shape == (4, 4) and np.isfinite(transform).all() and np.allclose(transform[3], (0, 0, 0, 1)):
-        left, stretches, right = np.linalg.svd(transform[:3, :3])
-        if np.allclose(stretches, 1, atol=1e-2) and np.linalg.det(transform[:3, :3]) > 0:
-            # About the cloud itself: at map coordinates, a correction about the origin would carry it away.
-            transform[:3, 3] += (transform[:3, :3] - left @ right) @ measure_extent(source).center
-            transform[:3, :3] = left @ right
-            return transform
-    raise PointViewerError(f"{source.name}: the starting pose is not a 4x4 of a rotation and a shift")
+def check_transform(transform: np.ndarray, source: PointCloud, freedom: Freedom = RIGID) -> np.ndarray:
+    """The transform, with the rounding of a saved matrix taken out of its rotation, and its tilt if level."""
+    problem = PointViewerError(f"{source.name}: the starting pose is not a 4x4 of a rotation and a shift")
+    try:
+        transform = np.array(transform, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise problem from error
+    if (
+        transform.shape != (4, 4)
+        or not np.isfinite(transform).all()
+        or not np.allclose(transform[3], (0, 0, 0, 1))
+    ):
+        raise problem
+    factor = scale_of(transform)
+    left, stretches, right = np.linalg.svd(transform[:3, :3])
+    if factor <= 0 or not np.allclose(stretches / factor, 1, atol=1e-2):
+        raise problem
+    if not freedom.scale and abs(factor - 1) > 1e-2:
+        raise PointViewerError(f"{problem}: it also scales by {factor:.4g}, which needs --scale")
+    linear = leveled(transform)[:3, :3] if freedom.level else left @ right
+    linear = linear * (factor if freedom.scale else 1)
+    # About the cloud itself: at map coordinates, a correction about the origin would carry it away.
+    return compose(linear, transform[:3, 3] + (transform[:3, :3] - linear) @ measure_extent(source).center)
 
 
 def check_pairs(

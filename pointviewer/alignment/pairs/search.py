@@ -1,21 +1,28 @@
-"""From matches to a few refined, weighed poses."""
+"""From matches, or from a guess, to a few refined, weighed poses."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pointviewer.alignment.descriptors.matching import Matches
-from pointviewer.alignment.pairs import icp
+from pointviewer.alignment.pairs import icp, repeats
 from pointviewer.alignment.pairs.evidence import Evidence, weigh
 from pointviewer.alignment.pairs.ransac import SAME_POSE, propose_poses
-from pointviewer.alignment.pairs.verdict import judge, log_odds
+from pointviewer.alignment.pairs.verdict import TRUSTED, holds_its_place, judge, log_odds
 from pointviewer.alignment.result import Verdict
 from pointviewer.alignment.surface import Surface
-from pointviewer.geometry.rigid import separation
+from pointviewer.geometry.rigid import compose, separation
+from pointviewer.geometry.sampling import evenly
 from pointviewer.progress import Progress, silent
 
 # In voxels.
 GUESS_REACHES = (2, 6, 20)
+IN_PLACE = 2.0
+NEARBY = 8.0
+SAME_FIT = 0.3
+# The least cosine of the tilt of a pose that may be one of level scans.
+NEARLY_LEVEL = 0.95
 
 
 @dataclass(eq=False)
@@ -27,40 +34,106 @@ class Candidate:
     evidence: Evidence
 
 
-def find_candidates(
-    source: Surface, target: Surface, matches: Matches, progress: Progress = silent
-) -> list[Candidate]:
-    """Distinct poses, best first, and always at least one: the pose that the files are in takes part."""
-    progress("Sampling poses", 0)
-    starts = [*propose_poses(matches), target.from_file @ source.to_file]
-    candidates = []
-    for index, start in enumerate(starts):
-        progress("Verifying poses", 0.3 + 0.7 * index / len(starts))
-        pose = icp.fit_keypoints(source, target, start, icp.FROM_MATCHES)
-        candidates.append(Candidate(start, pose, weigh(source, target, pose, matches)))
-    keypoints = source.points[source.keypoints]
-    distinct: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda found: -log_odds(found.evidence)):
-        if all(separation(candidate.pose, kept.pose, keypoints) > SAME_POSE for kept in distinct):
-            distinct.append(candidate)
-    return distinct
+@dataclass
+class Search:
+    """Two surfaces, how the source may move, and what there is to start from."""
+
+    source: Surface
+    target: Surface
+    freedom: icp.Freedom
+    matches: Matches | None = None
+    guess: np.ndarray | None = None
+
+    @property
+    def before(self) -> np.ndarray:
+        """The pose that the user brought: a guess, or the one that the files are in."""
+        return self.target.from_file @ self.source.to_file if self.guess is None else self.guess
+
+    def from_matches(self, progress: Progress = silent) -> list[Candidate]:
+        """Distinct poses, best first, and always at least one: the pose that the files are in takes part."""
+        assert self.matches is not None
+        progress("Sampling poses", 0)
+        starts = self._allowed(propose_poses(self.matches))
+        reaches = icp.RESIZING if self.freedom.scale else icp.FROM_MATCHES
+        found = [self._fit(compose(np.eye(3), self.before[:3, 3]), reaches)]
+        for index, start in enumerate(starts):
+            progress("Verifying poses", 0.3 + 0.4 * index / len(starts))
+            pose = icp.fit_keypoints(self.source, self.target, start, reaches, self.freedom)
+            if all(self.apart(pose, known.pose) > SAME_FIT for known in found):
+                found.append(self.weighed(start, pose))
+        return self._given_first(found[0], self._with_repeats(self._ranked(found), progress))
+
+    def from_guess(self, progress: Progress = silent) -> list[Candidate]:
+        """The best pose near the guess, and then its rivals. A long reach can rescue a guess, or spoil it."""
+        found: list[Candidate] = []
+        for index, reach in enumerate(GUESS_REACHES):
+            progress("Refining", 0.7 * index / len(GUESS_REACHES))
+            found.append(self._fit(self.before, (*np.geomspace(reach, 2, 10 + 2 * reach), *icp.FROM_MATCHES)))
+        # Only a pose that can be trusted is worth a long way.
+        near = [fit for fit in found if self._travel(fit) < NEARBY or log_odds(fit.evidence) > TRUSTED]
+        ranked = self._given_first(found[0], self._ranked(near or [self.weighed(self.before, self.before)]))
+        return self._distinct([ranked[0], *self._with_repeats(ranked, progress)])
+
+    def weighed(self, start: np.ndarray, pose: np.ndarray) -> Candidate:
+        return Candidate(start, pose, weigh(self.source, self.target, pose, self.matches, self.freedom))
+
+    def apart(self, first: np.ndarray, second: np.ndarray) -> float:
+        return float(separation(first, second, self._outline))
+
+    @cached_property
+    def _outline(self) -> np.ndarray:
+        return evenly(self.source.points, 300)
+
+    def _travel(self, candidate: Candidate) -> float:
+        return self.apart(candidate.start, candidate.pose)
+
+    def _given_first(self, given: Candidate, ranked: list[Candidate]) -> list[Candidate]:
+        """Scans that are in place stay there, unless another pose is clearly better."""
+        best = ranked[0]
+        if self._travel(given) > IN_PLACE or self.apart(given.pose, best.pose) < SAME_POSE:
+            return ranked
+        return self._distinct([given, *ranked]) if holds_its_place(given.evidence, best.evidence) else ranked
+
+    def _with_repeats(self, ranked: list[Candidate], progress: Progress) -> list[Candidate]:
+        if self.source.station or self.target.station:
+            starts = repeats.layouts(self.source, self.target, [found.pose for found in ranked[:2]])
+        elif log_odds(ranked[0].evidence) > TRUSTED:
+            starts = repeats.shifted_by_bays(self.source, self.target, ranked[0].pose)
+        else:
+            return ranked
+        found = list(ranked)
+        for index, start in enumerate(self._allowed(starts)):
+            progress("Looking for rival poses", 0.7 + 0.3 * index / len(starts))
+            if all(self.apart(start, known.pose) > 1 for known in ranked):
+                found.append(self._fit(start, icp.FROM_MATCHES))
+        return self._ranked(found)
+
+    def _fit(self, start: np.ndarray, reaches: tuple[float, ...]) -> Candidate:
+        return self.weighed(start, icp.fit_keypoints(self.source, self.target, start, reaches, self.freedom))
+
+    def _allowed(self, poses: list[np.ndarray]) -> list[np.ndarray]:
+        if not self.freedom.level:
+            return poses
+        return [leveled(pose) for pose in poses if pose[2, 2] > NEARLY_LEVEL]
+
+    def _ranked(self, candidates: list[Candidate]) -> list[Candidate]:
+        return self._distinct(sorted(candidates, key=lambda found: -log_odds(found.evidence)))
+
+    def _distinct(self, candidates: list[Candidate]) -> list[Candidate]:
+        distinct: list[Candidate] = []
+        for candidate in candidates:
+            if all(self.apart(candidate.pose, kept.pose) > SAME_POSE for kept in distinct):
+                distinct.append(candidate)
+        return distinct
 
 
 def judge_among(candidate: Candidate, candidates: list[Candidate]) -> tuple[Verdict, str]:
-    """The verdict on one of the ranked candidates, against the best of the others."""
-    rival = next((other.evidence for other in candidates if other is not candidate), None)
-    return judge(candidate.evidence, rival)
+    """The verdict on one of the candidates, against the others."""
+    return judge(candidate.evidence, [other.evidence for other in candidates if other is not candidate])
 
 
-def refine_guess(
-    source: Surface, target: Surface, guess: np.ndarray, progress: Progress = silent
-) -> Candidate:
-    """The best pose near a guess. A long reach rescues a poor guess, but can spoil a good one."""
-    candidates = []
-    for index, reach in enumerate(GUESS_REACHES):
-        progress("Refining", index / len(GUESS_REACHES))
-        pose = icp.fit_keypoints(
-            source, target, guess, [*np.geomspace(reach, 2, 10 + 2 * reach), *icp.FROM_MATCHES]
-        )
-        candidates.append(Candidate(guess, pose, weigh(source, target, pose, None)))
-    return max(candidates, key=lambda found: log_odds(found.evidence))
+def leveled(pose: np.ndarray) -> np.ndarray:
+    """The nearest pose that turns about z alone, and puts the origin in the same place."""
+    angle = np.arctan2(pose[1, 0] - pose[0, 1], pose[0, 0] + pose[1, 1])
+    cosine, sine = np.cos(angle), np.sin(angle)
+    return compose(np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]]), pose[:3, 3])

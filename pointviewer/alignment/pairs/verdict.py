@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointviewer.alignment.pairs.evidence import Evidence
+from pointviewer.alignment.pairs.evidence import Evidence, Sight
 from pointviewer.alignment.result import Verdict
 
 # Logistic regressions of "this pose is right" on the logarithms of the counts, fitted to the poses proposed
@@ -22,6 +22,24 @@ PLAUSIBLE_LAG = 6.0
 MIN_GRIP = 2.0
 MIN_GRIP_SHARE = 0.002
 SUPPORT_WITHOUT_SURFACES = 100
+# A rival with these odds, and a grip, is a pose in its own right, however much more the best one overlaps.
+CONVINCING = 3.0
+# So is one that keeps this share of the snug keypoints, grips, and leaves few hovering: a hundredth of the
+# snug ones for each unit of grip, up to this share, and not many times the best pose's.
+REPEATED_SNUG = 0.3
+REPEATED_GRIP = 8.0
+REPEATED_HOVERING = 0.3
+
+# Between two stations, what counts is how little is seen through: the overlap is greatest with one station
+# on the other, wherever they stood. The shares of the probes that must be confirmed, and beyond which more
+# say nothing; and the shares of those that may be seen through, in an aligned and in any plausible pose.
+CONFIRMED = (0.25, 0.4)
+SEEN_THROUGH = (0.001, 0.05)
+# So many probes are seen through by chance, and a rival must have this many times the best pose's.
+CHANCE = 4
+REFUTED = 3.0
+# A rival with less of its probes confirmed, or without a grip five times that, barely meets the other scan.
+RIVAL_CONFIRMED = 0.05
 # LCD's own rule.
 LCD_OVERLAP = 0.3
 
@@ -29,39 +47,92 @@ _NO_SURFACES = "The clouds form no clear surfaces, so their fit alone proves lit
 _NOISE = "The clouds look like noise: they form no clear surfaces, and few of their patches match."
 _SYMMETRIC = "Another pose fits about as well or better: the shape is symmetric or repeats itself."
 _PLAIN = "The shared surface is too plain, like a floor or a pipe: the clouds can slide or turn along it."
+_SEEN_THROUGH = (
+    "One scanner saw through surfaces of the other scan: the building repeats itself, or things were moved."
+)
 _HOVERING = "Some surfaces coincide, but many others miss each other: the clouds may show different places."
 
 
 def log_odds(evidence: Evidence) -> float:
     """The log-odds that the pose is right, leaving aside what other poses there are."""
+    contact, sight = evidence.contact, evidence.sight
+    if contact.agreeing < _FLOORS[0]:
+        return -np.inf  # clouds that do not meet cannot contradict each other either
+    doubt = float(np.log1p(sight.seen_through / CHANCE)) if sight else 0.0
+    if sight and sight.stations == 2:
+        confirmed = (sight.confirmed + 1) / sight.probes
+        return 5 + float(2 * np.log(min(confirmed / CONFIRMED[1], 1)) + 0.3 * np.log(confirmed)) - doubt
+    constant, *weights = GEOMETRY_ALONE if evidence.support is None else WITH_MATCHES
+    return constant + float(np.dot(weights, log_counts(evidence))) - doubt
+
+
+def log_counts(evidence: Evidence) -> np.ndarray:
     contact = evidence.contact
     counts = [contact.snug, contact.shaped, contact.hovering, contact.grip]
     if evidence.support is not None:
         counts.append(evidence.support)
-    constant, *weights = GEOMETRY_ALONE if evidence.support is None else WITH_MATCHES
-    if contact.agreeing < _FLOORS[0]:
-        return -np.inf  # clouds that do not meet cannot contradict each other either
-    return constant + float(np.dot(weights, np.log(np.add(counts, _FLOORS[: len(counts)]))))
+    return np.log(np.add(counts, _FLOORS[: len(counts)]))
 
 
-def judge(evidence: Evidence, rival: Evidence | None) -> tuple[Verdict, str]:
-    """The verdict and its reason. `rival` is the best pose that differs from this one."""
-    odds = log_odds(evidence)
-    if odds < HOPELESS:
+def judge(evidence: Evidence, rivals: list[Evidence]) -> tuple[Verdict, str]:
+    """The verdict and its reason. `rivals` are the poses that differ from this one."""
+    odds, sight = log_odds(evidence), evidence.sight
+    if odds < HOPELESS or _is_seen_through(sight, SEEN_THROUGH[1]):
         return "failed", f"No trustworthy pose was found. {_weakness(evidence)}"
     if evidence.scattered and evidence.support is None:
         return "uncertain", _NO_SURFACES
     if evidence.scattered and (evidence.support or 0) < SUPPORT_WITHOUT_SURFACES:
         return "failed", _NOISE
-    if _can_slide(evidence):
+    if _can_slide(evidence) or _is_seen_through(sight, SEEN_THROUGH[0]):
         return "uncertain", _weakness(evidence)
-    if odds < TRUSTED:
+    if odds < TRUSTED or (sight and sight.stations == 2 and sight.confirmed < CONFIRMED[0] * sight.probes):
         return "uncertain", f"This pose may be right, but check it. {_weakness(evidence)}"
-    # The better a wrong pose can look in this scene, the greater the lead has to be.
-    if rival is not None and odds - log_odds(rival) < CLEAR_LEAD + max(0, log_odds(rival)) / 2:
+    if any(_contests(rival, evidence) for rival in rivals):
         return "uncertain", _SYMMETRIC
     shared = f"{evidence.overlap:.0%} of the smaller one"
     return "aligned", f"The clouds share {shared}, and their shapes agree there."
+
+
+def holds_its_place(given: Evidence, best: Evidence) -> bool:
+    """Whether a pose that the user brought is good enough to stay, though another scores higher."""
+    odds = log_odds(given)
+    if given.sight and given.sight.stations == 2:
+        return odds > HOPELESS and not (best.sight and _refutes(best.sight, given.sight))
+    # Mere chance does not bring a pose that grips.
+    return odds > HOPELESS and (
+        odds > log_odds(best) - CLEAR_LEAD or not _can_slide(given) or _can_slide(best)
+    )
+
+
+def _contests(rival: Evidence, evidence: Evidence) -> bool:
+    if evidence.sight and rival.sight:
+        if _refutes(evidence.sight, rival.sight):
+            return False
+        if rival.sight.stations == 2:
+            return (
+                rival.sight.confirmed > RIVAL_CONFIRMED * (5 if _can_slide(rival) else 1) * rival.sight.probes
+            )
+    odds, contact = log_odds(rival), rival.contact
+    hovering = min(
+        contact.grip / 100,
+        REPEATED_HOVERING,
+        0.06 + 6 * evidence.contact.hovering / (evidence.contact.snug + 1),
+    )
+    keeps_much = contact.snug > REPEATED_SNUG * evidence.contact.snug and contact.grip > REPEATED_GRIP
+    if keeps_much and contact.hovering < hovering * contact.snug:
+        return True
+    # The better a wrong pose can look in this scene, the greater the lead has to be.
+    return log_odds(evidence) - odds < CLEAR_LEAD + max(0, odds) / 2 or (
+        odds > CONVINCING and not _can_slide(rival)
+    )
+
+
+def _refutes(sight: Sight, other: Sight) -> bool:
+    return other.seen_through + CHANCE > REFUTED * (sight.seen_through + CHANCE)
+
+
+def _is_seen_through(sight: Sight | None, share: float) -> bool:
+    return sight is not None and sight.seen_through > CHANCE + share * sight.confirmed
 
 
 def judge_as_lcd(evidence: Evidence, verdict: tuple[Verdict, str]) -> tuple[Verdict, str]:
@@ -85,6 +156,8 @@ def _weakness(evidence: Evidence) -> str:
     contact = evidence.contact
     if evidence.overlap < 0.1:
         return "The clouds hardly touch: they may show different places, or be in different units."
+    if _is_seen_through(evidence.sight, SEEN_THROUGH[0]):
+        return _SEEN_THROUGH
     if contact.agreeing < 0.3 * contact.shaped:
         return "Where the clouds meet, they form no common surface."
     if _can_slide(evidence):

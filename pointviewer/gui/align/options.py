@@ -35,6 +35,10 @@ class Options(QWidget):
         self.advanced = configured(
             QCheckBox("Advanced"), toolTip="Override the settings that are derived from the clouds"
         )
+        self.scale = configured(
+            QCheckBox("Find the scale"), toolTip="Resize the source too: for photogrammetry, or another unit"
+        )
+        self.level = configured(QCheckBox("Keep level"), toolTip="Turn the source about z only")
         details = QWidget(visible=False)
         form = QFormLayout(details)
         form.setContentsMargins(0, 0, 0, 0)
@@ -45,18 +49,16 @@ class Options(QWidget):
         choice = row(
             dialogs.plain_label("Descriptor"), self.descriptor, self.advanced, stretch=self.descriptor
         )
-        column(self, choice, details).setContentsMargins(0, 0, 0, 0)
+        column(self, choice, row(self.scale, self.level), details).setContentsMargins(0, 0, 0, 0)
 
-    def voxel_size(self) -> float | None:
-        return self._override(self.voxel)
+    def fit_arguments(self) -> dict[str, Any]:
+        """Those that also hold for refining and for picked pairs."""
+        motion = {"scale": self.scale.isChecked(), "level": self.level.isChecked()}
+        return motion | {"voxel_size": self._override(self.voxel)}
 
     def arguments(self) -> dict[str, Any]:
-        overrides = {
-            "voxel_size": self.voxel_size(),
-            "radius": self._override(self.radius),
-            "num_points": self._override(self.patch_points),
-        }
-        return self.descriptor.currentData() | overrides
+        patch = {"radius": self._override(self.radius), "num_points": self._override(self.patch_points)}
+        return self.descriptor.currentData() | patch | self.fit_arguments()
 
     def _override(self, box: QSpinBox | QDoubleSpinBox) -> float | None:
         """Settings that are out of sight do not apply."""

@@ -6,7 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QWidget
 
-from pointviewer.gui.align.state import State
+from pointviewer.alignment.wording import fit_text
+from pointviewer.gui.align.state import TARGET, State
 from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.widgets import column, hint
 from pointviewer.gui.viewport.tints import RAMP
@@ -58,7 +59,8 @@ class Report(QWidget):
             f"{settings.num_points} points a patch\n"
         )
         self.figures.setText(
-            f"Overlap {pose.overlap:.0%}, RMSE {pose.rmse:.3g}, {pose.inliers:,} inlier matches, "
+            f"{fit_text(pose, settings, state.pair[TARGET].cloud)}\n"
+            f"Overlap {pose.overlap:.0%}, {pose.inliers:,} inlier matches, "
             f"{result.seconds:.1f} s\n{patches if settings.num_points else ''}"
             f"Voxel {settings.voxel_size:.3g}, inlier distance {settings.inlier_distance:.3g}"
         )

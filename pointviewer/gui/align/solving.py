@@ -31,7 +31,7 @@ class Solving:
         bind("align", lambda: self._run("align", **options.arguments()), *ready)
         bind(
             "refine",
-            lambda: self._run("refine", transform=display.shown_transform(), voxel_size=options.voxel_size()),
+            lambda: self._run("refine", transform=display.shown_transform(), **options.fit_arguments()),
             *ready,
         )
         bind("align_pairs", self._from_pairs, *ready, self._too_few_pairs)
@@ -63,9 +63,7 @@ class Solving:
 
     def _from_pairs(self) -> None:
         source, target = map(np.array, self._timeline.now.picks)
-        self._run(
-            "align_pairs", source_points=source, target_points=target, voxel_size=self._options.voxel_size()
-        )
+        self._run("align_pairs", source_points=source, target_points=target, **self._options.fit_arguments())
 
     def _run(self, function: str, **arguments: Any) -> None:
         """`function` names one of the pipeline's, which is imported on the worker because that is slow."""

@@ -1,0 +1,27 @@
+"""A pose's figures in words, for the command and the window alike."""
+
+from pointviewer.alignment.result import Pose, Settings
+from pointviewer.alignment.units import length_unit
+from pointviewer.cloud import PointCloud
+from pointviewer.geometry.meters import units_of
+
+# A cloud that states no unit is taken to be in meters, unless its voxels would be larger than this.
+_MAX_VOXEL_IN_METERS = 2.0
+
+
+def fit_text(pose: Pose, settings: Settings, target: PointCloud) -> str:
+    """Such as "Surfaces 1.2 mm apart (RMSE); moved 4.1 cm, turned 0.2°"."""
+    has_unit = units_of(target) is not None or settings.voxel_size < _MAX_VOXEL_IN_METERS
+
+    def length(value: float) -> str:
+        if not has_unit:
+            return f"{value:.3g}"
+        meters = value * length_unit(target)
+        if meters >= 1:
+            return f"{meters:,.2f} m"
+        return f"{100 * meters:.1f} cm" if meters >= 0.01 else f"{1000 * meters:.1f} mm"
+
+    meeting = f"Surfaces {length(pose.rmse)} apart (RMSE)" if pose.overlap else "The surfaces do not meet"
+    turned = f"{pose.turned:.{1 if pose.turned >= 0.1 else 3}f}°"
+    scaled = f", scaled by {pose.scale:.5g}" * (pose.scale != 1)
+    return f"{meeting}; moved {length(pose.moved)}, turned {turned}{scaled}"
