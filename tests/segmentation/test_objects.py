@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import pointviewer as pv
 from pointviewer.geometry.blocks import build_index
@@ -62,7 +63,7 @@ def test_one_click_selects_the_box_under_it(cloud, box):
 def test_further_clicks_add_and_cut(cloud):
     first, second = top_of(cloud, 3), top_of(cloud, 4)
     assert iou(pv.select_object(cloud, [first, second]), cloud.instances >= 3) > 0.85
-    assert iou(pv.select_object(cloud, [first], [second]), cloud.instances == 3) > 0.5
+    assert iou(pv.select_object(cloud, [first], [second]), cloud.instances == 3) > 0.85
 
 
 def test_clicked_points_are_honored_whatever_the_scene_says(cloud):
@@ -71,6 +72,53 @@ def test_clicked_points_are_honored_whatever_the_scene_says(cloud):
     mask = pv.select_object(cloud, [click, 0], [neighbor])
     assert mask[click] and mask[0] and not mask[neighbor]
     assert not pv.select_object(cloud, [], [click]).any()
+
+
+@pytest.mark.parametrize("color", [True, False])
+@pytest.mark.parametrize(
+    ("tilt", "unit", "shift"),
+    [(0, 1000, 0), (0, 0.001, 0), (0, 1, (770_000, 6_277_000, 90)), (130, 1, 0), (-90, 1, 0), (25, 1, 0)],
+    ids=["millimeters", "kilometers", "map", "camera", "Y up", "tilted"],
+)
+def test_unit_place_pose_and_color_do_not_matter(cloud, tilt, unit, shift, color):
+    points = Rotation.from_euler("x", tilt, degrees=True).apply(cloud.points) * unit + shift
+    moved = pv.PointCloud(points, cloud.colors if color else None)
+    assert iou(pv.select_object(moved, [top_of(cloud, 1)]), cloud.instances == 1) > 0.9
+
+
+def test_degrees_are_taken_as_meters(cloud):
+    mapped = pv.PointCloud(cloud.points * 10 / (73_000, 111_000, 1) + (2.35, 48.85, 30))
+    assert iou(pv.select_object(mapped, [top_of(cloud, 1)]), cloud.instances == 1) > 0.9
+
+
+@pytest.mark.parametrize("copies", [2, 6], ids=["whole", "drawn"])
+def test_duplicates_go_together_and_damaged_rows_stay_out(cloud, copies):
+    points, truth = np.tile(cloud.points, (copies, 1)), np.tile(cloud.instances == 2, copies)
+    click = top_of(cloud, 2)
+    damaged = np.setdiff1d(np.arange(0, len(points), 50), click)
+    points[damaged] = np.resize([np.nan, np.inf, -np.inf, 1e300], len(damaged))[:, None]
+    truth[damaged] = False
+    mask = pv.select_object(pv.PointCloud(points), [click])
+    assert iou(mask, truth) > 0.9 and not mask[damaged].any()
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_dense_cloud_gives_every_point_of_the_object(shuffled):
+    cloud = yard(40_000)
+    rows = np.lexsort(np.floor(cloud.points.T / 0.1))
+    rows = np.random.default_rng(0).permutation(rows) if shuffled else rows
+    cloud = pv.PointCloud(cloud.points[rows], cloud.colors[rows], instances=cloud.instances[rows])
+    assert iou(pv.select_object(cloud, [top_of(cloud, 2)]), cloud.instances == 2) > 0.9
+
+
+def test_what_is_kept_follows_a_changed_cloud_and_no_earlier_click():
+    cloud = yard()
+    click = top_of(cloud, 1)
+    first = pv.select_object(cloud, [click])
+    pv.select_object(cloud, [top_of(cloud, 2)], [click])
+    assert (pv.select_object(cloud, [click]) == first).all()
+    cloud.points[:], cloud.colors[:] = cloud.points[::-1].copy(), cloud.colors[::-1].copy()
+    assert iou(pv.select_object(cloud, [top_of(cloud, 1)])[::-1], first) > 0.9
 
 
 def test_the_window_s_positions_work_and_hidden_points_stay_out():

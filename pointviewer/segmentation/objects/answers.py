@@ -1,26 +1,51 @@
-"""Which points of a crop belong to the clicked object: those joined to it other than through the ground."""
+"""Asks the bundled network which points of a crop belong to the clicked object."""
+
+from functools import cache
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
+import torch
 
+from pointviewer.bundled import resource_path
+from pointviewer.segmentation.objects.batch import Batch
 from pointviewer.segmentation.objects.crops import Crop
+from pointviewer.segmentation.objects.network import KIND, Clicks, ObjectNet
+from pointviewer.training.weights import load_weights
 
-_REACH = 25
-_GROUND_COST = 50
+_CERTAIN = 8.0
 
 
-def answer(
-    crop: Crop, colors: np.ndarray | None, clicks: tuple[list[int], list[int]], views: list[int], rounds: int
-) -> np.ndarray:
-    """A logit for each of the crop's points."""
-    neighbors, heights = crop.neighbors[0], crop.points[:, 2]
-    lengths = np.linalg.norm(crop.points[neighbors] - crop.points[:, None], axis=2)
-    is_ground = heights < np.quantile(heights, 0.1) + 0.5 * np.median(lengths)
-    costs = np.where(is_ground[neighbors] | is_ground[:, None], _GROUND_COST, 1.0).ravel()
-    starts = np.arange(0, neighbors.size + 1, neighbors.shape[1])
-    graph = csr_array((costs, neighbors.ravel(), starts), shape=(len(heights),) * 2)
-    inside, outside = (
-        dijkstra(graph, directed=False, indices=side, min_only=True) if side else np.inf for side in clicks
-    )
-    return np.where(inside < np.minimum(outside, _REACH), 4.0, -4.0)
+@cache
+def bundled_network() -> ObjectNet:
+    network = ObjectNet()
+    network.load_state_dict(load_weights(resource_path("models", "objects.safetensors"), KIND)[0])
+    return network.eval()
+
+
+@torch.inference_mode()
+def answer(crop: Crop, colors: np.ndarray | None, clicks: Clicks, view: int, rounds: int) -> np.ndarray:
+    """A logit for each of the crop's points.
+
+    The network learned to correct its own answers, so the clicks are played again in at most `rounds`
+    rounds: each adds the oldest that the last answer contradicts, and the last adds all.
+    """
+    network, batch = bundled_network(), Batch([crop], [colors], [view])
+    encoding = network.encode(batch)
+    given: Clicks = (clicks[0][:1], [])
+    last = None
+    for rounds_left in reversed(range(rounds)):
+        last = network.decode(batch, encoding, [given], last)
+        logits = last[0].numpy()
+        waiting = [[place for place in clicks[side] if place not in given[side]] for side in (0, 1)]
+        if not any(waiting):
+            break
+        wrong = [[place for place in waiting[side] if (logits[place] > 0) == side][:1] for side in (0, 1)]
+        added = wrong if any(wrong) and rounds_left > 1 else waiting
+        given = (given[0] + added[0], given[1] + added[1])
+    logits[clicks[0]], logits[clicks[1]] = _CERTAIN, -_CERTAIN
+    return logits
+
+
+@torch.inference_mode()
+def uprightness(crops: list[Crop]) -> np.ndarray:
+    """For crops of one size, the logit that Z points up in each."""
+    return bundled_network().encode(Batch(crops, [None] * len(crops), [0] * len(crops))).upright.numpy()

@@ -82,7 +82,8 @@ def _true_objects(scan: Scan, min_points: int) -> Iterator[tuple[int, np.ndarray
 
 def _ious(finder: ObjectFinder, cloud: PointCloud, members: np.ndarray, clicks: int) -> list[float]:
     body = cloud.points[members]
-    inside, outside = [int(members[np.linalg.norm(body - body.mean(axis=0), axis=1).argmin()])], []
+    inside = [int(members[np.linalg.norm(body - body.mean(axis=0), axis=1).argmin()])]
+    outside: list[int] = []
     ious: list[float] = []
     while True:
         found = finder.find(inside, outside)

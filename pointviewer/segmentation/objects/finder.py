@@ -13,6 +13,7 @@ from pointviewer.geometry.meters import in_meters
 from pointviewer.geometry.sampling import are_placed
 from pointviewer.segmentation.objects.runs import Runs
 from pointviewer.segmentation.objects.search import Search, Surroundings
+from pointviewer.segmentation.objects.upright import turn_upright
 
 # Smaller clouds are prepared once, as a whole. In larger ones a sample is drawn around each first click.
 _WHOLE_UP_TO = 150_000
@@ -59,13 +60,20 @@ class ObjectFinder:
     def _runs(self) -> Runs:
         return Runs(self._points, self._index)
 
+    @cached_property
+    def _turn(self) -> np.ndarray:
+        return turn_upright(self._points)
+
     def _around(self, click: int) -> Surroundings:
         is_large = len(self._points) > _WHOLE_UP_TO
         if self._surroundings is None or (is_large and click != self._drawn_around):
             rows = (
                 self._runs.around(self._points[click], _DRAWN) if is_large else np.arange(len(self._points))
             )
-            self._surroundings, self._drawn_around = Surroundings(self._points, self._colors, rows), click
+            self._surroundings, self._drawn_around = (
+                Surroundings(self._points, self._colors, rows, self._turn),
+                click,
+            )
         return self._surroundings
 
     def _checked(self, clicks: Iterable[int]) -> list[int]:
