@@ -111,6 +111,12 @@ def test_a_dense_cloud_gives_every_point_of_the_object(shuffled):
     assert iou(pv.select_object(cloud, [top_of(cloud, 2)]), cloud.instances == 2) > 0.9
 
 
+def test_beams_without_a_return_join_no_object(cloud):
+    points = cloud.points - (*BOXES[0][0], BOXES[0][1][2])
+    mask = pv.select_object(pv.PointCloud(np.r_[points, np.zeros((9000, 3))]), [top_of(cloud, 1)])
+    assert iou(mask[: len(cloud)], cloud.instances == 1) > 0.9 and not mask[len(cloud) :].any()
+
+
 def test_what_is_kept_follows_a_changed_cloud_and_no_earlier_click():
     cloud = yard()
     click = top_of(cloud, 1)

@@ -18,6 +18,8 @@ from pointviewer.segmentation.objects.upright import turn_upright
 # Smaller clouds are prepared once, as a whole. In larger ones a sample is drawn around each first click.
 _WHOLE_UP_TO = 150_000
 _DRAWN = 60_000
+# Of a sample of at most 5,000 rows.
+_MIN_PILE = 50
 
 
 class ObjectFinder:
@@ -51,6 +53,9 @@ class ObjectFinder:
             return np.empty(0, np.intp)
         search = Search(self._points, self._colors, self._around(inside[0]), inside, outside)
         found = search.members(self._runs)
+        for place in self._no_returns:
+            if (self._points[inside] != place).any(axis=1).all():
+                found = found[(self._points.take(found, axis=0) != place).any(axis=1)]
         if usable is not None:
             found = found[usable(found)]
         found = found[~np.isin(found, [*inside, *outside], kind="table")]
@@ -63,6 +68,12 @@ class ObjectFinder:
     @cached_property
     def _turn(self) -> np.ndarray:
         return turn_upright(self._points)
+
+    @cached_property
+    def _no_returns(self) -> np.ndarray:
+        """The places that very many rows share. Scanners put their beams without a return at the origin."""
+        places, counts = np.unique(self._points[:: len(self._points) // 5000 + 1], axis=0, return_counts=True)
+        return places[counts >= _MIN_PILE]
 
     def _around(self, click: int) -> Surroundings:
         is_large = len(self._points) > _WHOLE_UP_TO
