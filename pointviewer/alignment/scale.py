@@ -59,7 +59,8 @@ def measure_extent(cloud: PointCloud) -> Extent:
 def shared_voxel(first: Extent, second: Extent) -> float:
     """One size for both clouds: the smaller keeps its shape, and the larger stays affordable."""
     small, large = sorted((first.voxel, second.voxel))
-    return float(max(min(np.sqrt(small * large), 1.5 * small), large / 4, first.finest, second.finest))
+    affordable = max(min(large / 2.5, 2.2 * small), large / 4)
+    return float(max(min(np.sqrt(small * large), 1.5 * small), affordable, first.finest, second.finest))
 
 
 def _ladder(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,6 +70,8 @@ def _ladder(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for size in sizes:
         counts = np.unique(cell_keys(points, size), return_counts=True)[1]
         filled.append(max(1, int(np.count_nonzero(counts > 1))))
-        if filled[-1] < 0.5 * max(filled) or filled[-1] > 1.5 * WANTED_VOXELS > len(counts) / 2:
+        # Strays fall apart long before the surfaces do, while most points still share their voxels.
+        fallen_apart = filled[-1] < 0.5 * max(filled) and len(counts) > 0.5 * len(points)
+        if fallen_apart or filled[-1] > 1.5 * WANTED_VOXELS > len(counts) / 2:
             break
     return sizes[: len(filled)], np.array(filled)

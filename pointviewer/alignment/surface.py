@@ -118,18 +118,20 @@ def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progr
     detail = (cloud.points[rows] - center) / voxel
     cells = cell_numbers(detail)
     points = cell_means(detail, cells) if len(detail) else detail
-    if len(points) > MAX_VOXELS:
-        raise too_fine(cloud)
-    normals, spreads, isolated = _fit_planes(points, cloud)
     # In a dense scan, a lone point among others that lie on no plane is an outlier.
     counts = np.bincount(cells)
-    lone = counts <= min(2, np.median(counts[cells]) / DENSE_VOXEL)
-    kept = ~(isolated | (lone & (spreads[:, 0] > SCATTERED)))
-    if kept.mean() < 0.95:
-        normals[kept], spreads[kept], _ = _fit_planes(points[kept], cloud)
+    lone = counts <= min(2, np.median(counts[cells]) / DENSE_VOXEL if len(cells) else 0)
+    kept = ~lone if len(points) > MAX_VOXELS else np.ones(len(points), bool)
+    if kept.sum() > MAX_VOXELS:
+        raise too_fine(cloud)
+    normals, spreads, isolated = _fit_planes(points[kept], cloud)
+    solid = ~(isolated | (lone[kept] & (spreads[:, 0] > SCATTERED)))
+    kept[np.flatnonzero(kept)], normals, spreads = solid, normals[solid], spreads[solid]
+    if solid.mean() < 0.95:
+        normals, spreads, _ = _fit_planes(points[kept], cloud)
     colors = None if cloud.colors is None else cell_means(cloud.colors[rows], cells)[kept] / 255
     owners = np.where(kept, np.cumsum(kept) - 1, -1)[cells]
-    return Surface(cloud, center, voxel, points[kept], normals[kept], spreads[kept], colors, detail, owners)
+    return Surface(cloud, center, voxel, points[kept], normals, spreads, colors, detail, owners)
 
 
 def _detail_rows(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progress) -> np.ndarray:

@@ -96,3 +96,22 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(cli, scene, tmp_path):
     assert cli("train", "descriptor", scene, "--out", broken, "--resume", "--device", "cpu")[0] == 0
     torch.testing.assert_close(load_weights(broken, KIND)[0], load_weights(whole, KIND)[0], atol=2e-3, rtol=0)
     assert not state_path(broken).exists()
+
+
+@pytest.mark.parametrize(("separator", "rows"), [(" ", 4), (", ", 3)])
+def test_align_starts_from_a_saved_matrix_and_finds_a_scale(cli, pair, tmp_path, separator, rows):
+    np.savetxt(tmp_path / "start.txt", (TRUTH @ np.diag([1.02] * 3 + [1]))[:rows], delimiter=separator)
+    status, out, err = cli("align", *pair, "--start", tmp_path / "start.txt", "--scale", "--json")
+    result = json.loads(out)
+    assert (status, result["descriptor"]) == (0, "none") and "apart (RMSE); moved " in err
+    assert result["scale"] == pytest.approx(1, abs=1e-3) and result["moved"] > 0.03
+
+
+def test_level_is_passed_on_and_a_file_that_holds_no_matrix_is_named(cli, pair, tmp_path):
+    assert json.loads(cli("align", *pair, "--level", "--json")[1])["transform"][2][:3] == pytest.approx(
+        [0, 0, 1]
+    )
+    (tmp_path / "start.txt").write_text("1,0 0,0 0,0 0,0\n" * 4)
+    for name in ("start.txt", "missing.txt"):
+        status, _, err = cli("align", *pair, "--start", tmp_path / name)
+        assert status == 2 and name in err

@@ -149,3 +149,20 @@ def test_a_scan_in_degrees_is_drawn_on_one_in_feet_and_saved_in_its_crs(user, tm
     user.answers += [tmp_path / "moved.laz", "OK"]
     user.menu("save_moved")
     assert pv.read(tmp_path / "moved.laz").source.crs == clouds[1].source.crs
+
+
+def test_a_wrong_scale_is_reported_and_then_found(user, tmp_path):
+    source, target = room_pair()
+    user.window.tabs.setCurrentIndex(1)
+    for name, cloud in (("large.ply", pv.PointCloud(1.05 * source.points)), ("target.ply", target)):
+        pv.write(tmp_path / name, cloud)
+        user.open(tmp_path / name)
+    tab = user.window.align
+    user.key("F5")
+    assert (
+        not tab.report.verdict.text().startswith("Aligned") and "5.0% too large" in tab.report.reason.text()
+    )
+    tab.options.scale.click()
+    user.key("F6")
+    assert tab.report.verdict.text().startswith("Aligned")
+    assert all(words in tab.report.figures.text() for words in ("mm apart", "moved ", "scaled by 0.952"))

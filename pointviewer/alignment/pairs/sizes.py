@@ -20,7 +20,7 @@ STEPS = (0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5)
 SUSPECT = (0.015, 0.004)
 # Depth cameras' scans fit a few percent larger or smaller about as well. So a factor is told where its
 # logarithm, times that of how much better the fit becomes, exceeds this.
-NOTICED = 0.007
+NOTICED = 0.018
 _METERS = {"millimeters": 0.001, "centimeters": 0.01, "inches": 0.0254, "feet": 0.3048, "meters": 1.0}
 UNITS = {
     _METERS[source] / _METERS[target]: (source, target)
