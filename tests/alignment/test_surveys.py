@@ -48,6 +48,15 @@ def test_bays_that_nothing_tells_apart_are_uncertain_and_scans_in_place_stay(sta
     assert state == "raw" or mean_error(result.transform, truth, source) < 0.01
 
 
+def test_sparse_scans_two_bays_apart_are_found_though_they_share_few_pillars():
+    random = np.random.default_rng(2)
+    building, degrees = buildings.corridor(random), random.uniform(0.7, 1.2)
+    source, target, truth = as_pair(
+        *(building.scan(number, random, degrees) for number in (1, 3)), "sparse", random
+    )
+    assert mean_error(pv.align(source, target).transform, truth, source) < 0.01
+
+
 def test_one_station_laid_on_the_other_is_not_confirmed_by_refining():
     (source, source_pose), (target, target_pose) = scans("corridor")
     truth = np.linalg.inv(target_pose) @ source_pose

@@ -35,7 +35,7 @@ def layouts(source: Surface, target: Surface, poses: list[np.ndarray]) -> list[n
     found = []
     for turn in turns:
         shifts = [_shifts(source, target, turn, axis)[0][:MAX_SHIFTS] for axis in axes]
-        offsets = np.reshape(list(itertools.product(*shifts)), (-1, 3)) @ axes
+        offsets = _combined(shifts) @ axes
         found.append(compose(np.broadcast_to(turn, (len(offsets), 3, 3)), offsets))
     trials = np.concatenate(found)
     for count, kept in ROUNDS:
@@ -65,6 +65,19 @@ def shifted_by_bays(source: Surface, target: Surface, pose: np.ndarray) -> list[
         strong = (np.abs(slides) > SAME_POSE) & (strengths > REJOINED * strengths.max(initial=0))
         found += [compose(pose[:3, :3], pose[:3, 3] + slide * axis) for slide in slides[strong][:3]]
     return found
+
+
+def _combined(shifts: list[np.ndarray]) -> np.ndarray:
+    """(N, 3): each axis's shifts with those of the others, and its strongest ones continued by their spacing.
+
+    Distant scans share few pillars, so their own shift may show only as the next in a row.
+    """
+    found = list(itertools.product(*shifts))
+    for axis, along in enumerate(shifts):
+        choices = [others[:2] for others in shifts]
+        choices[axis] = (2 * along[:5, None] - along[:5]).ravel()
+        found += itertools.product(*choices)
+    return np.reshape(found, (-1, 3))
 
 
 def _wall_axes(normals: np.ndarray) -> np.ndarray:
