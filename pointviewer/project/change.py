@@ -150,7 +150,9 @@ def renumbered(change: Change, taken: ClassSet) -> tuple[Change, list[str]]:
     edits, notes = list(change.edits), []
     for reclass in [edit for edit in edits if isinstance(edit, Reclass)]:
         before, after = reclass.before, reclass.after
-        for value in sorted(after.by_value.keys() & taken.by_value.keys() - before.by_value.keys()):
+        for value in sorted(
+            (after.by_value.keys() - before.by_value.keys()) & {*taken.values, *taken.unlabeled}
+        ):
             ours = after.get(value)
             if taken.get(value).name != ours.name:
                 free = max(taken.free_value(), after.free_value())

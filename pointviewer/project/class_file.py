@@ -194,7 +194,7 @@ class ClassFile:
             named = self._edited.by_value
             self.refresh()
             gone = (named[value] for value in in_use if value in named and value not in self._edited.by_value)
-            classes = self._edited.with_class(*gone)
+            classes = self._edited.with_class(*gone).without(*self._edited.unlabeled)
             if classes != self._stored or self._next_value > max(
                 _load(self.path)[1], self.classes.free_value()
             ):

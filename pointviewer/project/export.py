@@ -16,7 +16,7 @@ from pointviewer.project.change import CLASSES, OBJECTS
 from pointviewer.project.class_file import find_classes, load_classes, save_classes, variant_of
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.excerpts import Excerpt
-from pointviewer.project.files import label_key, write_cloud
+from pointviewer.project.files import label_key, may_have_labels, write_cloud
 from pointviewer.project.presets import ASPRS
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Provenance
@@ -138,14 +138,21 @@ def share_classes(path: Path, cloud: PointCloud, classes: ClassSet, if_misread: 
         there = load_classes(folder, variant=variant)
         if there and _contradicts(there, named):
             return [f"{find_classes(folder, variant=variant)} says otherwise, so its names and colors apply."]
-        tiles = (other for other in formats.list_clouds(folder) if other.suffix.lower() in (".las", ".laz"))
+        is_las = variant == "las"
+        alike = (
+            other
+            for other in formats.list_clouds(folder)
+            if (other.suffix.lower() in (".las", ".laz")) == is_las
+        )
         if (
             not there
-            and implied.classes
             and _contradicts(implied, named)
-            and any(tile != path for tile in tiles)
+            and any(other != path and may_have_labels(other) for other in alike)
         ):
-            return [f"The labels of {path.name} will read as ASPRS classes, like the folder's other LAS."]
+            meaning = "ASPRS classes" if is_las else "plain values"
+            return [
+                f"The labels of {path.name} will read as {meaning}, like those of the folder's other files."
+            ]
         save_classes(
             folder,
             there.with_class(*named.without(*there.named().values).classes) if there else named,

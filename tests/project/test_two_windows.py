@@ -7,8 +7,9 @@ from projects import add_class, crash, paint, recovered, some_labels, stored, wi
 
 import pointviewer as pv
 from pointviewer.labeling.edits import reclass
-from pointviewer.project.class_file import load_classes
+from pointviewer.project.class_file import load_classes, save_classes
 from pointviewer.project.classes import LabelClass
+from pointviewer.project.presets import ASPRS
 from pointviewer.project.scan import ChangedOnDisk
 
 
@@ -87,3 +88,11 @@ def test_a_draft_that_another_running_process_is_writing_is_left_alone(tmp_path)
     with draft.open("wb"):
         write(tmp_path / "a.ply")
     assert draft.exists()
+
+
+def test_a_new_class_gives_way_to_a_value_that_has_come_to_mean_unlabeled(tmp_path):
+    project, scan = window(path := write(tmp_path / "a.ply", labeled=False))
+    paint(project, scan, [0], add_class(project, scan, "moss"))
+    save_classes(tmp_path, ASPRS)
+    project.save()
+    assert name_at(stored(path), 0) == "moss"
