@@ -12,7 +12,7 @@ from pointviewer.alignment.pairs.ransac import SAME_POSE, propose_poses
 from pointviewer.alignment.pairs.verdict import TRUSTED, holds_its_place, judge, log_odds
 from pointviewer.alignment.result import Verdict
 from pointviewer.alignment.surface import Surface
-from pointviewer.geometry.rigid import compose, separation
+from pointviewer.geometry.rigid import compose, separation, turn_degrees
 from pointviewer.geometry.sampling import evenly
 from pointviewer.progress import Progress, silent
 
@@ -92,7 +92,8 @@ class Search:
         best = ranked[0]
         if self._travel(given) > IN_PLACE or self.apart(given.pose, best.pose) < SAME_POSE:
             return ranked
-        return self._distinct([given, *ranked]) if holds_its_place(given.evidence, best.evidence) else ranked
+        stays = holds_its_place(given.evidence, best.evidence, turn_degrees(given.pose, best.pose))
+        return self._distinct([given, *ranked]) if stays else ranked
 
     def _with_repeats(self, ranked: list[Candidate], progress: Progress) -> list[Candidate]:
         if self.source.station or self.target.station:

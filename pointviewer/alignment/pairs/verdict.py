@@ -93,15 +93,16 @@ def judge(evidence: Evidence, rivals: list[Evidence]) -> tuple[Verdict, str]:
     return "aligned", f"The clouds share {shared}, and their shapes agree there."
 
 
-def holds_its_place(given: Evidence, best: Evidence) -> bool:
+def holds_its_place(given: Evidence, best: Evidence, degrees_apart: float) -> bool:
     """Whether a pose that the user brought is good enough to stay, though another scores higher."""
     odds = log_odds(given)
     if given.sight and given.sight.stations == 2:
         return odds > HOPELESS and not (best.sight and _refutes(best.sight, given.sight))
-    # Mere chance does not bring a pose that grips.
-    return odds > HOPELESS and (
-        odds > log_odds(best) - CLEAR_LEAD or not _can_slide(given) or _can_slide(best)
-    )
+    # More overlap is no reason to move to another bay of a building, or along a plain landscape.
+    repeats = abs((degrees_apart + 45) % 90 - 45) < 5 and not _can_slide(given)
+    if repeats:
+        return odds > HOPELESS
+    return odds > TRUSTED and (odds > log_odds(best) - CLEAR_LEAD or _can_slide(best))
 
 
 def _contests(rival: Evidence, evidence: Evidence) -> bool:
