@@ -3,8 +3,7 @@
 import numpy as np
 
 from pointviewer.alignment.pairs.fine_fit import FEW_PATCHES, MANY_PATCHES, Patches, fit_patches
-from pointviewer.alignment.pairs.ransac import SAME_POSE
-from pointviewer.alignment.pairs.search import Candidate, Search
+from pointviewer.alignment.pairs.search import IN_PLACE, Candidate, Search
 from pointviewer.alignment.pairs.sizes import misfit_factor, size_text
 from pointviewer.alignment.result import Pose, Verdict
 from pointviewer.alignment.surface import INLIER_DISTANCE
@@ -12,7 +11,7 @@ from pointviewer.geometry.rigid import gaps, move, scale_of, turn_degrees
 from pointviewer.progress import Progress
 
 # A scan with more points, a tripod scan and one that was nearly in place get the most exact fit.
-DENSE_SCAN = 60_000
+DENSE_SCAN = 200_000
 # Keypoints place a scan to about this many voxels.
 KEYPOINT_ERROR = 0.3
 # Scans stay exactly as they were given if a fit cannot tell that from its own result. This chi-square is far
@@ -32,7 +31,7 @@ def finish(
     source, target, before = search.source, search.target, search.before
     apart = search.apart(candidate.pose, before)
     pose = before if apart < KEYPOINT_ERROR else candidate.pose
-    is_survey = apart < SAME_POSE or source.station or len(source.detail) > DENSE_SCAN
+    is_survey = apart < IN_PLACE or source.station or len(source.detail) > DENSE_SCAN
     count = MANY_PATCHES if is_best and is_survey and verdict[0] != "failed" else FEW_PATCHES
     pose, remaining = fit_patches(source, target, pose, search.freedom, count, progress)
     if is_best and not search.freedom.scale and (factor := misfit_factor(search, candidate, pose, remaining)):
