@@ -47,6 +47,18 @@ def ids(user):
     return user.document.scan.channels[OBJECTS].values
 
 
+def test_the_cloud_holds_still_when_the_first_object_brings_the_dock(user):
+    def on_screen(point):
+        return user.viewport.mapToGlobal(user.viewport.rect().topLeft()).x() + user.pixel_of(point)[0]
+
+    user.menu("sample_street")
+    user.key("Ctrl+5")
+    width, next_car = user.viewport.width(), on_screen((12, 2.9, 1.42))
+    user.click(user.pixel_of((17, -2.8, 1.42)))
+    user.key("Return")
+    assert user.viewport.width() < width and on_screen((12, 2.9, 1.42)) == pytest.approx(next_car, abs=10)
+
+
 def test_a_click_and_enter_make_an_object_and_more_clicks_correct_it(user):
     truth, tab = street(), user.window.annotate
     user.menu("sample_street")

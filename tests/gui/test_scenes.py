@@ -32,8 +32,8 @@ ALONG, ACROSS = ((POINTS[:, :2] - (2, 4)) @ np.array([(0.8, 0.6), (-0.6, 0.8)]).
 
 def write_tile(path, shift=(0, 0, 0), labels=LABELS, **more):
     path.parent.mkdir(exist_ok=True)
-    pv.write(path, pv.PointCloud(POINTS + CORNER + shift, labels=labels, **more))
     save_classes(path.parent, AIRPLANE)
+    pv.write(path, pv.PointCloud(POINTS + CORNER + shift, labels=labels, **more))
     return path
 
 

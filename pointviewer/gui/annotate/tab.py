@@ -1,5 +1,6 @@
 """The Annotate tab: puts the viewport, the toolbars and the docks together around one Editor."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt, Signal
@@ -199,11 +200,15 @@ class AnnotateTab(QMainWindow):
         self.parts.wants_size.connect(self._make_room_for_classes)
 
     def _show_objects(self, shown: bool) -> None:
-        self.docks["Objects"].setVisible(shown)
-        if shown:
-            files, objects = self.docks["Files"], self.docks["Objects"]
-            self.resizeDocks([objects], [max(objects.width(), 300)], Qt.Orientation.Horizontal)
-            self.resizeDocks([files, objects], [270, 330], Qt.Orientation.Vertical)
+        files, objects = self.docks["Files"], self.docks["Objects"]
+        # With the first object, the user is already aiming at the next one.
+        with self.viewport.holding_still() if self.editor.unsaved else nullcontext():
+            objects.setVisible(shown)
+            if shown:
+                self.resizeDocks([objects], [max(objects.width(), 300)], Qt.Orientation.Horizontal)
+                self.resizeDocks([files, objects], [270, 330], Qt.Orientation.Vertical)
+            if layout := self.layout():
+                layout.activate()
 
     def _make_room_for_classes(self) -> None:
         """It gives back what it does not need only while the dock below is squeezed."""

@@ -1,7 +1,8 @@
 """The widget that shows panes of points, and keeps refining them while the camera rests."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -112,6 +113,19 @@ class Viewport(GLViewWidget):
         """Call after changing a camera."""
         self.redraw()
         self.camera_moved.emit()
+
+    @contextmanager
+    def holding_still(self) -> Iterator[None]:
+        """The cloud stays where it is on the screen, while the view is moved or made narrower."""
+        middle, width = self.mapToGlobal(self.rect().center()).x(), self.width()
+        fitted, self._fitted = self._fitted, ([], (0, 0))
+        yield
+        if self.width() == width:
+            self._fitted = fitted
+            return
+        for camera in self.cameras():
+            camera.pan(middle - self.mapToGlobal(self.rect().center()).x(), 0, *self._pane_size())
+        self.move_camera()
 
     def fit(self) -> None:
         self.fit_profile()
