@@ -145,6 +145,10 @@ def _measure_editing(window: MainWindow, figures: dict) -> None:
         window.commands["undo"].trigger()
         _paint(viewport)
 
+    # A first dab makes the class. Undoing that too would draw every point again.
+    brush.drag(path[0])
+    brush.release(path[0])
+    viewport.finish_picture()
     for _ in range(7):
         strokes.append(median_seconds(stroke, 1))
         figures["touched"] = window.editor.project.history.undoable[-1].point_count

@@ -8,7 +8,6 @@ uniform vec2 reach;      // how far away the neighbors are, as a share of the pa
 uniform float to_slope;  // turns a step in depth over that distance into a slope; 0 switches the lighting off
 
 // The points that the profile shows are marked here, so that stepping it draws no point again.
-uniform bool marks_section;
 uniform mat4 to_section;  // from the eye's coordinates to those in which the section spans -1 to 1 in x and y
 uniform vec2 to_screen;   // these three as in points.vert
 uniform bool perspective;
@@ -33,7 +32,7 @@ void main() {
     vec3 color = texture(colors, place).rgb;
     float depth = texture(depths, place).r;
     if (depth < 1.0) {
-        if (marks_section) color = mix(color, vec3(1.0, 0.37, 0.82), 0.55 * float(is_in_section(depth)));
+        if (MARKS_SECTION == 1) color = mix(color, vec3(1.0, 0.37, 0.82), 0.55 * float(is_in_section(depth)));
         // Uneven weights, as if the light came from the upper left.
         float shade = 0.42 * shadow(depth, vec2(0, 1)) + 0.30 * shadow(depth, vec2(-1, 0))
                     + 0.08 * shadow(depth, vec2(1, 0)) + 0.04 * shadow(depth, vec2(0, -1));

@@ -11,8 +11,7 @@ uniform bool perspective;
 uniform vec2 depth_range;
 uniform vec3 diameter;     // in pixels: at depth 1, the least, the most
 struct Volume { mat3 axes; vec3 low; vec3 high; };  // as in selection/volumes.py
-uniform Volume volumes[2];
-uniform int volume_count;
+uniform Volume volumes[2];  // the first VOLUMES of them count
 uniform int coloring;
 uniform bool has_tint;
 uniform bool tint_shades;  // the tint gives only lightness
@@ -38,7 +37,7 @@ bool is_outside(Volume volume) {
 }
 
 void main() {
-    bool hidden = (volume_count > 0 && is_outside(volumes[0])) || (volume_count > 1 && is_outside(volumes[1]));
+    bool hidden = (VOLUMES > 0 && is_outside(volumes[0])) || (VOLUMES > 1 && is_outside(volumes[1]));
     float emphasis = 1.0;
     color = has_tint ? tint.rgb : plain_color;
     if (coloring != PLAIN) {

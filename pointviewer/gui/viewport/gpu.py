@@ -17,13 +17,18 @@ BLOCKS_A_BUFFER = 512
 
 
 class Program:
-    """A linked pair of shaders from the resources."""
+    """A linked pair of shaders from the resources.
 
-    def __init__(self, vertex: str, fragment: str) -> None:
+    A software renderer pays for branches that are not taken, so costly ones depend on `constants`.
+    """
+
+    def __init__(self, vertex: str, fragment: str, **constants: int) -> None:
         self._id = GL.glCreateProgram()
         self._locations: dict[str, int] = {}
+        defines = [f"#define {name} {int(value)}\n" for name, value in constants.items()]
         for name, kind in ((vertex, GL.GL_VERTEX_SHADER), (fragment, GL.GL_FRAGMENT_SHADER)):
-            GL.glAttachShader(self._id, compileShader(resource_path("shaders", name).read_text(), kind))
+            version, *lines = resource_path("shaders", name).read_text().splitlines(keepends=True)
+            GL.glAttachShader(self._id, compileShader("".join([version, *defines, *lines]), kind))
         GL.glLinkProgram(self._id)
         if not GL.glGetProgramiv(self._id, GL.GL_LINK_STATUS):
             raise RuntimeError(f"{vertex} and {fragment} do not link: {GL.glGetProgramInfoLog(self._id)}")

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from OpenGL import GL
@@ -43,10 +44,10 @@ class Renderer:
         self.appearance = appearance
         self.buffers = Buffers()
         self.budget = Budget()
-        self._discs, self._specks = (
-            Program("points.vert", fragment) for fragment in ("points.frag", "specks.frag")
-        )
-        self._lighting = Program("lighting.vert", "lighting.frag")
+        self._program = cache(Program)
+        # A driver that cannot build them fails here, not in the middle of a frame.
+        self._points_program(False, 0)
+        self._lighting_program(False)
         self._palette = new_texture()
         self._canvases: list[Canvas] = []
         self._views: list[tuple] = []  # what the canvases were drawn from
@@ -102,12 +103,13 @@ class Renderer:
                 GL.glActiveTexture(unit)
                 GL.glBindTexture(GL.GL_TEXTURE_2D, texture)
             reach, to_slope = self._lighting_scale(pane)
-            self._lighting.use(
+            section = _section_uniforms(pane, panes[-1].section)
+            self._lighting_program(bool(section)).use(
                 colors=0,
                 depths=1,
                 reach=(reach / pane.width, reach / pane.height),
                 to_slope=to_slope,
-                **_section_uniforms(pane, panes[-1].section),
+                **section,
             )
             GL.glDrawArrays(GL.GL_TRIANGLES, 0, 3)
 
@@ -131,7 +133,7 @@ class Renderer:
             size, least, most = np.multiply(self.appearance.diameter(item, projection.focal), pixel_ratio)
             nearest = selector.footprints.nearest[in_view].min() if projection.perspective else 1.0
             tiny = least <= _SPECK_PIXELS and size <= _SPECK_PIXELS * nearest
-            (self._specks if tiny else self._discs).use(
+            self._points_program(bool(tiny), len(item.volumes)).use(
                 to_eye=projection.to_eye,
                 to_screen=2 * projection.focal / screen,
                 perspective=projection.perspective,
@@ -152,6 +154,12 @@ class Renderer:
             item.drawn += counts
         return int(counts.sum()), int(wanted.sum() - counts.sum())
 
+    def _points_program(self, tiny: bool, volume_count: int) -> Program:
+        return self._program("points.vert", "specks.frag" if tiny else "points.frag", VOLUMES=volume_count)
+
+    def _lighting_program(self, marks_section: bool) -> Program:
+        return self._program("lighting.vert", "lighting.frag", MARKS_SECTION=marks_section)
+
     def _lighting_scale(self, pane: Pane) -> tuple[float, float]:
         """How many pixels away a pixel's neighbors are, and the factor from their depth steps to slopes."""
         projection = pane.camera.projection(pane.width, pane.height)
@@ -167,7 +175,7 @@ class Renderer:
 
 
 def _volume_uniforms(volumes: list[Volume]) -> dict[str, object]:
-    uniforms: dict[str, object] = {"volume_count": len(volumes)}
+    uniforms: dict[str, object] = {}
     for place, volume in enumerate(volumes):
         low, high = volume.limits.clip(-3e38, 3e38)
         for name, value in {"axes": volume.axes, "low": low, "high": high}.items():
@@ -177,12 +185,11 @@ def _volume_uniforms(volumes: list[Volume]) -> dict[str, object]:
 
 def _section_uniforms(pane: Pane, section: Section | None) -> dict[str, object]:
     if section is None or pane.section:
-        return {"marks_section": False}
+        return {}
     projection, to_section = pane.projection(), np.eye(4)
     to_section[:3, :3] = section.axes / np.array([[section.length / 2], [section.width / 2], [1]])
     to_section[:3, 3] = -to_section[:3, :3] @ (section.start + section.end) / 2
     return {
-        "marks_section": True,
         "to_section": to_section @ np.linalg.inv(projection.to_eye),
         "to_screen": (2 * projection.focal / pane.width, 2 * projection.focal / pane.height),
         "perspective": projection.perspective,
