@@ -1,7 +1,7 @@
 """The command groups, and the options and output that all commands share."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pointviewer.errors import PointViewerError
-from pointviewer.progress import Progress
+from pointviewer.progress import Progress, for_files
 
 if TYPE_CHECKING:
     from pointviewer.project.project import Project
@@ -60,6 +60,23 @@ def open_project(path: Path, columns: str | None = None, label_field: str | None
         cloud_path(path) if path.is_dir() and not is_cloud(path) else cloud_path(path).parent,
         ReadOptions.given(columns, label_field),
     )
+
+
+def label_each(
+    pairs: Sequence[tuple[Path, Path]],
+    label: Callable[[Path, Path, Progress], dict[str, Any]],
+    explain: Callable[[PointViewerError], str] = str,
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Goes on past bad files. Gives a record for each cloud that was labeled, and the refusals."""
+    records, refusals = [], []
+    with progress_bar() as progress:
+        of_files = for_files(progress, [path for path, _ in pairs])
+        for (path, target), of_file in zip(pairs, of_files, strict=True):
+            try:
+                records.append({"file": str(path), "out": str(target), **label(path, target, of_file)})
+            except PointViewerError as refusal:
+                refusals.append(explain(refusal))  # as text, since its traceback holds the cloud
+    return records, refusals
 
 
 def refuse_files(refusals: Sequence[object], about_the_others: str) -> None:

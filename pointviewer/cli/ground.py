@@ -13,15 +13,14 @@ from pointviewer.cli.app import (
     LabelFieldOption,
     UpOption,
     app,
+    label_each,
     open_project,
-    progress_bar,
     refuse_files,
     refuse_overwrite,
     report,
     tell,
 )
-from pointviewer.errors import PointViewerError
-from pointviewer.progress import for_files
+from pointviewer.progress import Progress
 
 
 @app.command()
@@ -42,19 +41,12 @@ def ground(
     for _, target in pairs:
         check(target)
     project = open_project(source, None, label_field)
-    files: list[dict[str, Any]] = []
-    refusals = []
-    with progress_bar() as progress:
-        for (path, target), of_file in zip(
-            pairs, for_files(progress, [path for path, _ in pairs]), strict=True
-        ):
-            try:
-                mask, notes = ground_file(project.scan(path), target, check, up, of_file)
-            except PointViewerError as refusal:
-                refusals.append(refusal)
-                continue
-            counts = {"points": len(mask), "ground": int(mask.sum())}
-            files.append({"file": str(path), "out": str(target), **counts, "notes": notes})
+
+    def label(path: Path, target: Path, progress: Progress) -> dict[str, Any]:
+        mask, notes = ground_file(project.scan(path), target, check, up, progress)
+        return {"points": len(mask), "ground": int(mask.sum()), "notes": notes}
+
+    files, refusals = label_each(pairs, label)
     for note in dict.fromkeys(note for file in files for note in file["notes"]):
         tell(note)
     refuse_files(refusals, f"other files labeled: {len(files)}" * bool(files))

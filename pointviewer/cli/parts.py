@@ -19,6 +19,7 @@ from pointviewer.cli.app import (
     UpOption,
     app,
     evaluate,
+    label_each,
     open_project,
     progress_bar,
     refuse_files,
@@ -26,8 +27,7 @@ from pointviewer.cli.app import (
     report,
     tell,
 )
-from pointviewer.errors import PointViewerError
-from pointviewer.progress import for_files
+from pointviewer.progress import Progress
 from pointviewer.segmentation.catalog import model_info
 from pointviewer.segmentation.parts.axes import poses_with
 
@@ -69,24 +69,20 @@ def segment_command(
         check(target)
     project = open_project(source, None, label_field)
     run = _mapped_model(model, [pairs[0][0].parent, project.folder], mapping, up, forward, device)
-    results: list[dict[str, Any]] = []
-    refusals = []
-    with progress_bar() as progress:
-        for (path, target), of_file in zip(
-            pairs, for_files(progress, [path for path, _ in pairs]), strict=True
-        ):
-            try:
-                done = segment_file(run, project.scan(path), target, check, confidence, of_file)
-            except PointViewerError as error:
-                refusals.append(f"{error}{_WAYS_ON * isinstance(error, Misfit)}")
-                continue
-            for note in done.notes:
-                tell(note)
-            counts: dict[str, int] = {}
-            for part in run.classes.classes:
-                counts[part.name] = counts.get(part.name, 0) + int((done.labels == part.value).sum())
-            about = {"file": str(path), "out": str(target), "points": len(done.labels), "parts": counts}
-            results.append(about | (_mean_scores([done.score], run) if done.score else {}))
+
+    def label(path: Path, target: Path, progress: Progress) -> dict[str, Any]:
+        done = segment_file(run, project.scan(path), target, check, confidence, progress)
+        for note in done.notes:
+            tell(note)
+        counts: dict[str, int] = {}
+        for part in run.classes.classes:
+            counts[part.name] = counts.get(part.name, 0) + int((done.labels == part.value).sum())
+        about = {"points": len(done.labels), "parts": counts}
+        return about | (_mean_scores([done.score], run) if done.score else {})
+
+    results, refusals = label_each(
+        pairs, label, lambda error: f"{error}{_WAYS_ON * isinstance(error, Misfit)}"
+    )
     refuse_files(refusals, f"other files labeled: {len(results)}" * bool(results))
     lines = [
         f"{file['out']}: {file['points']:,} points" + (f", IoU {file['iou']:.1f}" if "iou" in file else "")

@@ -16,7 +16,7 @@ from pointviewer.formats.reading import (
     read_remarks,
 )
 from pointviewer.formats.refusals import MAX_POINTS, ColumnsUnclear, FieldsNotHeld
-from pointviewer.formats.registry import FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, Format
+from pointviewer.formats.registry import FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, Format, is_las
 from pointviewer.formats.roles import COLUMN_ROLES
 from pointviewer.formats.saving import (
     changed_on_disk,
@@ -45,6 +45,7 @@ __all__ = [
     "holds_remarks",
     "instance_range",
     "is_cloud",
+    "is_las",
     "keep_backup",
     "label_candidates",
     "label_files_of",

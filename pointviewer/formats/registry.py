@@ -36,11 +36,12 @@ class Format:
         return import_module(f"pointviewer.formats.{self.name}")
 
 
+LAS_SUFFIXES = (".las", ".laz")
 FORMATS = (
     Format("ply", "PLY", (".ply",), holds_remarks=True),
     Format("text", "Text", (".pts", ".xyz", ".txt", ".csv", ".asc"), free_columns=True, labels_inside=False),
     Format("pcd", "PCD", (".pcd",), holds_remarks=True),
-    Format("las", "LAS and LAZ", (".las", ".laz"), holds_remarks=True),
+    Format("las", "LAS and LAZ", LAS_SUFFIXES, holds_remarks=True),
     Format("kitti", "KITTI scan", (".bin",), free_columns=True, labels_inside=False),
     Format("npy", "NumPy array", (".npy",), free_columns=True, labels_inside=False),
     Format("e57", "E57", (".e57",), writable=False),
@@ -53,6 +54,10 @@ FORMATS = (
 SCENE = Format("pointcept", "Pointcept scene", (), writable=False, labels_inside=False)
 READ_SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
 WRITE_SUFFIXES = tuple(suffix for known in FORMATS if known.writable for suffix in known.suffixes)
+
+
+def is_las(path: Path) -> bool:
+    return path.suffix.lower() in LAS_SUFFIXES
 
 
 def format_of(path: Path, writing: bool = False) -> Format:

@@ -17,7 +17,7 @@ from pointviewer.formats.fields_file import write_fields
 from pointviewer.formats.label_files import instance_field, is_kitti, read_labels, write_labels
 from pointviewer.formats.reading import has_own_labels
 from pointviewer.formats.refusals import Refusal, naming
-from pointviewer.formats.registry import READ_SUFFIXES, Format, format_of
+from pointviewer.formats.registry import LAS_SUFFIXES, READ_SUFFIXES, Format, format_of
 from pointviewer.formats.remarks import check_remarks
 from pointviewer.formats.safe_write import make_folder, safe_write, sync
 from pointviewer.progress import Progress, portion, silent
@@ -57,10 +57,7 @@ def checked(cloud: PointCloud) -> PointCloud:
 def namesakes_of(path: Path) -> list[Path]:
     """The other clouds that look for the same label file as `path`: a.pts, for a.xyz."""
     suffixes = {
-        spelled
-        for known in READ_SUFFIXES
-        if known not in (".las", ".laz")
-        for spelled in (known, known.upper())
+        spelled for known in READ_SUFFIXES if known not in LAS_SUFFIXES for spelled in (known, known.upper())
     }
     others = filter(Path.is_file, (path.with_suffix(suffix) for suffix in sorted(suffixes)))
     return [

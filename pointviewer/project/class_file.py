@@ -25,7 +25,7 @@ def variant_of(cloud: PointCloud, saved_as: Path | None = None) -> str:
     path, key = saved_as or (cloud.source.path if cloud.source else Path()), label_key(cloud)
     if key and cloud.source and cloud.source.path.suffix.lower() == path.suffix.lower():
         return re.sub(r"\W", "_", key)[:80]
-    return _LAS if (_is_las(path) if saved_as else has_asprs_field(cloud)) else ""
+    return _LAS if (formats.is_las(path) if saved_as else has_asprs_field(cloud)) else ""
 
 
 def find_classes(folder: Path, dataset: Path | None = None, variant: str = "") -> Path:
@@ -53,10 +53,6 @@ def _file_name(variant: str) -> str:
     return f"classes.{variant}.json" if variant else CLASSES_FILE
 
 
-def _is_las(path: Path) -> bool:
-    return path.suffix.lower() in (".las", ".laz")
-
-
 def _load(path: Path) -> tuple[ClassSet | None, int]:
     """Also the lowest value that no class has ever had."""
     if not path.exists():
@@ -75,7 +71,7 @@ def _set_apart(folder: Path, path: Path, variant: str) -> Path:
     """Where to save. Among LAS and other files, one kind's first class set must not redefine the other."""
     if not path.exists() and path.name == CLASSES_FILE and folder.is_dir():
         kinds, own = (
-            {_is_las(cloud) for cloud in formats.list_clouds(folder)},
+            {formats.is_las(cloud) for cloud in formats.list_clouds(folder)},
             path.with_name(_file_name(_LAS)),
         )
         if variant == _LAS and False in kinds:

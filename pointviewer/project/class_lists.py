@@ -42,7 +42,7 @@ def read_class_list(path: Path) -> ClassSet:
     suffix = path.suffix.lower()
     with naming(path):
         try:
-            if suffix in (".las", ".laz"):
+            if formats.is_las(path):
                 found = lookup_of(formats.read(path))
             elif path.stat().st_size > _LARGEST_BYTES:
                 raise ValueError(f"it is larger than {_LARGEST_BYTES >> 20} MB")
@@ -133,9 +133,9 @@ def write_class_list(path: Path, classes: ClassSet) -> None:
     elif suffix in (".txt", ".names"):
         counts_up = [entry.value for entry in entries] == [*range(len(entries))]
         stream.writelines(f"{entry.value} " * (not counts_up) + f"{entry.name}\n" for entry in entries)
-    elif suffix not in (".las", ".laz"):
+    elif not formats.is_las(path):
         raise PointViewerError(f"{path}: class lists are written as {', '.join(FILTERS.values())}")
-    if suffix in (".las", ".laz"):
+    if formats.is_las(path):
         _write_lookup(path, {entry.value: entry.name for entry in entries})
     else:
         with safe_write(path) as file:

@@ -128,7 +128,7 @@ def share_classes(path: Path, cloud: PointCloud, classes: ClassSet, if_misread: 
     With `if_misread`, only where its labels would else be taken for other classes, or for none.
     """
     folder, named, variant = path.parent, classes.named(), variant_of(cloud, path)
-    implied = ASPRS if path.suffix.lower() in (".las", ".laz") and variant == "las" else ClassSet()
+    implied = ASPRS if formats.is_las(path) and variant == "las" else ClassSet()
     if cloud.labels is None or named == (load_classes(folder, variant=variant) or implied).named():
         return []
     if if_misread and (named in (ClassSet(), ASPRS) or not _contradicts(implied, named)):
@@ -139,11 +139,7 @@ def share_classes(path: Path, cloud: PointCloud, classes: ClassSet, if_misread: 
         if there and _contradicts(there, named):
             return [f"{find_classes(folder, variant=variant)} says otherwise, so its names and colors apply."]
         is_las = variant == "las"
-        alike = (
-            other
-            for other in formats.list_clouds(folder)
-            if (other.suffix.lower() in (".las", ".laz")) == is_las
-        )
+        alike = (other for other in formats.list_clouds(folder) if formats.is_las(other) == is_las)
         if (
             not there
             and _contradicts(implied, named)

@@ -36,7 +36,7 @@ def read_cloud(path: Path, options: ReadOptions | None = None, progress: Progres
 
 def may_have_labels(path: Path) -> bool:
     """Without reading its points. A LAS file's classes may be in use anywhere in it."""
-    return bool(chosen_options(path)) or path.suffix.lower() in (".las", ".laz") or formats.has_labels(path)
+    return bool(chosen_options(path)) or formats.is_las(path) or formats.has_labels(path)
 
 
 def label_key(cloud: PointCloud) -> str:
