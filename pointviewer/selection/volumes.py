@@ -23,6 +23,10 @@ class Volume:
         low, high = self.limits.astype(positions.dtype)[..., None]
         return ((along >= low) & (along <= high)).all(axis=0)
 
+    def before(self, placement: np.ndarray) -> "Volume":
+        """For positions that `placement` (4, 4) has yet to move into the scene."""
+        return Volume(self.axes @ placement[:3, :3], self.limits - self.axes @ placement[:3, 3])
+
     def touches(self, index: PointIndex) -> np.ndarray:
         """(blocks,) bool: those that may have points inside."""
         low, high = block_extents(index, self.axes)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QSlider, QToolBar
 
@@ -14,7 +14,6 @@ from pointviewer.gui.annotate.ground import ground_is_ready
 from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.widgets import configured, drop_down
 from pointviewer.gui.viewport import tints
-from pointviewer.gui.viewport.camera import ProfileCamera
 from pointviewer.gui.viewport.scene import (
     Attribute,
     AttributeCache,
@@ -23,7 +22,8 @@ from pointviewer.gui.viewport.scene import (
     PointItem,
     position_attribute,
 )
-from pointviewer.gui.viewport.view import PROFILE_SAMPLE, Viewport
+from pointviewer.gui.viewport.sections import SectionDisplay
+from pointviewer.gui.viewport.view import Viewport
 from pointviewer.labeling.comparison import Comparison
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.measuring import figure, length_unit
@@ -35,24 +35,16 @@ ABOVE_GROUND = "Above Ground"
 SPREAD = "Spread"
 _FIELD = "Field: "
 _BY_LABEL = 0  # the first coloring, named "Part" or "Class"
-_PROFILE_DIAMETERS = (
-    2.5,
-    5.0,
-)  # a slab's points lie behind each other, and large ones would blur its outline
 
 
-class Display(QObject):
+class Display(SectionDisplay):
     """Builds the viewport's panes from the document and the View menu."""
-
-    folder_started = Signal()
 
     def __init__(self, editor: Editor, viewport: Viewport) -> None:
         super().__init__(viewport)
-        self._editor, self.viewport = editor, viewport
+        self._editor = editor
         self.framing = Framing(editor, viewport)
         self.camera = self.framing.camera
-        self.section_rise = (0.0, 0.0)  # how far above its start the profile's points begin and end
-        self._profile_camera: ProfileCamera | None = None
         self._document_shown: Document | None = None
         self._coloring_is_chosen = False  # by the user, in this folder
         self._coloring_offered = ""
@@ -85,10 +77,6 @@ class Display(QObject):
         editor.bind("view:labels", self.rebuild)
         editor.bind("next_coloring", self._next_coloring)
 
-    @property
-    def section(self) -> Section | None:
-        return self._profile_camera.section if self._profile_camera else None
-
     def offer_opacity(self, bar: QToolBar) -> None:
         """Put the slider at the end of a bar, where it shows while labels lie over true colors."""
         self._opacity_actions = [
@@ -97,22 +85,6 @@ class Display(QObject):
         ]
         for action in self._opacity_actions:
             action.setVisible(False)
-
-    def show_section(self, section: Section | None, anew: bool = False) -> None:
-        """Open, move or close the profile. Unless `anew`, it is parallel to the last, and keeps its zoom."""
-        old, self._profile_camera = self._profile_camera, ProfileCamera(section=section) if section else None
-        pane = self._profile_pane()
-        self.viewport.show_profile(pane)
-        if pane and section:
-            points = pane.visible_sample(PROFILE_SAMPLE)
-            self.section_rise = section.rise(points)
-            pane.title = "" if len(points) else "No visible points lie in this profile"
-            if old and not anew:
-                pane.camera = self._profile_camera = old
-                old.move_to(section, points, pane.width, pane.height)
-            else:
-                pane.camera.fit(points, pane.width, pane.height)
-        self._editor.actions.refresh_soon()
 
     def isolate(self, ranks: np.ndarray | None) -> None:
         """Show these points alone, or with None all again."""
@@ -248,14 +220,10 @@ class Display(QObject):
         self.coloring.setCurrentIndex((self.coloring.currentIndex() + 1) % self.coloring.count())
         self._choose_coloring()
 
-    def _profile_pane(self) -> Pane | None:
-        if (camera := self._profile_camera) is None:
-            return None
+    def _pane_within(self, section: Section) -> Pane:
         view = self._editor.actions.choice("view")
-        pane = self._pane("labels" if view == "both" else view, camera.section)
-        pane.camera, pane.title, pane.has_scale_bar = camera, "", False
-        pane.start_height = float(self._editor.document.heights(camera.section.start))
-        pane.items[0].diameters = _PROFILE_DIAMETERS
+        pane = self._pane("labels" if view == "both" else view, section)
+        pane.start_height = float(self._editor.document.heights(section.start))
         return pane
 
     def _pane(self, view: str, section: Section | None = None) -> Pane:

@@ -70,6 +70,10 @@ class Editor(QObject):
         return self._document
 
     @property
+    def space(self) -> Document:
+        return self.document
+
+    @property
     def project(self) -> Project:
         return self.document.project
 

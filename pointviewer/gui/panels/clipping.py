@@ -7,9 +7,9 @@ import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
 from pointviewer.geometry.level import level_frame
-from pointviewer.gui.annotate.display import Display
-from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.widgets import AfterFirstPaint, column, hint, row
+from pointviewer.gui.tools.viewed import Viewed
+from pointviewer.gui.viewport.sections import SectionDisplay
 from pointviewer.selection.volumes import UNBOUNDED, block_extents
 
 _SLICE_SHARE = 0.15  # of the cloud's usual height
@@ -18,7 +18,7 @@ _SLICE_SHARE = 0.15  # of the cloud's usual height
 class ClippingPanel(QWidget):
     """Its three axes are the file's, or once the view is leveled, those turned to stand on the floor."""
 
-    def __init__(self, editor: Editor, display: Display) -> None:
+    def __init__(self, editor: Viewed, display: SectionDisplay) -> None:
         super().__init__()
         self._editor, self._camera = editor, display.camera
         self._plots: list[pg.PlotItem] = []
@@ -56,47 +56,47 @@ class ClippingPanel(QWidget):
         self._draw_histograms()
 
     def _not_clipped(self) -> str | None:
-        return "Nothing is clipped." if self._editor.document.clip is None else None
+        return "Nothing is clipped." if self._editor.space.clip is None else None
 
     def _box(self) -> np.ndarray:
         """A side that was never moved is infinite, so that a slice fits the next tile too."""
-        clip = self._editor.document.clip
+        clip = self._editor.space.clip
         return (UNBOUNDED if clip is None else clip).astype(float)
 
     def _bounds(self) -> np.ndarray:
-        document = self._editor.document
-        low, high = block_extents(document.index, level_frame(document.up))
+        space = self._editor.space
+        low, high = block_extents(space.index, level_frame(space.up))
         return np.array([low.min(0), high.max(0)]) if len(low) else np.zeros((2, 3))
 
     def _sample(self) -> np.ndarray:
-        document = self._editor.document
-        return document.index.positions[document.index.sample_ranks()] @ level_frame(document.up).T
+        space = self._editor.space
+        return space.index.positions[space.index.sample_ranks()] @ level_frame(space.up).T
 
     def _height_axis(self) -> tuple[int, float]:
         """Which of the three it is, and -1 if it points down."""
-        up = self._editor.document.up
+        up = self._editor.space.up
         return (axis := int(np.abs(up).argmax())), np.sign(up[axis])
 
     def _scale(self, axis: int) -> tuple[float, float]:
         """The plot shows (place + offset) / unit: the file's coordinates, or meters from the floor."""
-        document, (height_axis, sign) = self._editor.document, self._height_axis()
-        if document.floor is None:
-            return document.index.origin[axis], document.index.scale[axis]
-        return -level_frame(document.up)[axis] @ document.floor, sign if axis == height_axis else 1
+        space, (height_axis, sign) = self._editor.space, self._height_axis()
+        if space.floor is None:
+            return space.index.origin[axis], space.index.scale[axis]
+        return -level_frame(space.up)[axis] @ space.floor, sign if axis == height_axis else 1
 
     def _plotted(self, axis: int, places: np.ndarray) -> np.ndarray:
         offset, unit = self._scale(axis)
         return (places + offset) / unit
 
     def _clip(self, box: np.ndarray | None) -> None:
-        self._editor.document.clip = None if box is None else box.astype(np.float32)
+        self._editor.space.clip = None if box is None else box.astype(np.float32)
         self._editor.restyled.emit()
         self._mirror_box()
 
     def _slice(self) -> None:
         (axis, sign), box = self._height_axis(), self._box()
         height = np.ptp(np.quantile(self._sample()[:, axis], [0.01, 0.99]))
-        middle = sign * self._camera.pivot @ self._editor.document.up
+        middle = sign * self._camera.pivot @ self._editor.space.up
         box[:, axis] = middle + np.array([-0.5, 0.5]) * _SLICE_SHARE * height
         self._clip(box)
         self._editor.said.emit("Page Up and Page Down move the slice. Shift+Z shows the whole cloud.")
@@ -116,17 +116,17 @@ class ClippingPanel(QWidget):
             self._clip(box)
 
     def _follow_up(self) -> None:
-        if not np.array_equal(self._plotted_up, self._editor.document.up):
+        if not np.array_equal(self._plotted_up, self._editor.space.up):
             self._draw_histograms()
 
     def _draw_histograms(self) -> None:
         if not self._plots or not self._editor.is_open:
             return
-        document, sample, bounds = self._editor.document, self._sample(), self._bounds()
-        self._plotted_up = document.up
+        space, sample, bounds = self._editor.space, self._sample(), self._bounds()
+        self._plotted_up = space.up
         for axis, (plot, band) in enumerate(zip(self._plots, self.ranges, strict=True)):
             counts, edges = np.histogram(self._plotted(axis, sample[:, axis]), 60)
-            is_height = document.floor is not None and axis == self._height_axis()[0]
+            is_height = space.floor is not None and axis == self._height_axis()[0]
             plot.setTitle("Height above the floor" if is_height else "XYZ"[axis], size="9pt")
             plot.clear()
             plot.plot(edges, np.sqrt(counts), stepMode="center", fillLevel=0, brush="#7d8995", pen=None)

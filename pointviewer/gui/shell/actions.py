@@ -39,6 +39,7 @@ class Actions(QObject):
         self._actions: dict[str, QAction] = {}
         self._groups: dict[str, QActionGroup] = {}
         self._handlers: dict[str, dict[str | None, _Handler]] = {}
+        self._tools: dict[str, str] = {}
         self._refresher = QTimer(self, singleShot=True)
         self._refresher.timeout.connect(self.refresh)
         for title, entries in MENUS.items():
@@ -60,6 +61,12 @@ class Actions(QObject):
 
     def choice(self, group: str) -> str:
         return self._groups[group].checkedAction().objectName().partition(":")[2]
+
+    def switch_tab(self, tab: str) -> None:
+        """Each tab keeps its own tool."""
+        self._tools[self.tab], self.tab = self.choice("tool"), tab
+        self[f"tool:{self._tools.get(tab, 'orbit')}"].setChecked(True)
+        self.refresh()
 
     def refresh_soon(self) -> None:
         self._refresher.start(0)

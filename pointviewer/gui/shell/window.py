@@ -147,9 +147,8 @@ class MainWindow(QMainWindow):
 
     def _switch_tab(self, place: int) -> None:
         self.annotate.pointer.interrupt()
-        self.commands.tab = self.tabs.tabText(place)
+        self.commands.switch_tab(self.tabs.tabText(place))
         self.summary.setVisible(self.commands.tab == ANNOTATE)
-        self.commands.refresh()
 
     def _switch_theme(self) -> None:
         theme.apply_theme(self.commands["light"].isChecked())

@@ -1,15 +1,17 @@
 """The Measure tool: a ruler between two clicks, and all about the point under the cursor."""
 
+from collections.abc import Callable
+
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.tools.viewed import Viewed
 from pointviewer.gui.viewport.pointer import Pointer, Tool
 from pointviewer.gui.viewport.scales import draw_caption, draw_segments
 from pointviewer.gui.viewport.scene import Pane
 from pointviewer.gui.viewport.view import Hit
-from pointviewer.labeling.measuring import Span, figure, point_facts
+from pointviewer.labeling.measuring import Span, figure
 
 _INK = QColor("#ffd43b")
 _MARGIN, _MAX_TEXT_PIXELS = 8, 220
@@ -20,8 +22,11 @@ class MeasureTool(Tool):
 
     cursor = Qt.CursorShape.CrossCursor
 
-    def __init__(self, editor: Editor, pointer: Pointer) -> None:
+    def __init__(
+        self, editor: Viewed, pointer: Pointer, facts_of: Callable[[Hit], list[tuple[str, str]]]
+    ) -> None:
         self._editor, self._pointer, self._viewport = editor, pointer, pointer.viewport
+        self._facts_of = facts_of
         self.span: Span | None = None
         self.facts: list[tuple[str, str]] = []
         self._is_open = False  # the span's end still follows the cursor
@@ -38,7 +43,7 @@ class MeasureTool(Tool):
         if (point := self._point_at(position, self._viewport.pick(position))) is None:
             return self._editor.said.emit("Click on a point.")
         start = self.span.start if self.span and self._is_open else point
-        self.span, self._is_open = Span(start, point, self._editor.document.up), not self._is_open
+        self.span, self._is_open = Span(start, point, self._editor.space.up), not self._is_open
         if not self._is_open:
             self._editor.said.emit("Distance " + ", ".join(self._words(self.span)))
         self._viewport.overlay.update()
@@ -78,7 +83,7 @@ class MeasureTool(Tool):
     def _hover(self, hit: Hit | None) -> None:
         if self._pointer.tool is not self:
             return
-        self.facts = point_facts(self._editor.document, hit.rank) if hit else []
+        self.facts = self._facts_of(hit) if hit else []
         position = self._pointer.position
         if self.span and self._is_open and position and (point := self._point_at(position, hit)) is not None:
             self.span = Span(self.span.start, point, self.span.up)

@@ -6,12 +6,12 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from pointviewer.gui.annotate.display import Display
-from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.tools.profile_bar import ProfileBar
+from pointviewer.gui.tools.viewed import Viewed
 from pointviewer.gui.viewport.pointer import CLICK_SLACK, Tool
 from pointviewer.gui.viewport.scales import draw_caption, draw_segments
 from pointviewer.gui.viewport.scene import Pane
+from pointviewer.gui.viewport.sections import SectionDisplay
 from pointviewer.labeling.measuring import round_length
 from pointviewer.selection.volumes import Section
 
@@ -28,14 +28,15 @@ class ProfileTool(Tool):
     cursor = Qt.CursorShape.CrossCursor
     follows_cursor = True
 
-    def __init__(self, editor: Editor, display: Display) -> None:
+    def __init__(self, editor: Viewed, display: SectionDisplay, tools: tuple[str, ...] = ()) -> None:
         self._editor, self._display, self._viewport = editor, display, display.viewport
         self._start: np.ndarray | None = None
         self._typed_width: float | None = None
-        self.bar = ProfileBar(editor.actions, self._viewport, self._set_width)
+        self.bar = ProfileBar(editor.actions, self._viewport, self._set_width, tools)
         editor.bind("profile_ahead", lambda: self._step(+1), self.missing)
         editor.bind("profile_back", lambda: self._step(-1), self.missing)
         editor.bind("close_profile", lambda: display.show_section(None), self.missing)
+        self._viewport.laid_out.connect(editor.actions.refresh_soon)
         display.folder_started.connect(self._forget_width)
         self._viewport.overlay.decorations.append(self._outline)
 
@@ -43,10 +44,10 @@ class ProfileTool(Tool):
         return None if self._display.section else "Draw a profile first (S)."
 
     def click(self, position: QPointF) -> None:
-        document, (pane, pixel) = self._editor.document, self._viewport.locate(position)
+        space, (pane, pixel) = self._editor.space, self._viewport.locate(position)
         if pane.section:
             return self._editor.said.emit(
-                "Draw a profile in the 3D view. To label in this one, choose a tool."
+                "Draw a profile in the 3D view. To work in this one, choose a tool."
             )
         hit = self._viewport.pick(position)
         level = pane.camera.pivot if self._start is None else self._start
@@ -58,7 +59,7 @@ class ProfileTool(Tool):
         if self._start is None:
             self._start = point
             return
-        section = Section(self._start, point, document.up, 0.0)
+        section = Section(self._start, point, space.up, 0.0)
         if section.length * pane.camera.pixels_per_unit(pane.width, pane.height) <= CLICK_SLACK:
             return self._editor.said.emit("Click the profile's other end, to the side of the first.")
         usual = max(_SPACINGS_WIDE * pane.items[0].spacing, section.length / _WIDTHS_LONG)
@@ -91,7 +92,7 @@ class ProfileTool(Tool):
     def _step(self, direction: int) -> None:
         section = self._display.section
         assert section
-        if section.has_points_beyond(self._editor.document.index, direction):
+        if section.has_points_beyond(self._editor.space.index, direction):
             self._display.show_section(section.stepped(direction))
         else:
             self._editor.said.emit("The profile is at the edge of the cloud.")

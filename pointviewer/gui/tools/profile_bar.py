@@ -15,9 +15,11 @@ from pointviewer.gui.viewport.view import PROFILE_GAP, Viewport
 class ProfileBar(QWidget):
     """Shows while the viewport has a profile."""
 
-    def __init__(self, actions: Actions, viewport: Viewport, set_width: Callable[[float], None]) -> None:
+    def __init__(
+        self, actions: Actions, viewport: Viewport, set_width: Callable[[float], None], tools: tuple[str, ...]
+    ) -> None:
         super().__init__(viewport)
-        self._actions, self._viewport, self._set_width = actions, viewport, set_width
+        self._actions, self._viewport, self._tools = actions, viewport, tools
         self.width_box = configured(
             LengthBox(decimals=4, minimum=1e-4, maximum=99_999),
             locale=QLocale.c(),
@@ -66,8 +68,7 @@ class ProfileBar(QWidget):
             self.width_box,
             button("profile_back", None),
             button("profile_ahead", None),
-            button("tool:above", "Above Line"),
-            button("tool:below", "Below Line"),
+            *(button(f"tool:{side}", f"{side.capitalize()} Line") for side in self._tools),
             handle,
             button("close_profile", None),
             stretch=handle,

@@ -13,6 +13,7 @@ from pointviewer.gui.tools.profile import ProfileTool
 from pointviewer.gui.tools.toolbox import Toolbox
 from pointviewer.gui.viewport.pointer import Pointer
 from pointviewer.gui.viewport.view import Hit
+from pointviewer.labeling.measuring import point_facts
 
 _LINES = ("above", "below")
 
@@ -22,7 +23,8 @@ class ViewingTools:
 
     def __init__(self, editor: Editor, display: Display, toolbox: Toolbox, pointer: Pointer) -> None:
         self._editor, self._framing, self._toolbox = editor, display.framing, toolbox
-        self.profile, self.measure = ProfileTool(editor, display), MeasureTool(editor, pointer)
+        self.profile = ProfileTool(editor, display, _LINES)
+        self.measure = MeasureTool(editor, pointer, lambda hit: point_facts(editor.document, hit.rank))
         level = Click(display.viewport, self._level)
         toolbox.tools |= {"profile": self.profile, "measure": self.measure, "level": level}
         astray = partial(editor.said.emit, "Draw the line in the profile, below the 3D view.")
