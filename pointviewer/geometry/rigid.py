@@ -58,3 +58,11 @@ def random_motion(random: "np.random.Generator", reach: float) -> np.ndarray:
     from scipy.spatial.transform import Rotation
 
     return compose(Rotation.from_quat(random.normal(size=4)).as_matrix(), random.uniform(-reach, reach, 3))
+
+
+def from_quaternions(quaternions: np.ndarray) -> np.ndarray:
+    """The rotations (..., 3, 3) of quaternions (..., 4) as w, x, y, z. One of no length turns nothing."""
+    from scipy.spatial.transform import Rotation
+
+    has_length = np.linalg.norm(quaternions, axis=-1, keepdims=True) > 0
+    return Rotation.from_quat(np.where(has_length, quaternions, [1, 0, 0, 0]), scalar_first=True).as_matrix()

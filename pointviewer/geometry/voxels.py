@@ -37,3 +37,9 @@ def central_rows(points: np.ndarray) -> np.ndarray:
     offsets = points - cell_means(points, cells)[cells]
     order = np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")
     return order[np.unique(cells[order], return_index=True)[1]]
+
+
+def shared_cells(first: np.ndarray, second: np.ndarray, size: float) -> float:
+    """Of the cells that either of two clouds (N, 3) occupies, the share that both do."""
+    cells = [np.unique(cell_keys(points, size)) for points in (first, second)]
+    return len(np.intersect1d(*cells, assume_unique=True)) / max(len(np.union1d(*cells)), 1)

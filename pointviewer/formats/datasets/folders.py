@@ -3,9 +3,11 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.companions import layout_folder
+from pointviewer.formats.datasets.drives import FRAME_FOLDERS, poses_file_of
 from pointviewer.formats.datasets.layouts import NUSCENES_SCANS, SYNSET, is_scene, is_scene_split
 from pointviewer.formats.refusals import naming
 from pointviewer.formats.registry import READ_SUFFIXES, format_of
@@ -19,6 +21,7 @@ _NOT_CLOUDS = re.compile(
 )
 # Extensions that other things than clouds have too.
 _SHARED_SUFFIXES = (".txt", ".csv", ".asc", ".npy", ".bin")
+_NUMBER = re.compile(r"(\d+)")
 
 
 def is_cloud(path: str | Path) -> bool:
@@ -38,30 +41,47 @@ def is_cloud(path: str | Path) -> bool:
         return isinstance(error.__cause__, OSError)
 
 
-def _natural_order(path: Path) -> list[list[str | int]]:
-    return [
-        [
-            int(piece) if index % 2 else piece
-            for index, piece in enumerate(re.split(r"(\d+)", part.casefold()))
+def _natural_order(name: str) -> tuple[list[str | int], str]:
+    pieces: list[Any] = _NUMBER.split(name.casefold())
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, name
+
+
+def _clouds_in(folder: Path) -> list[Path]:
+    """In natural order. A data set's folder is judged by the names alone, so that a long drive lists fast."""
+    trusted = READ_SUFFIXES if layout_folder(folder) else tuple({*READ_SUFFIXES} - {*_SHARED_SUFFIXES})
+    with os.scandir(folder) as entries:
+        names = [
+            entry.name
+            for entry in entries
+            if not entry.name.startswith(".")
+            and (
+                (
+                    entry.name.endswith(tuple(trusted))
+                    and entry.is_file()
+                    and not _NOT_CLOUDS.fullmatch(entry.name)
+                )
+                or is_cloud(entry.path)
+            )
         ]
-        for part in path.parts
-    ]
+    return [folder / name for name in sorted(names, key=_natural_order)]
 
 
-def _entries(folder: Path) -> list[Path]:
-    return [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+def _subfolders(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        return [Path(entry) for entry in entries if entry.is_dir() and not entry.name.startswith(".")]
 
 
 def _data_folders(folder: Path) -> list[Path]:
     """The folders, one or two levels down, in which data sets keep clouds."""
     found = [folder / NUSCENES_SCANS] if (folder / NUSCENES_SCANS).is_dir() else []
     found += [*folder.glob("sequences/[!.]*/velodyne"), *folder.glob("[0-9]*/velodyne")]
-    for child in _entries(folder):
-        if not (child.is_dir() and os.access(child, os.R_OK | os.X_OK)):
+    for child in _subfolders(folder):
+        if not os.access(child, os.R_OK | os.X_OK):
             continue
         if layout_folder(child):
-            found += [child, *(entry for entry in _entries(child) if entry.is_dir() and layout_folder(entry))]
-        elif is_scene_split(child):
+            found += [child, *filter(layout_folder, _subfolders(child))]
+        elif (child.name.lower() in FRAME_FOLDERS and poses_file_of(child)) or is_scene_split(child):
             found.append(child)
         elif (child / "points").is_dir() and layout_folder(child / "points"):
             found.append(child / "points")
@@ -76,7 +96,5 @@ def list_clouds(folder: str | Path) -> list[Path]:
     if is_scene(folder):
         return [folder]
     with naming(folder):
-        clouds = [
-            path for data in (folder, *_data_folders(folder)) for path in _entries(data) if is_cloud(path)
-        ]
-    return sorted(clouds, key=lambda path: (_natural_order(path.relative_to(folder)), path.name))
+        nested = sorted(_data_folders(folder), key=lambda data: [*map(_natural_order, data.parts)])
+        return [path for data in (folder, *nested) for path in _clouds_in(data)]

@@ -18,6 +18,7 @@ from pointviewer.formats.refusals import Refusal, check_count, excerpt
 from pointviewer.formats.remarks import remarks_among, with_remarks
 from pointviewer.formats.table import READING, Table, record_axes
 from pointviewer.formats.text.lines import LineReader
+from pointviewer.geometry.rigid import compose, from_quaternions
 from pointviewer.progress import Progress
 
 _NEW_HEADER = (
@@ -88,6 +89,17 @@ def has_label_field(path: Path) -> bool:
 def read_remarks(path: Path) -> list[str]:
     with path.open("rb") as stream:
         return remarks_among(_read_header(stream).lines, "#")
+
+
+def read_viewpoint(path: Path) -> np.ndarray:
+    """(4, 4), the sensor's pose."""
+    with path.open("rb") as stream:
+        lines = [line.split() for line in _read_header(stream).lines if line.upper().startswith("VIEWPOINT")]
+    try:
+        numbers = np.asarray_chkfinite(lines[0][1:] if lines else [0] * 7, float).reshape(7)
+    except ValueError as error:
+        raise Refusal("its VIEWPOINT is not the 7 numbers of a place and a quaternion") from error
+    return compose(from_quaternions(numbers[3:]), numbers[:3])
 
 
 def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table:
