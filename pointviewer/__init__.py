@@ -8,6 +8,7 @@ from pointviewer.errors import PointViewerError
 
 if TYPE_CHECKING:
     from pointviewer.alignment.pairs.pipeline import align
+    from pointviewer.alignment.sites.solver import align_many
     from pointviewer.project.scripts import read, write
     from pointviewer.segmentation.objects.finder import select_object
     from pointviewer.segmentation.parts.model import load_model
@@ -18,6 +19,7 @@ __all__ = [
     "PointCloud",
     "PointViewerError",
     "align",
+    "align_many",
     "find_ground",
     "load_model",
     "read",
@@ -28,6 +30,7 @@ __all__ = [
 
 _LOADED_ON_FIRST_USE = {
     "align": "pointviewer.alignment.pairs.pipeline",
+    "align_many": "pointviewer.alignment.sites.solver",
     "find_ground": "pointviewer.selection.ground.finder",
     "load_model": "pointviewer.segmentation.parts.model",
     "read": "pointviewer.project.scripts",

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pointviewer import formats
+from pointviewer.alignment.scale import SAMPLE_SIZE
 from pointviewer.alignment.units import lengths_per_unit, rescaled
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
@@ -16,6 +17,7 @@ from pointviewer.formats.safe_write import safe_write
 from pointviewer.geometry.meters import meters_per_unit, scaled
 from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.geometry.rigid import move
+from pointviewer.geometry.sampling import sample_rows
 from pointviewer.progress import Progress, in_chunks, silent
 
 # What a cloud without color looks like once merged with one that has it.
@@ -99,12 +101,12 @@ def _rotation_and_stretch(
     return left @ right, np.median(sizes) * source_factors / target_factors
 
 
-def merged(source: PointCloud, target: PointCloud, transform: np.ndarray) -> PointCloud:
+def merged(source: PointCloud, target: PointCloud, transform: np.ndarray | None = None) -> PointCloud:
     """The target's points, then the moved source's, whose objects are numbered on from the target's.
 
     What only one has is 0 in the other, or the value that its file gives for no data; color is gray.
     """
-    source = moved(source, transform, target)
+    source = source if transform is None else moved(source, transform, target)
     merger = Merger(target, source)
     fields = {merger.renamed.get(name, name): values for name, values in source.fields.items()}
     if (own := formats.normal_fields(source)) and (theirs := formats.normal_fields(target)):
@@ -138,6 +140,12 @@ def merged(source: PointCloud, target: PointCloud, transform: np.ndarray) -> Poi
     return both
 
 
+def outline(cloud: PointCloud, count: int = SAMPLE_SIZE) -> PointCloud:
+    """About `count` of the points, with the cloud's name and units, and nothing else that takes memory."""
+    source = cloud.source and replace(cloud.source, details=None, origins={})
+    return PointCloud(cloud.points[sample_rows(cloud.points, count)], source=source)
+
+
 def matrix_text(transform: np.ndarray) -> str:
     """Four rows of four numbers that read back exactly: at map coordinates every digit counts."""
     return "".join(
@@ -146,20 +154,24 @@ def matrix_text(transform: np.ndarray) -> str:
     )
 
 
-def read_matrix(path: Path) -> np.ndarray:
-    """A 4x4 as `save_matrix` writes it; its last row may be missing, and commas may part the numbers."""
+def read_numbers(path: Path) -> np.ndarray | None:
+    """All numbers of a text, parted by spaces, commas or brackets; None if it holds anything else."""
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         words = re.findall(r"[^\s,;\[\]]+", " ".join(line.partition("#")[0] for line in lines))
-        if len(words) not in (12, 16):
-            raise ValueError
-        return np.array([*words, 0, 0, 0, 1][:16], dtype=np.float64).reshape(4, 4)
+        return np.array(words, dtype=np.float64)
     except OSError as error:
         raise PointViewerError(f"{path}: cannot be read: {error.strerror}") from error
-    except ValueError as error:
-        raise PointViewerError(
-            f"{path}: is not a 4x4 matrix: four rows of four numbers, with decimal points"
-        ) from error
+    except ValueError:
+        return None
+
+
+def read_matrix(path: Path) -> np.ndarray:
+    """A 4x4 as `save_matrix` writes it; its last row may be missing, and commas may part the numbers."""
+    numbers = read_numbers(path)
+    if numbers is None or len(numbers) not in (12, 16):
+        raise PointViewerError(f"{path}: is not a 4x4 matrix: four rows of four numbers, with decimal points")
+    return np.append(numbers, (0, 0, 0, 1))[:16].reshape(4, 4)
 
 
 def save_matrix(path: str | Path, transform: np.ndarray) -> None:

@@ -93,6 +93,11 @@ class Surface:
     def scattered(self) -> bool:
         return bool(np.median(self.spreads[:, 0]) > SCATTERED)
 
+    def spread_rows(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """At most `count` of these rows of `detail`, spread by surface and not by points."""
+        crowding = np.bincount(self.owners[rows])[self.owners[rows]]
+        return np.sort(rows[np.argsort(np.random.default_rng(0).random(len(rows)) * crowding)[:count]])
+
     @property
     def to_file(self) -> np.ndarray:
         """(4, 4) from these coordinates to the file's."""

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec
 
 import numpy as np
@@ -55,6 +55,12 @@ def _readings(source: PointCloud, target: PointCloud) -> list[np.ndarray]:
         if south < other_north and other_south < north:
             factors[0, :2] = factors[1, :2]
     return [factors]
+
+
+def common_factors(clouds: Sequence[PointCloud]) -> np.ndarray:
+    """(N, 3) factors that take the clouds to the length unit of the first one that states any."""
+    reference = next((cloud for cloud in clouds if units_of(cloud)), clouds[0])
+    return np.array([_readings(cloud, reference)[0][0] for cloud in clouds])
 
 
 def as_they_lie(source: PointCloud, target: PointCloud) -> np.ndarray:

@@ -22,6 +22,8 @@ from pointviewer.cli.app import (
     tell,
     train,
 )
+from pointviewer.cli.sites import align_site
+from pointviewer.errors import PointViewerError
 from pointviewer.training.weights import refuse_unfinished_run
 
 if TYPE_CHECKING:
@@ -51,14 +53,19 @@ ScenesArgument = Annotated[list[Path], typer.Argument(help="Folders of cloud_bin
 
 @app.command("align")
 def align_command(
-    source: Annotated[Path, typer.Argument(help="The cloud to move.")],
-    target: Annotated[Path, typer.Argument(help="The cloud that stays.")],
+    source: Annotated[
+        Path, typer.Argument(help="The cloud to move; or a folder of scans, or one E57 or PTX.")
+    ],
+    target: Annotated[Path | None, typer.Argument(help="The cloud that stays.")] = None,
     out: Annotated[
         Path | None,
-        typer.Option(help="Save the 4x4 as text (.txt), or the moved source in a cloud format such as .ply."),
+        typer.Option(
+            help="Save the 4x4 as text (.txt), or the moved source in a cloud format such as .ply. "
+            "Of many scans: the poses (.txt), one merged cloud, or the moved scans in a folder."
+        ),
     ] = None,
     start: Annotated[
-        Path | None, typer.Option(metavar="MATRIX", help="A 4x4 as text: only refine this pose.")
+        Path | None, typer.Option(metavar="MATRIX", help="A 4x4 as text, or one for each scan: only refine.")
     ] = None,
     scale: Annotated[bool, typer.Option("--scale", help="Also find the source's scale.")] = False,
     level: Annotated[bool, typer.Option("--level", help="Turn about z only.")] = False,
@@ -75,7 +82,17 @@ def align_command(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Print the 4x4 that maps SOURCE into TARGET. Exits with 1 unless the verdict is "aligned"."""
+    """Print the 4x4 that maps SOURCE into TARGET, or the poses that bring a folder's scans into one frame.
+
+    Exits with 1 unless the verdict is "aligned", or all scans are joined.
+    """
+    if target is None:
+        if scale or show or logdir:
+            raise PointViewerError(f"{source}: --scale, --show and --logdir need a SOURCE and a TARGET")
+        settings = {"descriptor": descriptor.value, "model": model, "voxel_size": voxel_size, "level": level}
+        settings |= {"radius": radius, "num_points": num_points, "device": device.value}
+        raise typer.Exit(align_site(source, out, start, force, as_json, settings))
+
     from pointviewer import formats
     from pointviewer.alignment import apply
     from pointviewer.alignment.pairs.pipeline import align

@@ -37,3 +37,17 @@ def write_scene(folder, source, target, truth):
     rows = "\n".join("\t".join(map(str, row)) for row in truth)
     (folder / "gt.log").write_text(f"0\t1\t2\n{rows}\n")
     return folder
+
+
+def room_views(count=4):
+    """Overlapping parts of the sample room, each in a pose of its own, and the poses that put them back."""
+    source, target = room_pair()
+    points = np.vstack([move(source.points, room_truth()), target.points])
+    random, (x, y, _) = np.random.default_rng(0), (points - np.median(points, axis=0)).T
+    clouds, truths = [], []
+    for number in range(count):
+        facing = np.cos(np.arctan2(y, x) - 2 * np.pi * number / count)
+        seen = (facing > -0.45) & (random.random(len(points)) < 30_000 / len(points))
+        truths.append(motion(number))
+        clouds.append(pv.PointCloud(move(points[seen], np.linalg.inv(truths[-1]))))
+    return clouds, truths

@@ -1,8 +1,9 @@
 """The three ways to describe keypoints and match them, behind one interface. torch loads on first use."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -15,33 +16,53 @@ if TYPE_CHECKING:
     import torch
 
 
-class Descriptor(Protocol):
-    """Describes the keypoints of two surfaces, and pairs those that look alike."""
+Describe = Callable[[Surface, Progress], Features]
+T = TypeVar("T")
+
+
+class Descriptor(ABC):
+    """Describes the keypoints of surfaces, and pairs those that look alike."""
 
     name: str
     # Of a patch: its radius in the surface's voxels, and its most points.
     radius: float
     num_points: int
 
-    def match(self, source: Surface, target: Surface, progress: Progress) -> Matches: ...
+    def match(self, source: Surface, target: Surface, progress: Progress) -> Matches:
+        def match_by(describe: Describe) -> Matches:
+            sides = (
+                describe(source, portion(progress, 0, 0.45)),
+                describe(target, portion(progress, 0.45, 0.9)),
+            )
+            return match(*sides, portion(progress, 0.9, 1))
+
+        return self._run(match_by, source.colors is not None and target.colors is not None, source.cloud.name)
+
+    def describe(self, surface: Surface, use_color: bool, progress: Progress) -> Features:
+        """To be kept, and so in the CPU's memory."""
+        return self._run(lambda describe: describe(surface, progress).on_cpu(), use_color, surface.cloud.name)
+
+    @abstractmethod
+    def _run(self, work: Callable[[Describe], T], use_color: bool, subject: str) -> T:
+        """Calls `work` with the function that describes a surface; again, if a GPU fails in it."""
 
 
-class Fpfh:
+class Fpfh(Descriptor):
     """Histograms of the angles between normals; nothing is learned."""
 
     def __init__(self, radius: float | None = None, num_points: int | None = None) -> None:
         self.name, self.radius, self.num_points = "fpfh", radius or 5.0, num_points or 100
 
-    def match(self, source: Surface, target: Surface, progress: Progress) -> Matches:
+    def _run(self, work: Callable[[Describe], T], use_color: bool, subject: str) -> T:
         def describe(surface: Surface, progress: Progress) -> Features:
             return Features.at_keypoints(
                 surface, fpfh.histograms(surface, self.radius, self.num_points, progress)
             )
 
-        return _match(describe, source, target, progress)
+        return work(describe)
 
 
-class Learned:
+class Learned(Descriptor):
     """The bundled encoder, or another that `train descriptor` wrote."""
 
     def __init__(self, model: Path | None, device: str, radius: float | None, num_points: int | None) -> None:
@@ -52,14 +73,12 @@ class Learned:
         self.radius, self.num_points = radius or PATCH_RADIUS, num_points or PATCH_POINTS
         self._model, self._device = model, Device(device)
 
-    def match(self, source: Surface, target: Surface, progress: Progress) -> Matches:
+    def _run(self, work: Callable[[Describe], T], use_color: bool, subject: str) -> T:
         import torch
 
         from pointviewer.alignment.descriptors import encoder
 
-        use_color = source.colors is not None and target.colors is not None
-
-        def match_on(device: "torch.device") -> Matches:
+        def work_on(device: "torch.device") -> T:
             network = encoder.load_encoder(self._model, device) if self._model else encoder.bundled(device)
 
             @torch.inference_mode()
@@ -67,12 +86,12 @@ class Learned:
                 vectors = network(surface, use_color, self.radius, self.num_points, progress)
                 return Features.at_keypoints(surface, vectors.numpy() if vectors.is_cpu else vectors)
 
-            return _match(describe, source, target, progress)
+            return work(describe)
 
-        return self._device.run(match_on, source.cloud.name)
+        return self._device.run(work_on, subject)
 
 
-class Checkpoint:
+class Checkpoint(Descriptor):
     """A folder in the LCD authors' layout."""
 
     # In the surface's voxels. It makes the inlier distance 0.075 at LCD's voxel size of 0.1.
@@ -86,10 +105,10 @@ class Checkpoint:
         self.radius = radius or self.keypoint_spacing * lcd.RADIUS / lcd.VOXEL_SIZE
         self.num_points, self._folder, self._device = num_points or lcd.NUM_POINTS, folder, Device(device)
 
-    def match(self, source: Surface, target: Surface, progress: Progress) -> Matches:
+    def _run(self, work: Callable[[Describe], T], use_color: bool, subject: str) -> T:
         from pointviewer.alignment.descriptors import lcd
 
-        def match_on(device: "torch.device") -> Matches:
+        def work_on(device: "torch.device") -> T:
             encoder = lcd.load_checkpoint(self._folder, device)
 
             def describe(surface: Surface, progress: Progress) -> Features:
@@ -100,13 +119,6 @@ class Checkpoint:
                 kept = np.isfinite(distances)
                 return Features(points[kept], surface.normals[nearest[kept]], vectors[kept])
 
-            return _match(describe, source, target, progress)
+            return work(describe)
 
-        return self._device.run(match_on, source.cloud.name)
-
-
-def _match(
-    describe: Callable[[Surface, Progress], Features], source: Surface, target: Surface, progress: Progress
-) -> Matches:
-    features = describe(source, portion(progress, 0, 0.45)), describe(target, portion(progress, 0.45, 0.9))
-    return match(*features, portion(progress, 0.9, 1))
+        return self._device.run(work_on, subject)

@@ -26,6 +26,10 @@ class Features:
     def at_keypoints(cls, surface: Surface, vectors: Any) -> "Features":
         return cls(surface.points[surface.keypoints], surface.normals[surface.keypoints], vectors)
 
+    def on_cpu(self) -> "Features":
+        is_array = isinstance(self.vectors, np.ndarray)
+        return self if is_array else Features(self.points, self.normals, self.vectors.numpy(force=True))
+
 
 @dataclass
 class Matches:

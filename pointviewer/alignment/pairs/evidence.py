@@ -82,6 +82,25 @@ def weigh(
     )
 
 
+def pooled(pairs: list[Evidence]) -> Evidence:
+    """Of several pairs of scans that one pose brings together."""
+    sight, sights = None, [pair.sight for pair in pairs if pair.sight]
+    if sights:
+        # What a distant scanner cannot confirm does not count against what a near one does.
+        best = max(sights, key=lambda own: (own.stations, own.confirmed / own.probes))
+        confirmed, seen_through = np.sum([own[:2] for own in sights], axis=0).tolist()
+        probes = round(best.probes * (confirmed + 1) / (best.confirmed + 1))
+        sight = Sight(confirmed, seen_through, probes, best.stations)
+    supports = [pair.support for pair in pairs if pair.support is not None]
+    return Evidence(
+        max(pair.overlap for pair in pairs),
+        all(pair.scattered for pair in pairs),
+        Contact(*np.sum([pair.contact for pair in pairs], axis=0).tolist()),
+        sum(supports) if supports else None,
+        sight,
+    )
+
+
 def _sight(source: Surface, target: Surface, pose: np.ndarray) -> Sight | None:
     looks = []
     for mover, fixed, motion in ((source, target, pose), (target, source, np.linalg.inv(pose))):

@@ -71,9 +71,7 @@ class Patches:
         voxels = np.flatnonzero(np.isfinite(distances))
         # The two faces of a thin wall are not one surface.
         voxels = voxels[facing_cosines(source, voxels, target, partners[voxels], pose) > 0]
-        rows = np.flatnonzero(np.isin(source.owners, voxels))
-        crowding = np.bincount(source.owners[rows])[source.owners[rows]]
-        rows = np.sort(rows[np.argsort(np.random.default_rng(0).random(len(rows)) * crowding)[:count]])
+        rows = source.spread_rows(np.flatnonzero(np.isin(source.owners, voxels)), count)
         self._target, self._places = target, source.detail[rows]
         self._voxel_normals = source.normals[source.owners[rows]]
         self._centers, self._scatter = _moments(source, self._places)

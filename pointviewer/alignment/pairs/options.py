@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pointviewer.alignment.descriptors import Checkpoint, Descriptor, Fpfh, Learned
-from pointviewer.alignment.pairs.icp import RIGID, Freedom
+from pointviewer.alignment.pairs.icp import Freedom
 from pointviewer.alignment.pairs.search import leveled
 from pointviewer.alignment.result import Settings
 from pointviewer.alignment.scale import measure_extent, shared_voxel
@@ -92,9 +92,9 @@ class Options:
         return Settings(size, describer.radius * voxel, describer.num_points, INLIER_DISTANCE * voxel)
 
 
-def check_transform(transform: np.ndarray, source: PointCloud, freedom: Freedom = RIGID) -> np.ndarray:
+def check_transform(transform: np.ndarray, name: str, center: np.ndarray, freedom: Freedom) -> np.ndarray:
     """The transform, with the rounding of a saved matrix taken out of its rotation, and its tilt if level."""
-    problem = PointViewerError(f"{source.name}: the starting pose is not a 4x4 of a rotation and a shift")
+    problem = PointViewerError(f"{name}: the starting pose is not a 4x4 of a rotation and a shift")
     try:
         transform = np.array(transform, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -114,7 +114,7 @@ def check_transform(transform: np.ndarray, source: PointCloud, freedom: Freedom 
     linear = leveled(transform)[:3, :3] if freedom.level else left @ right
     linear = linear * (factor if freedom.scale else 1)
     # About the cloud itself: at map coordinates, a correction about the origin would carry it away.
-    return compose(linear, transform[:3, 3] + (transform[:3, :3] - linear) @ measure_extent(source).center)
+    return compose(linear, transform[:3, 3] + (transform[:3, :3] - linear) @ center)
 
 
 def check_pairs(

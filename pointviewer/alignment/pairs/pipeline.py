@@ -148,7 +148,7 @@ def _from_guess(
     progress: Progress,
 ) -> Alignment:
     started = time.perf_counter()
-    transform = check_transform(transform, source, freedom)
+    transform = check_transform(transform, source.name, measure_extent(source).center, freedom)
     factor = scale_of(transform) if freedom.scale else 1
     surfaces = Options(voxel_size=voxel_size).prepare(source, target, portion(progress, 0, 0.5), factor)
     picked = (pairs - [surface.center for surface in surfaces]) / [[surface.voxel] for surface in surfaces]

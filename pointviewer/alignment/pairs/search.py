@@ -12,7 +12,7 @@ from pointviewer.alignment.pairs.ransac import SAME_POSE, propose_poses
 from pointviewer.alignment.pairs.verdict import TRUSTED, holds_its_place, judge, log_odds
 from pointviewer.alignment.result import Verdict
 from pointviewer.alignment.surface import Surface
-from pointviewer.geometry.rigid import compose, separation, turn_degrees
+from pointviewer.geometry.rigid import compose, scale_of, separation, turn_degrees
 from pointviewer.geometry.sampling import evenly
 from pointviewer.progress import Progress, silent
 
@@ -55,7 +55,7 @@ class Search:
         progress("Sampling poses", 0)
         starts = self._allowed(propose_poses(self.matches))
         reaches = icp.RESIZING if self.freedom.scale else icp.FROM_MATCHES
-        found = [self._fit(compose(np.eye(3), self.before[:3, 3]), reaches)]
+        found = [self.fit(compose(self.before[:3, :3] / scale_of(self.before), self.before[:3, 3]), reaches)]
         for index, start in enumerate(starts):
             progress("Verifying poses", 0.3 + 0.4 * index / len(starts))
             pose = icp.fit_keypoints(self.source, self.target, start, reaches, self.freedom)
@@ -64,15 +64,19 @@ class Search:
         return self._given_first(found[0], self._with_repeats(self._ranked(found), progress))
 
     def from_guess(self, progress: Progress = silent) -> list[Candidate]:
-        """The best pose near the guess, and then its rivals. A long reach can rescue a guess, or spoil it."""
+        """The best pose near the guess, and then its rivals."""
+        ranked = self.near_guess(progress)
+        return self._distinct([ranked[0], *self._with_repeats(ranked, progress)])
+
+    def near_guess(self, progress: Progress = silent) -> list[Candidate]:
+        """Fits from the guess, best first. A long reach can rescue a guess, or spoil it."""
         found: list[Candidate] = []
         for index, reach in enumerate(GUESS_REACHES):
             progress("Refining", 0.7 * index / len(GUESS_REACHES))
-            found.append(self._fit(self.before, (*np.geomspace(reach, 2, 10 + 2 * reach), *icp.FROM_MATCHES)))
+            found.append(self.fit(self.before, (*np.geomspace(reach, 2, 10 + 2 * reach), *icp.FROM_MATCHES)))
         # Only a pose that can be trusted is worth a long way.
         near = [fit for fit in found if self._travel(fit) < NEARBY or log_odds(fit.evidence) > TRUSTED]
-        ranked = self._given_first(found[0], self._ranked(near or [self.weighed(self.before, self.before)]))
-        return self._distinct([ranked[0], *self._with_repeats(ranked, progress)])
+        return self._given_first(found[0], self._ranked(near or [self.weighed(self.before, self.before)]))
 
     def weighed(self, start: np.ndarray, pose: np.ndarray) -> Candidate:
         return Candidate(start, pose, weigh(self.source, self.target, pose, self.matches, self.freedom))
@@ -106,10 +110,10 @@ class Search:
         for index, start in enumerate(self._allowed(starts)):
             progress("Looking for rival poses", 0.7 + 0.3 * index / len(starts))
             if all(self.apart(start, known.pose) > 1 for known in ranked):
-                found.append(self._fit(start, icp.FROM_MATCHES))
+                found.append(self.fit(start, icp.FROM_MATCHES))
         return self._ranked(found)
 
-    def _fit(self, start: np.ndarray, reaches: tuple[float, ...]) -> Candidate:
+    def fit(self, start: np.ndarray, reaches: tuple[float, ...]) -> Candidate:
         return self.weighed(start, icp.fit_keypoints(self.source, self.target, start, reaches, self.freedom))
 
     def _allowed(self, poses: list[np.ndarray]) -> list[np.ndarray]:
