@@ -22,7 +22,7 @@ def align_site(
 
     with progress_bar() as progress:
         scans = list_scans(source, out, force, progress)
-        poses = start and files.read_poses(start, len(scans))
+        poses = files.read_poses(start, len(scans)) if start else None
         site = align_many(scans, start=poses, progress=progress, **settings)
         notes = save_site(out, scans, site, force, progress) if out else []
     return report_site(site, notes, as_json)

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from alignment.scans import error, motion, room_views, transformed
 
 import pointviewer as pv
-from alignment.scans import error, motion, room_views, transformed
 from pointviewer.alignment.sites.solver import SiteSolver
 from pointviewer.errors import Canceled
 from pointviewer.geometry.rigid import compose

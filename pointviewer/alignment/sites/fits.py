@@ -39,7 +39,7 @@ class Fits:
     def search(self, pair: Pair, features: dict[int, Features], placed: np.ndarray) -> None:
         """From the scans' matches, and from where they were `placed`."""
         if pair not in self.searched:
-            matches = match(*(features[scan] for scan in pair))
+            matches = match(features[pair[0]], features[pair[1]])
             self.searched[pair] = self.searcher(
                 pair, matches=matches, guess=between(placed, pair)
             ).from_matches()

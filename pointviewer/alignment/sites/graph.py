@@ -46,7 +46,7 @@ def information_of(points: np.ndarray, normals: np.ndarray | None, weights: np.n
         rows = np.hstack([np.cross(points, directions), np.broadcast_to(directions, points.shape)])
         return (rows.T * shares) @ rows
 
-    pinned = sum(along(axis) for axis in np.eye(3))
+    pinned = np.sum([along(axis) for axis in np.eye(3)], axis=0)
     return pinned / 3 if normals is None else along(normals) + SIDEWAYS * pinned
 
 
@@ -89,7 +89,9 @@ def triangles(edges: Sequence[Edge], tolerance: float) -> list[int]:
 
     def closed(edge: Edge) -> int:
         thirds = into[edge.source].keys() & into[edge.target].keys()
-        ways = np.reshape([into[third][edge.target] @ into[edge.source][third] for third in thirds], (-1, 4, 4))
+        ways = np.reshape(
+            [into[third][edge.target] @ into[edge.source][third] for third in thirds], (-1, 4, 4)
+        )
         return int(np.sum(separation(ways @ np.linalg.inv(edge.pose), np.eye(4), edge.points) < tolerance))
 
     return list(map(closed, edges))

@@ -4,8 +4,6 @@ import itertools
 from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
-
 from pointviewer.alignment.pairs.evidence import Evidence, pooled
 from pointviewer.alignment.pairs.ransac import SAME_POSE
 from pointviewer.alignment.pairs.search import Candidate
@@ -86,7 +84,7 @@ class Joiner:
         return False
 
     def _distinct(self, ways: list[tuple[Pair, Candidate]]) -> list[tuple[Pair, Candidate]]:
-        distinct = []
+        distinct: list[tuple[Pair, Candidate]] = []
         while ways and len(distinct) <= RIVALS:
             distinct.append(ways[0])
             poses = self.groups.joined_poses(*ways[0][0], ways[0][1].pose)

@@ -100,7 +100,8 @@ class Scans:
                 self._set_aside(number, cloud, refusal)
         nothing, no_rows = np.empty((0, 3)), np.empty(0, int)
         center = np.zeros(3) if extent is None else extent.center
-        return Surface(PointCloud(nothing), center, self.voxel, *[nothing] * 3, None, nothing, no_rows)
+        cloud = PointCloud(nothing)
+        return Surface(cloud, center, self.voxel, nothing, nothing, nothing, None, nothing, no_rows)
 
     def _set_aside(self, number: int, cloud: PointCloud, refusal: PointViewerError) -> None:
         self.problems[number] = self.names[number] + str(refusal).removeprefix(cloud.name)

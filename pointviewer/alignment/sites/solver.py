@@ -160,7 +160,9 @@ class SiteSolver:
         held = [link for link in links if link.state != "cut" and (link.verified or link.by_user)]
         mended = {link.target if link.source in fixed else link.source for link in held if link.by_user}
         loops = dict(zip(held, triangles([edges[link] for link in held], SAME_POSE), strict=True))
-        held.sort(key=lambda link: (bool(link.pair & mended), not link.by_user, -loops[link], -link.confidence))
+        held.sort(
+            key=lambda link: (bool(link.pair & mended), not link.by_user, -loops[link], -link.confidence)
+        )
         for link in held:
             groups.join(link.source, link.target, edges[link].pose)
         for _ in range(2):
@@ -237,7 +239,7 @@ class SiteSolver:
             as_it_lies = rescaled(np.eye(4), 1 / scans.factors[number], 1 / scans.factors[0])
             poses[number] = as_it_lies if start is None else start[number]
         anchors = list(dict.fromkeys(groups.anchors.tolist()))
-        numbers = [anchors.index(anchor) for anchor in groups.anchors]
+        numbers = [anchors.index(anchor) for anchor in groups.anchors.tolist()]
         return Site(poses, numbers, links, list(scans.names), scans.voxel, dict(scans.problems))
 
     def _check_numbers(self, numbers: Sequence[int]) -> None:
