@@ -97,7 +97,7 @@ def align_command(
     from pointviewer.alignment import apply
     from pointviewer.alignment.pairs.pipeline import align
     from pointviewer.formats.safe_write import make_folder
-    from pointviewer.project.export import share_classes
+    from pointviewer.project.copied_classes import keeping_classes
     from pointviewer.project.scripts import read, write
 
     saves_cloud = out is not None and out.suffix.lower() in set(formats.READ_SUFFIXES) - {".txt"}
@@ -126,7 +126,9 @@ def align_command(
         for replaced in formats.files_replaced(out, moved):
             refuse_overwrite(replaced, force)
         classes = open_project(source).class_file(clouds[0]).classes
-        for note in share_classes(out, moved, classes, if_misread=True) + write(out, moved):
+        with keeping_classes(out, moved, classes, alone=True) as notes:
+            notes += write(out, moved)
+        for note in notes:
             tell(note)
     elif out is not None:
         apply.save_matrix(out, result.transform)

@@ -92,7 +92,8 @@ def holds_objects_of(points: np.ndarray, ids: np.ndarray, labels: np.ndarray) ->
 def _note_paths(path: Path, points: np.ndarray, labels: np.ndarray) -> list[Path]:
     """Named after the content, so that one is found for a renamed file and, by this user, for a copy."""
     sample = np.append(labels[:: len(labels) // 4096 + 1], labels.sum(dtype=np.int64)).astype(np.int64)
-    name = hashlib.sha256(points[:8].astype(np.float32).tobytes() + sample.tobytes()).hexdigest()[:32]
+    with np.errstate(over="ignore"):
+        name = hashlib.sha256(points[:8].astype(np.float32).tobytes() + sample.tobytes()).hexdigest()[:32]
     return [place_of(path.parent).side_folder / "columns" / name, user_folder("columns") / name]
 
 

@@ -26,10 +26,14 @@ def usual_up(index: PointIndex) -> np.ndarray:
     """(3,): +Y for what looks like a shape, -Y for a depth camera's scan, and else +Z."""
     if looks_like_shape(index):
         return axis_vector("+y")
-    low, high = index.bounds() + index.origin
-    x, y, z = (index.positions[index.sample_ranks(2000)] + index.origin).T
-    in_the_cameras_cone = 0 < 1.5 * low[2] < high[2] and np.mean(np.hypot(x, y) < 1.5 * z) > 0.95
-    return axis_vector("-y" if in_the_cameras_cone else "+z")
+    return scan_up(index.positions[index.sample_ranks(2000)] + index.origin)
+
+
+def scan_up(points: np.ndarray) -> np.ndarray:
+    """(3,): -Y if these (N, 3) points lie in the cone that a depth camera sees, and else +Z."""
+    x, y, z = points.T
+    in_the_cone = len(z) and 0 < 1.5 * z.min() < z.max() and np.mean(np.hypot(x, y) < 1.5 * z) > 0.95
+    return axis_vector("-y" if in_the_cone else "+z")
 
 
 def level_frame(up: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -21,11 +22,31 @@ _LAS, _NEXT = "las", "next_value"
 
 
 def variant_of(cloud: PointCloud, saved_as: Path | None = None) -> str:
-    """Names labels that may mean something else than the folder's others: by LAS, or by their field."""
-    path, key = saved_as or (cloud.source.path if cloud.source else Path()), label_key(cloud)
-    if key and cloud.source and cloud.source.path.suffix.lower() == path.suffix.lower():
-        return re.sub(r"\W", "_", key)[:80]
-    return _LAS if (formats.is_las(path) if saved_as else has_asprs_field(cloud)) else ""
+    """Names labels that may mean something else than the folder's others: by their file, field, or LAS."""
+    if not saved_as and cloud.source and own_classes_path(cloud, cloud.source.path).exists():
+        return _own_variant(cloud, cloud.source.path)
+    is_las = formats.is_las(saved_as) if saved_as else has_asprs_field(cloud)
+    return _field_variant(cloud, saved_as) or (_LAS if is_las else "")
+
+
+def own_classes_path(cloud: PointCloud, path: Path) -> Path:
+    """Of the class set that speaks for this cloud's labels in the file at `path`, and for no others."""
+    return classes_path(path.parent).with_name(_file_name(_own_variant(cloud, path)))
+
+
+def _field_variant(cloud: PointCloud, saved_as: Path | None) -> str:
+    keeps_field = (
+        cloud.source and cloud.source.path.suffix.lower() == (saved_as or cloud.source.path).suffix.lower()
+    )
+    return re.sub(r"\W", "_", label_key(cloud))[:80] if keeps_field else ""
+
+
+def _own_variant(cloud: PointCloud, path: Path) -> str:
+    """It has a dot, which a field's has not."""
+    folders = path.parent.absolute().relative_to(place_of(path.parent).root).parts
+    name = ".".join(filter(None, [*folders, path.name, _field_variant(cloud, path)]))
+    encoded = name.encode(errors="replace")
+    return name if "." in name and len(encoded) < 200 else f"{name[:40]}.{zlib.crc32(encoded):08x}"
 
 
 def find_classes(folder: Path, dataset: Path | None = None, variant: str = "") -> Path:

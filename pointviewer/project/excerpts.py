@@ -67,7 +67,8 @@ class Excerpt:
                 raise PointViewerError(
                     f"{replaced}: would be replaced by a part of itself; choose another name"
                 )
-        rows = self.rows_of(scan, progress)
+        # A whole copy's other fields find their records by digest; a part's have new digests.
+        rows, provenance = self.rows_of(scan, progress), scan.other_provenance() | provenance
         return subset(whole, rows), {
             key: Provenance(known.authors[rows], known.finished) for key, known in provenance.items()
         }

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +11,17 @@ from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.companions import KITTI_LABEL, SEG
-from pointviewer.formats.safe_write import make_folder
 from pointviewer.progress import Progress, for_files, portion, silent
 from pointviewer.project.change import CLASSES, OBJECTS
-from pointviewer.project.class_file import find_classes, load_classes, save_classes, variant_of
 from pointviewer.project.classes import ClassSet
+from pointviewer.project.copied_classes import keeping_classes
 from pointviewer.project.excerpts import Excerpt
-from pointviewer.project.files import label_key, may_have_labels, write_cloud
-from pointviewer.project.presets import ASPRS
+from pointviewer.project.files import label_key, write_cloud
 from pointviewer.project.project import Project
-from pointviewer.project.provenance import Provenance
+from pointviewer.project.provenance import Author, Provenance, Status
 from pointviewer.project.records import OBJECT_KEY
 from pointviewer.project.scan import Scan
-from pointviewer.project.side_folder import classes_path, locked
+from pointviewer.project.side_folder import classes_path
 
 LABEL_SUFFIXES = (SEG, KITTI_LABEL)
 
@@ -74,13 +73,11 @@ def export_files(
             )
             for replaced in formats.files_replaced(target, cloud):
                 check_replaced(replaced)
-            notes = scan.notes + share_classes(target, cloud, scan.classes, if_misread=not with_classes)
-            yield (
-                len(cloud),
-                notes + write_cloud(target, cloud, provenance, drop_fields, portion(of_file, 0.5, 1)),
-            )
+            with keeping_classes(target, cloud, scan.classes, alone=not with_classes) as notes:
+                notes += write_cloud(target, cloud, provenance, drop_fields, portion(of_file, 0.5, 1))
+            yield len(cloud), scan.notes + notes
         except PointViewerError as refusal:
-            yield refusal
+            yield copy(refusal)  # without its traceback, which holds the cloud
 
 
 def export(
@@ -93,7 +90,8 @@ def export(
 ) -> list[str]:
     """A file that is replaced goes to the backups first. Returns notes for the user."""
     formats.keep_backup(path)
-    return share_classes(path, cloud, classes) + write_cloud(path, cloud, provenance, drop_fields, progress)
+    with keeping_classes(path, cloud, classes) as notes:
+        return notes + write_cloud(path, cloud, provenance, drop_fields, progress)
 
 
 def save_as(
@@ -119,44 +117,11 @@ def merged_provenance(scans: list[Scan], merged: PointCloud) -> dict[str, Proven
             np.concatenate([own.authors for own in channels]), all(own.finished for own in channels)
         )
 
-    return {label_key(merged): joined(CLASSES), OBJECT_KEY: joined(OBJECTS)}
-
-
-def share_classes(path: Path, cloud: PointCloud, classes: ClassSet, if_misread: bool = False) -> list[str]:
-    """Gives the copy of `cloud` at `path` these classes, as far as they contradict none of its folder's.
-
-    With `if_misread`, only where its labels would else be taken for other classes, or for none.
-    """
-    folder, named, variant = path.parent, classes.named(), variant_of(cloud, path)
-    implied = ASPRS if formats.is_las(path) and variant == "las" else ClassSet()
-    if cloud.labels is None or named == (load_classes(folder, variant=variant) or implied).named():
-        return []
-    if if_misread and (named in (ClassSet(), ASPRS) or not _contradicts(implied, named)):
-        return []
-    make_folder(folder)
-    with locked(folder):
-        there = load_classes(folder, variant=variant)
-        if there and _contradicts(there, named):
-            return [f"{find_classes(folder, variant=variant)} says otherwise, so its names and colors apply."]
-        is_las = variant == "las"
-        alike = (other for other in formats.list_clouds(folder) if formats.is_las(other) == is_las)
-        if (
-            not there
-            and _contradicts(implied, named)
-            and any(other != path and may_have_labels(other) for other in alike)
-        ):
-            meaning = "ASPRS classes" if is_las else "plain values"
-            return [
-                f"The labels of {path.name} will read as {meaning}, like those of the folder's other files."
-            ]
-        save_classes(
-            folder,
-            there.with_class(*named.without(*there.named().values).classes) if there else named,
-            variant,
-        )
-    return []
-
-
-def _contradicts(known: ClassSet, new: ClassSet) -> bool:
-    renamed = any(known.named().by_value.get(entry.value, entry).name != entry.name for entry in new.classes)
-    return renamed or {*known.unlabeled} != {*new.unlabeled}
+    known = [scan.other_provenance() for scan in scans]
+    others = {
+        name: Provenance.all_by(Author.UNKNOWN, len(merged))
+        for own in known
+        for name, provenance in own.items()
+        if provenance.status == Status.PRELABELED
+    }
+    return others | {label_key(merged): joined(CLASSES), OBJECT_KEY: joined(OBJECTS)}

@@ -56,11 +56,15 @@ def write_cloud(
     progress: Progress = silent,
     follows_copies: bool = True,
 ) -> list[str]:
-    """`provenance` has an entry for the labels, under their `label_key`, and one for any object ids."""
+    """`provenance` has an entry for the labels, under their `label_key`, one for any object ids, and
+    may have more for other fields.
+    """
     path = in_layout(path)
     source, kept, file_format = cloud.source, {}, format_of(path, writing=True)
     shape = shape_digest(cloud.points)
     same_format = source is not None and source.format == file_format.name
+    for name in (provenance.keys() & cloud.fields.keys()) - {label_key(cloud)}:
+        kept[name] = Record.of(np.nan_to_num(cloud.fields[name]).astype(np.int64), shape, provenance[name])
     for key, values in label_arrays(cloud).items():
         record = Record.of(values, shape, provenance[key], follows_copies)
         kept[key if same_format or key == OBJECT_KEY else USUAL_KEY] = record

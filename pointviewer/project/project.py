@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -198,7 +199,7 @@ class Project:
                 scan = self.current(path, lambda stage, _: of_file(stage, 0))  # noqa: B023
                 self._store(Change(name, [*describe(scan, of_file)]), scan, step)
             except PointViewerError as refusal:
-                refusals.append(refusal)
+                refusals.append(copy(refusal))  # without its traceback, which holds the cloud
             finally:
                 if step.parts and step not in self.history.undoable:
                     self.history.add(step)

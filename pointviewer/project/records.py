@@ -41,6 +41,8 @@ class Record:
     sample: np.ndarray  # every `sample_step`-th label
     # False if the same labels are known to be a person's elsewhere, which they must stay.
     follows_copies: bool = True
+    # Whether the file had these very labels before. Only then may it take back a person's word on them.
+    may_undo_review: bool = False
     note: str = ""  # for the user, if the record could not be read
 
     @classmethod
@@ -118,9 +120,18 @@ def keep_by_content(folder: Path, records: Iterable[Record]) -> None:
     """Call this before the labels are written: whatever a crash then prevents, none lack their record."""
     for record in records:
         if record.follows_copies and _says_something(record, folder):
-            write_json(_content_path(folder, record.digest), record.entry)
+            _keep(_content_path(folder, record.digest), record)
             with suppress(PointViewerError):  # a user without a folder of their own can still save
-                write_json(_user_path(record.digest), record.entry)
+                _keep(_user_path(record.digest), record)
+
+
+def _keep(path: Path, record: Record) -> None:
+    """Labels that a person has reviewed stay so when a model comes up with them once more."""
+    if not record.may_undo_review and record.entry["status"] != Status.REVIEWED:
+        with suppress(*_DAMAGE):
+            if json.loads(path.read_bytes())["status"] == Status.REVIEWED:
+                return
+    write_json(path, record.entry)
 
 
 def keep_by_name(path: Path, records: Mapping[str, Record]) -> None:

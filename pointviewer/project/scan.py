@@ -57,6 +57,7 @@ class Scan:
         self._new_pose: list[list[float]] | None = None  # set until it is saved
         self._in_file: set[str] = set()  # the channels that the file has
         self._true_digests: set[str] = set()  # of the labels that came as ground truth from elsewhere
+        self._own_digests: set[str] = set()  # of all the labels that the file has held since it was read
 
     def load(self, progress: Progress = silent) -> "Scan":
         if not self.channels:
@@ -168,6 +169,7 @@ class Scan:
                 provenance = record.provenance
                 self._in_file.add(name)
                 self._true_digests |= set() if provenance.authors.any() else {record.digest}
+                self._own_digests.add(record.digest)
                 self.notes += filter(None, [record.note])
             self.channels[name] = channel = Channel(self.path, name, values, provenance)
             channel.finished &= channel.has_labels(blank)
@@ -185,6 +187,16 @@ class Scan:
             else:
                 cloud.fields = cloud.fields | {channel.name: channel.values}
         return cloud, {self._key(channel.name): channel.provenance for channel in channels}
+
+    def other_provenance(self) -> dict[str, Provenance]:
+        """Of the fields besides the labels that a model or the user has had a part in, by their names."""
+        shape, remarks = shape_digest(self.cloud.points), self.source.remarks
+        found = {
+            name: records.find(self.path, name, _as_values(values), shape, remarks).provenance
+            for name, values in self.cloud.fields.items()
+            if name != self.cloud.instance_field and could_be_labels(values)
+        }
+        return {name: known for name, known in found.items() if known.authors.any()}
 
     def require_unchanged(self) -> None:
         if formats.changed_on_disk(self.cloud):
@@ -218,6 +230,8 @@ class Scan:
         for channel in channels:
             record = kept[self._key(channel.name)] = Record.of(channel.values, shape, channel.provenance)
             record.follows_copies = record.digest not in self._true_digests
+            record.may_undo_review = record.digest in self._own_digests
+            self._own_digests.add(record.digest)
         has_room = source.label_path == source.path and formats.holds_remarks(source.path)
         remarks = records.as_remarks(kept, shape, source.remarks) if has_room else source.remarks
         changed = [channel.name for channel in channels if stale or channel.values_unsaved]
@@ -250,4 +264,8 @@ class Scan:
     def _field(self, name: str) -> np.ndarray | None:
         if (values := self.cloud.fields.get(name)) is not None and not could_be_labels(values):
             raise PointViewerError(f"{self.path}: the field {name} does not hold whole numbers")
-        return None if values is None else np.nan_to_num(values).astype(np.int64)
+        return None if values is None else _as_values(values)
+
+
+def _as_values(field: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(field).astype(np.int64)

@@ -8,11 +8,10 @@ import numpy as np
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.backups import keep_copy
-from pointviewer.formats.safe_write import make_folder
 from pointviewer.progress import Progress, portion, silent
 from pointviewer.project.class_file import find_classes, load_classes, variant_of
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.export import LABEL_SUFFIXES, share_classes
+from pointviewer.project.export import LABEL_SUFFIXES
 from pointviewer.project.files import label_key
 from pointviewer.project.presets import ASPRS
 from pointviewer.project.provenance import Author, Provenance
@@ -60,16 +59,9 @@ def ground_file(
         cloud.instances, by = np.where(changed, 0, ids), provenance[OBJECT_KEY]
         left = np.where(changed & (ids > 0), np.uint8(Author.MODEL), by.authors)
         provenance[OBJECT_KEY] = Provenance(left, by.finished)
-    make_folder(out.parent)
-    # A class set speaks for its whole folder, so none is begun beside labels that may mean something else.
-    if load_classes(out.parent, variant=variant) or not any(
-        map(formats.has_labels, formats.list_clouds(out.parent))
-    ):
-        notes += share_classes(
-            out, cloud, classes.with_class(classes.named().by_value.get(GROUND.value, GROUND))
-        )
+    classes = classes.with_class(classes.named().by_value.get(GROUND.value, GROUND))
     notes += [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]
-    return mask, notes + write_prediction(out, cloud, provenance, follows_copies=bool(changed.any()))
+    return mask, notes + write_prediction(out, cloud, provenance, classes, follows_copies=bool(changed.any()))
 
 
 def _other_meaning(classes: ClassSet | None) -> str | None:

@@ -14,13 +14,15 @@ from pointviewer.formats.refusals import naming
 from pointviewer.formats.safe_write import make_folder, safe_write
 from pointviewer.progress import Progress, silent
 from pointviewer.project import records
-from pointviewer.project.class_file import find_classes, load_classes, save_classes, variant_of
+from pointviewer.project.class_file import find_classes, load_classes, variant_of
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.copied_classes import keeping_classes, offer_classes
 from pointviewer.project.export import LABEL_SUFFIXES
-from pointviewer.project.files import label_key, may_have_labels, write_cloud
+from pointviewer.project.files import label_key, write_cloud
 from pointviewer.project.provenance import Author, Provenance, shape_digest
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.evaluation import FileScore, check_values, compare, truth_for
-from pointviewer.segmentation.label_map import check_mapping, needs_mapping
+from pointviewer.segmentation.label_map import check_mapping, needs_mapping, with_model_classes
 from pointviewer.segmentation.mapped import MappedModel
 
 
@@ -54,19 +56,18 @@ def segment_file(
     replaced = [out] if out.suffix.lower() in LABEL_SUFFIXES else formats.files_replaced(out, cloud)
     for path in replaced:
         check_replaced(path)
-    make_folder(out.parent)
-    variant = variant_of(cloud, out)
-    if there := load_classes(out.parent, variant=variant):
-        check_mapping(
-            str(find_classes(out.parent, variant=variant)), [], there, run.model.classes, run.mapping
-        )
-    # A class set speaks for its whole folder, so it is not put beside labels that may mean something else.
-    if not (there or run.mapping or any(map(may_have_labels, formats.list_clouds(out.parent)))):
-        save_classes(out.parent, run.model.classes, variant)
+    if there := load_classes(out.parent, variant=(variant := variant_of(cloud, out))):
+        subject = str(find_classes(out.parent, variant=variant))
+        check_mapping(subject, [], there, run.model.classes, run.mapping)
     # A first backup may be older than the corrections that are about to be replaced.
     notes = [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]
+    classes = (
+        with_model_classes(there or scan.classes, run.model.classes, run.mapping)
+        if run.mapping
+        else run.model.classes
+    )
     is_the_truth = truth.trusted.any() and np.array_equal(scan.labels.values, prediction.labels)
-    notes += write_prediction(out, cloud, provenance, follows_copies=not is_the_truth)
+    notes += write_prediction(out, cloud, provenance, classes, follows_copies=not is_the_truth)
     if not run.mapping and needs_mapping(truth.values, truth.stated, run.model.classes):
         names = ", ".join(f"{part.value} {part.name}" for part in run.classes.classes)
         note = f"{scan.path}: its labels are not the model's. {out.name} has {names} instead; see --label-map"
@@ -76,11 +77,14 @@ def segment_file(
 
 
 def write_prediction(
-    out: Path, cloud: PointCloud, provenance: dict[str, Provenance], follows_copies: bool
+    out: Path, cloud: PointCloud, provenance: dict[str, Provenance], classes: ClassSet, follows_copies: bool
 ) -> list[str]:
     if out.suffix.lower() not in LABEL_SUFFIXES:
-        return write_cloud(out, cloud, provenance, follows_copies=follows_copies)
+        with keeping_classes(out, cloud, classes) as notes:
+            return notes + write_cloud(out, cloud, provenance, follows_copies=follows_copies)
     assert cloud.labels is not None
+    make_folder(out.parent)
+    offer_classes(out, classes, variant_of(cloud, out))
     record = records.Record.of(
         cloud.labels, shape_digest(cloud.points), provenance[label_key(cloud)], follows_copies
     )

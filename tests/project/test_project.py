@@ -14,6 +14,7 @@ from pointviewer.project import history, settings
 from pointviewer.project.change import OBJECTS, Change, Repose
 from pointviewer.project.class_file import load_classes, save_classes
 from pointviewer.project.classes import named_classes
+from pointviewer.project.presets import ASPRS
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Author, Status
 from pointviewer.project.settings import ReadOptions
@@ -255,4 +256,6 @@ def test_a_file_converted_to_las_keeps_what_its_labels_mean(cli, folder, tmp_pat
     assert cli("convert", folder[0], out / "a.laz")[0] == 0
     assert stored(out / "a.laz").classes == stored(folder[0]).classes
     write(tiles / "tile.laz")
-    assert "ASPRS" in cli("convert", folder[0], tiles / "a.laz")[2] and not (tiles / "classes.json").exists()
+    assert cli("convert", folder[0], tiles / "a.laz")[0] == 0
+    assert stored(tiles / "a.laz").classes == stored(folder[0]).classes
+    assert stored(tiles / "tile.laz").classes == ASPRS

@@ -212,3 +212,42 @@ def test_labels_in_a_guessed_column_follow_a_copy_and_no_other_file(tmp_path):
         set(pv.read(tmp_path / "copy" / "a.txt").labels) == {3}
         and pv.read(tmp_path / "intensity.txt").labels is None
     )
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npy", ".ply", ".laz"])
+def test_a_second_fields_provenance_follows_a_part_of_the_cloud(tmp_path, cli, suffix):
+    path, second = write(tmp_path / "a.ply", guess=some_labels(1)), ReadOptions(label_field="guess")
+    prelabel(path, options=second)
+    assert cli("convert", path, part := tmp_path / "out" / f"b{suffix}", "--thin", 50)[0] == 0
+    assert 1 < len(stored(part).cloud) < COUNT
+    assert stored(part).status == Status.REVIEWED and stored(part, second).status == Status.PRELABELED
+
+
+def test_a_model_that_repeats_reviewed_labels_leaves_their_copies_reviewed(tmp_path):
+    prelabel(path := write(tmp_path / "first" / "a.pts", labeled=False))
+    project, scan = window(path)
+    project.mark_reviewed(scan)
+    project.save()
+    copy_files(path.parent, tmp_path / "copy")
+    prelabel(again := write(tmp_path / "again" / "a.pts", labeled=False))
+    assert status(again) == Status.PRELABELED and status(tmp_path / "copy" / "a.pts") == Status.REVIEWED
+    project.undo()
+    project.save()
+    assert status(tmp_path / "copy" / "a.pts") == Status.PRELABELED
+
+
+@pytest.mark.parametrize("suffix", [".las", ".laz"])
+def test_an_erased_classification_stays_the_label_field(tmp_path, suffix):
+    project, scan = window(path := write(tmp_path / f"a{suffix}", label=some_labels(1)))
+    paint(project, scan, range(COUNT), 1)
+    project.save()
+    pv.write(copy := tmp_path / "b.laz", pv.read(path))
+    for erased in (path, copy):
+        assert status(erased) == Status.UNLABELED
+        assert np.array_equal(pv.read(erased).fields["label"], some_labels(1))
+
+
+@pytest.mark.filterwarnings("error")
+def test_huge_coordinates_beside_a_guessed_column_give_no_warning(tmp_path):
+    np.save(tmp_path / "a.npy", np.column_stack([points() * 1e200, some_labels()]))
+    assert len(pv.read(tmp_path / "a.npy")) == COUNT

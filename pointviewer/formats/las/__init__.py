@@ -6,12 +6,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pointviewer.formats import roles
 from pointviewer.formats.chunks import chunks
 from pointviewer.formats.las.container import Container, point_blocks, read_container, read_front
 from pointviewer.formats.las.dimensions import CLASSIFICATION, RAW_AXES, PointFormat
 from pointviewer.formats.las.moving import moved_header
-from pointviewer.formats.las.records import crs_in, remarks_in
+from pointviewer.formats.las.records import crs_in, remarks_in, was_erased
 from pointviewer.formats.las.writing import write
 from pointviewer.formats.refusals import check_count
 from pointviewer.formats.table import READING, Layout, Table, could_be_labels
@@ -48,16 +47,13 @@ def has_label_field(path: Path) -> bool:
         point_format = PointFormat(container)
         (records,) = _records(stream, container, iter([slice(0, min(container.count, _PEEKED_POINTS))]))
     in_use = (point_format.dimensions[CLASSIFICATION].read(records) > 1).any()
-    return bool(in_use or roles.label_names(extra.name for extra in point_format.extras))
+    return bool(in_use or (point_format.label_extras and not was_erased(container)))
 
 
-def _label_name(table: Table, point_format: PointFormat) -> str:
-    """The classification, unless it says nothing and extra bytes are named as labels."""
-    classes = table.columns[CLASSIFICATION]
-    names = roles.label_names(extra.name for extra in point_format.extras)
-    if names and (not classes.any() or (classes == 1).all()):
-        return next((name for name in names if could_be_labels(table.columns[name])), CLASSIFICATION)
-    return CLASSIFICATION
+def _label_name(table: Table, point_format: PointFormat, container: Container) -> str:
+    """The classification, unless it never said anything and extra bytes are named as labels."""
+    names = [] if was_erased(container) else point_format.taken_for_labels(table.columns[CLASSIFICATION])
+    return next((name for name in names if could_be_labels(table.columns[name])), CLASSIFICATION)
 
 
 def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table:
@@ -75,7 +71,7 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
                 with np.errstate(invalid="ignore"):
                     if (values := dimensions[name].read(records)).any():
                         table.columns[name][rows] = values
-    table.label_name, table.remarks = _label_name(table, point_format), remarks_in(container)
+    table.label_name, table.remarks = _label_name(table, point_format, container), remarks_in(container)
     table.layout.header, table.crs = container, crs_in(container)
     table.layout.frozen = container.find((_COPC, 1)) is not None
     container.remove(_COPC)

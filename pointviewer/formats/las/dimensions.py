@@ -180,6 +180,15 @@ class PointFormat:
     def record(self) -> np.dtype:
         return np.dtype([*self.standard.descr, *((extra.name, extra.stored_type) for extra in self.extras)])
 
+    @property
+    def label_extras(self) -> list[str]:
+        return roles.label_names(extra.name for extra in self.extras)
+
+    def taken_for_labels(self, classification: np.ndarray) -> list[str]:
+        """The extra bytes that are named as labels, if this classification says nothing."""
+        names = self.label_extras
+        return names if names and (not classification.any() or (classification == 1).all()) else []
+
     def is_free(self, name: str) -> bool:
         """Whether new extra bytes may bear this name. laspy also answers to some that are no dimension."""
         taken = (*self.dimensions, *self.standard.names, *laspy.point.dims.OLD_LASPY_NAMES)

@@ -7,6 +7,7 @@ from pointviewer.crs import Crs
 from pointviewer.formats.las.container import WKT, Container, Key
 
 _REMARKS: Key = (b"PointViewer", 1)
+_ERASED: Key = (b"PointViewer", 2)
 _CLASS_LOOKUP: Key = (b"LASF_Spec", 0)
 _LOOKUP_ENTRY = struct.Struct("<B15s")
 _PROJECTION = b"LASF_Projection"
@@ -26,6 +27,17 @@ def put_remarks(container: Container, remarks: Sequence[str]) -> None:
     container.remove(*_REMARKS)
     if remarks:
         container.put(_REMARKS, "".join(f"{remark}\n" for remark in remarks).encode(), b"Remarks")
+
+
+def was_erased(container: Container) -> bool:
+    return container.find(_ERASED) is not None
+
+
+def put_erased(container: Container, erased: bool) -> None:
+    """Says that the classification holds the labels, although it is blank and extra bytes are named so."""
+    container.remove(*_ERASED)
+    if erased:
+        container.put(_ERASED, b"classification", b"Label field")
 
 
 def class_names_in(container: Container) -> dict[int, str]:

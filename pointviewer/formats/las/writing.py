@@ -20,7 +20,7 @@ from pointviewer.formats.las.container import (
     write_container,
 )
 from pointviewer.formats.las.dimensions import CLASSIFICATION, NAME_BYTES, RAW_AXES, PointFormat
-from pointviewer.formats.las.records import put_crs, put_remarks
+from pointviewer.formats.las.records import put_crs, put_erased, put_remarks
 from pointviewer.formats.refusals import Refusal
 
 _LARGEST_RAW = 2**31 - 2
@@ -61,6 +61,12 @@ def _place(column: Column, point_format: PointFormat) -> None:
         raise Refusal(f"LAS has no place for a field named {column.name}; choose another, short name")
 
 
+def _put_records(container: Container, export: Export, point_format: PointFormat) -> None:
+    put_remarks(container, export.remarks)
+    if export.label_name == CLASSIFICATION and export.cloud.labels is not None:
+        put_erased(container, bool(point_format.taken_for_labels(export.cloud.labels)))
+
+
 def _write_edits(stream: BinaryIO, export: Export, original: Path) -> None:
     with original.open("rb") as old:
         source = read_container(old, with_tail=True)
@@ -74,7 +80,7 @@ def _write_edits(stream: BinaryIO, export: Export, original: Path) -> None:
             _place(column, point_format)
         if any(point_format.dimensions[column.name].descriptor is not None for column in columns):
             point_format.describe_in(container)
-        put_remarks(container, export.remarks)
+        _put_records(container, export, point_format)
         record = point_format.record
 
         def edited() -> Iterator[np.ndarray]:
@@ -170,12 +176,8 @@ def _field_columns(export: Export, point_format: PointFormat, taken: list[str]) 
             del dimensions[extra.name]
     for column in (column for column in placed if dimensions[column.name].descriptor is not None):
         point_format.make_room(column)
-    labels = export.cloud.labels
     for column in export.flattened(homeless):
         name = column.name.encode("ascii", "replace").decode().replace("?", "_") or "field"
-        # Beside a classification that says nothing, it would be read as the labels.
-        if labels is not None and roles.label_names([name]) and (not labels.any() or (labels == 1).all()):
-            name = f"original_{name}"
         numbered = (f"{name[: NAME_BYTES - 4]}_{number}" for number in range(2, 1000))
         name = name if point_format.is_free(name) else next(filter(point_format.is_free, numbered))
         if name != column.name:
@@ -226,7 +228,7 @@ def _write_cloud(stream: BinaryIO, export: Export) -> None:
     ones, given = np.broadcast_to(np.uint8(1), len(cloud)), [column.name for column in columns]
     columns += [Column(name, ones, ones.dtype) for name in _RETURNS if name not in given]
     point_format.describe_in(container)
-    put_remarks(container, export.remarks)
+    _put_records(container, export, point_format)
     _fit_grid(export, container)
     _count_in(header, export, columns, format_id)
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pointviewer.geometry.level import scan_up
 from pointviewer.geometry.neighbors import kd_tree, nearest, principal_axes, typical_spacing
 from pointviewer.geometry.sampling import robust_extent
 
-_Z, _CAMERA_UP = np.array([0.0, 0.0, 1.0]), np.array([0.0, -1.0, 0.0])
+_Z = np.array([0.0, 0.0, 1.0])
 # Magnified so, furniture is as large as houses are, and the floor is some centimeters thick.
 _MIN_EXTENT, _MAX_MAGNIFICATION = 36.0, 8.0
 _MAX_ROOM_EXTENT = 15.0
@@ -33,18 +34,13 @@ def frame_for(sample: np.ndarray, count: int, meters: np.ndarray, up: np.ndarray
     """By (K, 3) finite ones of a cloud's `count` points, and the (3,) factors that take them to meters."""
     extent = robust_extent(points := sample * meters)
     if is_room := extent < _MAX_ROOM_EXTENT:
-        up = _floor_normal(points, _usual_up(points) if up is None else up)
+        up = _floor_normal(points, scan_up(points) if up is None else up)
     turn = Rotation.align_vectors(_Z, _Z if up is None else up)[0].as_matrix()
     magnification = float(np.clip(_MIN_EXTENT / extent, 1, _MAX_MAGNIFICATION))
     if not is_room:
         spacing = typical_spacing(kd_tree((points @ turn.T)[:, :2])) * (len(sample) / count) ** 0.5
         magnification = min(magnification, _MAX_SPACING / spacing)
     return Frame(np.median(sample, axis=0), meters[:, None] * turn.T * magnification, magnification, is_room)
-
-
-def _usual_up(points: np.ndarray) -> np.ndarray:
-    x, y, z = points.T
-    return _CAMERA_UP if np.mean(np.hypot(x, y) < 1.5 * z) > 0.95 and z.max() > 1.5 * z.min() else _Z
 
 
 def _floor_normal(points: np.ndarray, up: np.ndarray) -> np.ndarray:
