@@ -19,7 +19,7 @@ from pointviewer.formats.safe_write import make_folder, safe_write
 from pointviewer.formats.subsets import subset
 from pointviewer.progress import Progress, for_files, portion, silent
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.export import share_classes
+from pointviewer.project.copied_classes import keeping_classes
 from pointviewer.project.files import label_key, write_cloud
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Author, Provenance
@@ -56,6 +56,7 @@ class ScanFile:
     def read(self) -> Labeled:
         scan = self.open(self.path)
         cloud, provenance = scan.as_labeled()
+        provenance = scan.other_provenance() | provenance
         if self.part is not None:
             rows = np.flatnonzero(_scan_numbers(cloud) == self.part)
             cloud = subset(cloud, rows)
@@ -184,7 +185,8 @@ def _joined(first: Labeled, second: Labeled) -> Labeled:
             np.concatenate([own.authors for own in halves]), all(own.finished for own in halves)
         )
 
-    known = {
+    others = {name for half in (first, second) for name in half.provenance.keys() & half.cloud.fields.keys()}
+    known = {name: provenance(name, name) for name in others} | {
         label_key(cloud): provenance(label_key(first.cloud), label_key(second.cloud)),
         OBJECT_KEY: provenance(OBJECT_KEY, OBJECT_KEY),
     }
@@ -195,8 +197,8 @@ def _write(path: Path, labeled: Labeled, check_replaced: CheckReplaced, progress
     make_folder(path.parent)
     for replaced in formats.files_replaced(path, labeled.cloud):
         check_replaced(replaced)
-    notes = share_classes(path, labeled.cloud, labeled.classes, if_misread=True)
-    return notes + write_cloud(path, labeled.cloud, labeled.provenance, progress=progress)
+    with keeping_classes(path, labeled.cloud, labeled.classes, alone=True) as notes:
+        return notes + write_cloud(path, labeled.cloud, labeled.provenance, progress=progress)
 
 
 def is_result(path: Path, out: Path | None) -> bool:
