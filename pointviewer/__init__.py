@@ -9,19 +9,26 @@ from pointviewer.errors import PointViewerError
 if TYPE_CHECKING:
     from pointviewer.alignment.pairs.pipeline import align
     from pointviewer.alignment.sites.solver import align_many
+    from pointviewer.project.classes import ClassSet, LabelClass, named_classes
     from pointviewer.project.scripts import read, write
+    from pointviewer.segmentation.loading import load_model
     from pointviewer.segmentation.objects.finder import select_object
-    from pointviewer.segmentation.parts.model import load_model
+    from pointviewer.segmentation.segmenter import Prediction, Segmenter
     from pointviewer.segmentation.spread import spread
     from pointviewer.selection.ground.finder import find_ground
 
 __all__ = [
+    "ClassSet",
+    "LabelClass",
     "PointCloud",
     "PointViewerError",
+    "Prediction",
+    "Segmenter",
     "align",
     "align_many",
     "find_ground",
     "load_model",
+    "named_classes",
     "read",
     "select_object",
     "spread",
@@ -29,10 +36,15 @@ __all__ = [
 ]
 
 _LOADED_ON_FIRST_USE = {
+    "ClassSet": "pointviewer.project.classes",
+    "LabelClass": "pointviewer.project.classes",
+    "Prediction": "pointviewer.segmentation.segmenter",
+    "Segmenter": "pointviewer.segmentation.segmenter",
     "align": "pointviewer.alignment.pairs.pipeline",
     "align_many": "pointviewer.alignment.sites.solver",
     "find_ground": "pointviewer.selection.ground.finder",
-    "load_model": "pointviewer.segmentation.parts.model",
+    "load_model": "pointviewer.segmentation.loading",
+    "named_classes": "pointviewer.project.classes",
     "read": "pointviewer.project.scripts",
     "select_object": "pointviewer.segmentation.objects.finder",
     "spread": "pointviewer.segmentation.spread",

@@ -1,7 +1,10 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from manual import blocks
 
 from pointviewer.cli.main import main
 
@@ -30,3 +33,25 @@ def cli(capsys):
 def own_user_folder(tmp_path_factory, monkeypatch):
     """Keeps settings, journals and logs away from the real user's."""
     monkeypatch.setenv("POINTVIEWER_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(scope="session")
+def plugin_site(tmp_path_factory):
+    """The manual's example as pip installs it, beside plug-ins that are broken in several ways."""
+    source, site = tmp_path_factory.mktemp("high_low"), tmp_path_factory.mktemp("site")
+    page = Path(__file__).parents[1] / "docs" / "models.md"
+    (source / "high_low.py").write_text(blocks(page, "python")[-1])
+    (source / "pyproject.toml").write_text(blocks(page, "toml")[0])
+    offline = ["--no-index", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *offline, "--target", site, source], check=True)
+    (broken := site / "broken-1.0.dist-info").mkdir()
+    (broken / "METADATA").write_text("Name: broken\nVersion: 1.0\n")
+    names = ("Absent", "Exits", "Nameless", "Fails", "Short", "Strange", "Unsure", "Meddles")
+    entries = "".join(f"{name.lower()} = broken_plugins:{name}\n" for name in names)
+    (broken / "entry_points.txt").write_text(f"[pointviewer.segmenters]\n{entries}")
+    return site
+
+
+@pytest.fixture
+def plugins(plugin_site, monkeypatch):
+    monkeypatch.syspath_prepend(plugin_site)

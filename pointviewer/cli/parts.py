@@ -28,7 +28,7 @@ from pointviewer.cli.app import (
     tell,
 )
 from pointviewer.progress import Progress
-from pointviewer.segmentation.catalog import model_info
+from pointviewer.segmentation.catalog import find_model
 from pointviewer.segmentation.parts.axes import poses_with
 
 if TYPE_CHECKING:
@@ -39,7 +39,9 @@ _WAYS_ON = (
     ". Label it from a few dabs with Spread in the window, train a model with `pointviewer train`, "
     "or name one with --model, which always runs"
 )
-ModelOption = Annotated[str | None, typer.Option(help="A model file, or the name of a bundled model.")]
+ModelOption = Annotated[
+    str | None, typer.Option(help="A model file, or the name of a bundled model or a plug-in.")
+]
 LabelMapOption = Annotated[
     str | None, typer.Option("--label-map", help="The data's values and the model's, as in 0:1,1:2,2:3,3:4.")
 ]
@@ -150,13 +152,13 @@ def _mapped_model(
     from pointviewer.segmentation import label_map
 
     poses_with(up, forward)
-    classes = model_info(name).classes
+    classes = find_model(name).classes
     if mapping is None:
         values = label_map.load_mapping(classes, *folders)
     else:
         values = label_map.completed(label_map.parse_mapping(mapping), classes)
+    from pointviewer.segmentation.loading import load_model
     from pointviewer.segmentation.mapped import MappedModel
-    from pointviewer.segmentation.parts.model import load_model
 
     return MappedModel(load_model(name, device.value), values, up, forward, named=name is not None)
 

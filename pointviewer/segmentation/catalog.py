@@ -1,4 +1,4 @@
-"""Which part models there are, and what their files say about them."""
+"""Which models there are, and what their files say about them."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from pointviewer.project.classes import ClassSet
 from pointviewer.project.side_folder import side_folder, stored_paths
 from pointviewer.segmentation.parts.axes import POSES
 from pointviewer.segmentation.parts.settings import CHECKPOINT_SUFFIX, MODEL_KIND, NETWORK_NAMES
+from pointviewer.segmentation.plugins import PluginInfo, installed_plugins
 from pointviewer.training.weights import SUFFIX, read_record
 
 # The best comes first, and is the default.
@@ -75,30 +76,49 @@ class ModelInfo:
     def classes(self) -> ClassSet:
         return self.design.classes
 
+    @property
+    def reference(self) -> str:
+        """What `find_model` finds it by, also after the program has moved."""
+        return self.path.stem if self.path.parent == resource_path("models") else str(self.path.absolute())
+
+
+AnyInfo = ModelInfo | PluginInfo
+
 
 def models_folder(folder: Path) -> Path:
     """Where the models that were trained on `folder` are kept."""
     return side_folder(folder) / "models"
 
 
-def reference_to(path: Path) -> str:
-    """What `model_info` finds this model by, also after the program has moved."""
-    return path.stem if path.parent == resource_path("models") else str(path.absolute())
-
-
-def choose_model(folder: Path, path: Path) -> None:
+def choose_model(folder: Path, info: AnyInfo) -> None:
     """A model of the folder's own is kept by its name, so that the folder may move."""
-    is_own = path.parent in stored_paths(folder, "models")
-    settings.store(folder, "model", {"chosen": path.name if is_own else reference_to(path)})
+    path = Path(info.reference)
+    settings.store(
+        folder,
+        "model",
+        {"chosen": path.name if path.parent in stored_paths(folder, "models") else info.reference},
+    )
 
 
-def chosen_model(folder: Path) -> Path | None:
+def chosen_model(folder: Path) -> AnyInfo | None:
     """The model that the user has chosen for this folder, if it is still there."""
     with suppress(PointViewerError):
         if name := settings.stored(folder, "model").get("chosen"):
             own = (place / name for place in stored_paths(folder, "models"))
-            return model_info(next(filter(Path.is_file, own), name)).path
+            return find_model(next(filter(Path.is_file, own), name))
     return None
+
+
+def find_model(name_or_path: str | Path | None = None) -> AnyInfo:
+    """As `model_info`, or a plug-in by its name."""
+    is_name = isinstance(name_or_path, str) and not Path(name_or_path).is_file()
+    if (
+        is_name
+        and name_or_path not in BUNDLED_NAMES
+        and (plugin := installed_plugins().get(str(name_or_path)))
+    ):
+        return plugin
+    return model_info(name_or_path)
 
 
 def model_info(name_or_path: str | Path | None = None) -> ModelInfo:
@@ -107,7 +127,12 @@ def model_info(name_or_path: str | Path | None = None) -> ModelInfo:
     is_bundled = name_or_path in BUNDLED_NAMES
     path = resource_path("models", f"{name_or_path}{SUFFIX}") if is_bundled else Path(name_or_path)
     if not path.exists():
-        raise PointViewerError(f"{path}: no such model file; the bundled ones are {', '.join(BUNDLED_NAMES)}")
+        if str(path) in (plugins := installed_plugins()):
+            raise PointViewerError(f"{path}: is a plug-in, and only a model file can be trained further")
+        raise PointViewerError(
+            f"{path}: no such model file; the bundled ones are {', '.join(BUNDLED_NAMES)}"
+            + f", and plug-ins add {', '.join(plugins)}" * bool(plugins)
+        )
     record = read_record(path, MODEL_KIND)
     try:
         design = Design.from_json(record["design"])
@@ -121,14 +146,14 @@ def model_info(name_or_path: str | Path | None = None) -> ModelInfo:
     return ModelInfo(path.name.removesuffix(SUFFIX), path, design, description, validation_files, trained_on)
 
 
-def list_models(folder: Path | None = None) -> list[ModelInfo]:
-    """The bundled models, the default first, then the usable ones that were trained on `folder`."""
+def list_models(folder: Path | None = None) -> list[AnyInfo]:
+    """The bundled models, the default first; the usable ones that were trained on `folder`; the plug-ins."""
     paths = [resource_path("models", name + SUFFIX) for name in BUNDLED_NAMES]
     if folder is not None:
         own = [path for place in stored_paths(folder, "models") for path in sorted(place.glob(f"*{SUFFIX}"))]
         paths += [path for path in own if not path.name.endswith(CHECKPOINT_SUFFIX)]
-    models = []
+    models: list[AnyInfo] = []
     for path in paths:
         with suppress(PointViewerError):
             models.append(model_info(path))
-    return models
+    return models + [plugin for name, plugin in installed_plugins().items() if name not in BUNDLED_NAMES]

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress, in_chunks, portion
-from pointviewer.segmentation.parts.shapes import Frame
 from pointviewer.segmentation.scores import class_indices
 from pointviewer.segmentation.segmenter import GivenHints
+
+if TYPE_CHECKING:
+    from pointviewer.segmentation.parts.shapes import Frame
 
 _MAX_CANDIDATES = 4096
 _CELLS_PER_RADIUS = 48
@@ -42,7 +45,7 @@ class Hints:
         return cls(rows, labels)
 
     def thinned(
-        self, points: np.ndarray, frame: Frame, values: list[int], progress: Progress
+        self, points: np.ndarray, frame: "Frame", values: list[int], progress: Progress
     ) -> tuple[np.ndarray, np.ndarray]:
         """The normalized places and class indices of one hint for each class in each cell of a grid.
 

@@ -10,11 +10,10 @@ from pointviewer.progress import Progress, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.label_map import in_data_values, translated, with_model_classes
-from pointviewer.segmentation.parts.shapes import shape_checksum
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
 
 if TYPE_CHECKING:
-    from pointviewer.segmentation.parts.model import Model
+    from pointviewer.segmentation.loading import AnyModel
 
 
 class Misfit(PointViewerError):
@@ -25,7 +24,7 @@ class Misfit(PointViewerError):
 class MappedModel:
     """A Segmenter whose hints and predictions are in the data's values."""
 
-    model: "Model"
+    model: "AnyModel"
     mapping: Mapping[int, int] | None = None  # the data's value -> the model's; None if they are the same
     up: str | None = None
     forward: str | None = None
@@ -40,10 +39,12 @@ class MappedModel:
         return with_model_classes(ClassSet(), self.model.classes, self.mapping)
 
     def misfit(self, cloud: PointCloud) -> str | None:
-        return self.model.misfit(cloud)
+        return self.model.misfit(cloud, self.up)
 
     def was_trained_on(self, cloud: PointCloud) -> bool:
         """Then its score on this cloud says nothing about others."""
+        from pointviewer.segmentation.parts.shapes import shape_checksum
+
         return bool(self.model.info.trained_on) and shape_checksum(cloud) in self.model.info.trained_on
 
     def require_fit(self, cloud: PointCloud) -> None:

@@ -18,7 +18,7 @@ from pointviewer.project.provenance import Author, Status
 from pointviewer.samples.airplane import airplane
 from pointviewer.samples.room import room_pair
 from pointviewer.segmentation import scores
-from pointviewer.segmentation.catalog import model_info, models_folder
+from pointviewer.segmentation.catalog import chosen_model, model_info, models_folder
 from pointviewer.segmentation.parts.model import Model
 from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.parts.training_data import read_training_data
@@ -395,3 +395,17 @@ def test_smart_fix_follows_a_click_that_contradicts_the_model(user, planes):
         np.sum((user.document.labels == 4) & (before == 2)) > 10
         and np.sum(user.document.authors == Author.USER) == 1
     )
+
+
+def test_a_plugin_is_listed_and_runs_beside_broken_ones(user, room, plugins):
+    user.open(room)
+    chooser, heights = user.window.annotate.models.chooser, user.document.cloud.points[:, 2]
+    user.choose(chooser, "absent")
+    user.answers.append("OK")
+    user.key("F5")
+    assert "package broken cannot be loaded" in user.messages[0] and not user.document.has_labels()
+    user.choose(chooser, "high-low")
+    user.key("F5")
+    assert np.array_equal(user.document.labels == 2, heights > np.median(heights))
+    assert user.document.classes.get(2).name == "high" and user.document.scan.status == Status.PRELABELED
+    assert chosen_model(room.parent).name == "high-low"

@@ -73,12 +73,12 @@ class FolderWork:
         # Not among the clouds, where a .csv would be listed as one.
         suggestion = self._folder.path.parent / f"{self._folder.path.name}_scores.csv"
         path = dialogs.choose_new_file("Export Scores", ["CSV (*.csv)"], suggestion)
-        classes = self._models.chooser.currentData().classes
+        model = self._models.chooser.currentData()
 
         def write(scores: list["FileScore"]) -> None:
             from pointviewer.segmentation.folder_jobs import write_scores_csv
 
-            write_scores_csv(path, scores, classes)
+            write_scores_csv(path, scores, model.classes)
             self._editor.said.emit(f"Wrote the scores of {len(scores):,} files to {path.name}")
 
         self._survey(write)

@@ -7,10 +7,10 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.dialogs import FormDialog, plain_label, run_dialog
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation import label_map
-from pointviewer.segmentation.catalog import ModelInfo
+from pointviewer.segmentation.catalog import AnyInfo
 
 
-def mapping_for(editor: Editor, model: ModelInfo, ask: bool = False) -> dict[int, int] | None:
+def mapping_for(editor: Editor, model: AnyInfo, ask: bool = False) -> dict[int, int] | None:
     """The data's value -> the model's; None if they are the same."""
     project, scan = editor.project, editor.document.scan
     mapping = label_map.load_mapping(model.classes, scan.path.parent, project.folder)
@@ -27,7 +27,7 @@ def mapping_for(editor: Editor, model: ModelInfo, ask: bool = False) -> dict[int
     return mapping
 
 
-def _ask(scan: Scan, model: ModelInfo, suggestion: dict[int, int]) -> dict[int, int]:
+def _ask(scan: Scan, model: AnyInfo, suggestion: dict[int, int]) -> dict[int, int]:
     dialog = FormDialog("Map Labels")
     form, boxes, named = QFormLayout(dialog), {}, scan.classes.named().by_value
     found = ", ".join(

@@ -22,19 +22,21 @@ from pointviewer.progress import Progress
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.catalog import (
+    AnyInfo,
     ModelInfo,
     choose_model,
     chosen_model,
+    find_model,
     list_models,
     model_info,
-    reference_to,
 )
 from pointviewer.segmentation.label_map import with_model_classes
+from pointviewer.segmentation.loading import model_of
 from pointviewer.segmentation.parts.axes import AXES
 
 if TYPE_CHECKING:
+    from pointviewer.segmentation.loading import AnyModel
     from pointviewer.segmentation.mapped import MappedModel
-    from pointviewer.segmentation.parts.model import Model
 
 _WAYS_ON = (
     "Nothing was labeled. Add your classes (Ctrl+N), paint a dab of each (B) and press Spread (F6). "
@@ -46,7 +48,7 @@ _WAYS_ON = (
 class ModelRun:
     """All that a worker needs to run the chosen model, read off the widgets beforehand."""
 
-    info: ModelInfo
+    info: AnyInfo
     device: str
     up: str | None
     forward: str | None
@@ -66,16 +68,14 @@ class ModelRun:
         from pointviewer.segmentation.mapped import MappedModel
 
         progress("Loading the model", 0)
-        model = _loaded(self.info.path, stamp(self.info.path), self.device)
+        model = _loaded(self.info, stamp(Path(self.info.reference)), self.device)
         self.report_device(model.device_label)
         return MappedModel(model, self.mapping, self.up, self.forward, self.named)
 
 
-@lru_cache(maxsize=2)
-def _loaded(path: Path, version: object, device: str) -> "Model":
-    from pointviewer.segmentation.parts.model import load_model
-
-    return load_model(path, device)
+@lru_cache(maxsize=4)
+def _loaded(info: AnyInfo, version: object, device: str) -> "AnyModel":
+    return model_of(info, device)
 
 
 class Models(QObject):
@@ -86,9 +86,9 @@ class Models(QObject):
     def __init__(self, editor: Editor, folder: Folder) -> None:
         super().__init__(editor)
         self._editor, self._folder = editor, folder
-        self._elsewhere: dict[Path, ModelInfo] = {}
-        self._chosen_here: Path | None = None
-        self._cleared: tuple[Scan, Path] | None = None  # the open scan, and a model that may run on it
+        self._elsewhere: dict[str, AnyInfo] = {}
+        self._chosen_here: str | None = None
+        self._cleared: tuple[Scan, str] | None = None  # the open scan, and a model that may run on it
         editor.opened.connect(lambda: setattr(self, "_cleared", None))
         self.chooser = drop_down("The model that Segment and Smart Fix use")
         self.device = drop_down("Where the model runs", 5)
@@ -114,22 +114,19 @@ class Models(QObject):
     def refresh(self, select: Path | None = None) -> None:
         """Lists the models again. Chosen is `select`, else the folder's model, else the one last used."""
         folder = self._folder.path
-        self._chosen_here = chosen_model(folder) if folder else None
-        wanted = select or self._chosen_here or str(settings().value("model", ""))
-        models = list_models(folder)
+        chosen = chosen_model(folder) if folder else None
+        self._chosen_here = chosen.reference if chosen else None
+        models = {info.reference: info for info in list_models(folder)}
         with suppress(PointViewerError):
-            chosen = model_info(wanted or None)
-            self._elsewhere |= (
-                {} if any(info.path == chosen.path for info in models) else {chosen.path: chosen}
-            )
-            wanted = chosen.path
+            chosen = find_model(select or self._chosen_here or str(settings().value("model", "")) or None)
+            self._elsewhere |= {} if chosen.reference in models else {chosen.reference: chosen}
         self.chooser.clear()
-        for place, info in enumerate(({info.path: info for info in models} | self._elsewhere).values()):
+        for place, info in enumerate((models | self._elsewhere).values()):
             self.chooser.addItem(info.name, info)
             self.chooser.setItemData(
                 place, dialogs.plain_tooltip(info.description), Qt.ItemDataRole.ToolTipRole
             )
-            if info.path == wanted:
+            if chosen and info.reference == chosen.reference:
                 self.chooser.setCurrentIndex(place)
         if select:
             self._remember_choice()
@@ -140,44 +137,38 @@ class Models(QObject):
 
         The check is a job of this `kind`. `quietly` turns the question about a misfit into a message.
         """
-        if not self.chooser.currentData().path.exists():
+        if isinstance(info := self.chooser.currentData(), ModelInfo) and not info.path.exists():
             self.refresh()
         info, up, forward = (box.currentData() for box in (self.chooser, self.up, self.forward))
-        run = ModelRun(
-            info,
-            self.device.currentText(),
-            up,
-            forward,
-            None,
-            info.path == self._chosen_here,
-            self.device_known.emit,
-        )
-        document = self._editor.document
+        named, document = info.reference == self._chosen_here, self._editor.document
+        run = ModelRun(info, self.device.currentText(), up, forward, None, named, self.device_known.emit)
+
+        def check(progress: Progress) -> str | None:
+            model = run.load(progress)
+            return None if named else model.misfit(document.cloud)
 
         def go_on(misfit: str | None) -> None:
-            if misfit and self._cleared != (document.scan, info.path):
+            if misfit and self._cleared != (document.scan, info.reference):
                 text = f"{document.cloud.name} does not fit the model {info.name}: {misfit}."
                 if quietly:
                     return self._editor.said.emit(text)
                 if dialogs.ask(text, _WAYS_ON, ["OK", "Use It Anyway"]) == "OK":
                     raise Canceled
-            self._cleared = document.scan, info.path
+            self._cleared = document.scan, info.reference
             then(replace(run, mapping=mapping_for(self._editor, info)))
 
-        if (run.named or self._cleared == (document.scan, info.path)) and not self._editor.jobs.active(kind):
+        if self._cleared == (document.scan, info.reference) and not self._editor.jobs.active(kind):
             go_on(None)
         else:
-            check = (
-                (lambda _: None) if run.named else lambda progress: run.load(progress).misfit(document.cloud)
-            )
             self._editor.jobs.enqueue(kind, "Segmenting", check, go_on)
 
     def _remember_choice(self) -> None:
-        self._chosen_here = path = self.chooser.currentData().path
-        settings().setValue("model", reference_to(path))
+        info = self.chooser.currentData()
+        self._chosen_here = info.reference
+        settings().setValue("model", info.reference)
         if self._folder.path:
             with suppress(PointViewerError):  # it then holds for this run
-                choose_model(self._folder.path, path)
+                choose_model(self._folder.path, info)
 
     def _choose_file(self) -> None:
         self.refresh(

@@ -137,7 +137,7 @@ class TrainingPanel(QWidget):
         if settings.network is None:
             if reason := models.missing():
                 raise PointViewerError(reason)
-            settings = replace(settings, start_from=models.chooser.currentData().path)
+            settings = replace(settings, start_from=models.chooser.currentData().reference)
 
         def work(progress: Progress) -> None:
             from pointviewer.segmentation.parts.training import train_parts

@@ -2,7 +2,6 @@
 
 import copy
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,7 +13,7 @@ from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.geometry.sampling import finite_chunks
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.scripts import remember_prediction
-from pointviewer.segmentation.catalog import Design, ModelInfo, model_info
+from pointviewer.segmentation.catalog import Design, ModelInfo
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.parts.axes import nearest_pose, poses_with, turn_from
 from pointviewer.segmentation.parts.modules import Modules, load_modules
@@ -45,8 +44,8 @@ class Model:
     def device_label(self) -> str:
         return self._device.label
 
-    def misfit(self, cloud: PointCloud) -> str | None:
-        """Why the cloud is unlike the shapes that this was trained on, as a clause; None if it fits."""
+    def misfit(self, cloud: PointCloud, up: str | None = None) -> str | None:
+        """Why the cloud, in any pose, is unlike the shapes that this was trained on; None if it fits."""
         require_clouds(cloud)
         if self.modules.domain is None:
             return None
@@ -162,8 +161,3 @@ class _Encoding:
 def _likeliest(logits: Tensor) -> tuple[np.ndarray, np.ndarray]:
     confidence, parts = logits.T.contiguous().softmax(dim=0).max(dim=0)
     return parts.cpu().numpy(), confidence.cpu().numpy()
-
-
-def load_model(name_or_path: str | Path | None = None, device: str = "auto") -> Model:
-    """A bundled model by its name, or a model file; None is the best bundled model."""
-    return Model(model_info(name_or_path), Device(device))
