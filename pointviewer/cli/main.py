@@ -34,7 +34,7 @@ def _run_command(arguments: list[str]) -> None:
         object_list,
         objects,
         parts,
-        train_parts,
+        training,
         window,
     )
     from pointviewer.cli.app import app

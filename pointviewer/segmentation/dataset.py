@@ -51,6 +51,23 @@ def read_truth(
     return truth_of(Project(folder).scan(path).load(progress), zero_is_class)
 
 
+def joined_classes(earlier: ClassSet | None, truth: Truth) -> ClassSet | None:
+    """What the files so far say that the values mean, and now this one. Refuses one that says otherwise."""
+    if not (earlier and truth.stated):
+        return earlier or truth.stated
+    named = truth.stated.named().by_value
+    for entry in filter(None, map(named.get, truth.values)):
+        if entry.value in (*earlier.named().values, *earlier.unlabeled):
+            if (other := earlier.get(entry.value).name).casefold() != entry.name.casefold():
+                raise PointViewerError(
+                    f"{truth.cloud.name}: its value {entry.value} is {entry.name}, but in the others "
+                    f"{other}; train on files with the same classes"
+                )
+        else:
+            earlier = earlier.with_class(entry)
+    return earlier
+
+
 def find_splits(dataset: Path, category: str | None = None) -> dict[str, list[Path]]:
     """The clouds of each split that the layout names; all are in "train" where it names none."""
     if not dataset.is_dir():

@@ -1,5 +1,6 @@
 import csv
 import shutil
+import sys
 import threading
 
 import numpy as np
@@ -203,7 +204,8 @@ def test_spread_labels_a_scene_from_dabs(user, tmp_path):
     assert np.mean(user.document.labels == np.repeat([1, 2], [12_000, 6000])) > 0.95
 
 
-def test_train_stop_resume_and_prelabel(user, planes):
+def test_train_stop_resume_and_prelabel(user, planes, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)  # loading it stalls the window
     panel, labels_before = user.window.annotate.training, (planes / "a.seg").read_bytes()
     user.open(planes)
     user.window.annotate.docks["Training"].raise_()

@@ -94,3 +94,10 @@ def test_refusals_hold_no_clouds(tmp_path, monkeypatch):
     refusals += project.change_files("Nothing", project.paths, refuse)[1]
     gc.collect()
     assert [*map(str, refusals)] == ["no"] * 6 and not loaded
+
+
+def test_files_whose_values_mean_different_things_are_not_trained_on_together(tmp_path, cli, source):
+    write(tmp_path / "there" / "a.laz", seed=1)
+    save_as(*window(source), tmp_path / "there" / "b.laz")
+    status, _, message = cli("train", "parts", tmp_path / "there", "--out", tmp_path / "m", "--epochs", 1)
+    assert status == 2 and "its value 1 is moss" in message

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from pointviewer.segmentation.catalog import Design
-from pointviewer.segmentation.charts import draw_training_curves
 from pointviewer.segmentation.parts.batches import Batch, augment, draw_batch
 from pointviewer.segmentation.parts.clicks import correction_loss
 from pointviewer.segmentation.parts.losses import part_loss
@@ -20,7 +19,6 @@ from pointviewer.segmentation.parts.settings import (
     EpochRecord,
     TrainingSettings,
     checkpoint_path,
-    curves_path,
 )
 from pointviewer.segmentation.parts.shapes import Shape
 from pointviewer.segmentation.parts.training_data import TrainingData
@@ -38,7 +36,7 @@ _MIN_SHAPES_TO_CHOOSE_BY = 20
 
 @dataclass(kw_only=True)
 class PartRun(Run[Modules]):
-    """A run that writes the model to `out`, and beside it a checkpoint and a picture of the curves."""
+    """A run that writes the model to `out`, and beside it a checkpoint."""
 
     settings: TrainingSettings
     design: Design
@@ -105,7 +103,6 @@ class PartRun(Run[Modules]):
         # Time may have run out during the last validation; the run is not over until that is done.
         record = self._record(1.0 if finished else min(self.done, 0.999))
         save_weights(checkpoint_path(self.out), MODEL_KIND, self.network.tensors() | state, record)
-        draw_training_curves(curves_path(self.out), self.history)
 
     @torch.no_grad()
     def _validate(self, device: torch.device) -> tuple[float, float] | tuple[None, None]:

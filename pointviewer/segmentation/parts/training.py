@@ -12,7 +12,6 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats.safe_write import check_writable, make_folder
 from pointviewer.progress import Progress, silent
 from pointviewer.segmentation.catalog import Design, ModelInfo, model_info
-from pointviewer.segmentation.charts import draw_training_curves
 from pointviewer.segmentation.parts.axes import DEFAULT_AXES, nearest_pose
 from pointviewer.segmentation.parts.batches import mirror_axes
 from pointviewer.segmentation.parts.domain import Domain
@@ -23,7 +22,6 @@ from pointviewer.segmentation.parts.settings import (
     EpochRecord,
     TrainingSettings,
     checkpoint_path,
-    curves_path,
 )
 from pointviewer.segmentation.parts.trainer import PartRun
 from pointviewer.segmentation.parts.training_data import TrainingData, read_training_data
@@ -70,8 +68,6 @@ def train_parts(
     unscored = {} if data.validation else {"accuracy": None, "iou": None}
     history = [EpochRecord(**record | unscored) for record in earlier.get("history", [])]
     make_folder(out.parent)
-    # A folder that cannot be written shows now, and not after the first epoch.
-    draw_training_curves(curves_path(out), history)
     for record in history:
         on_epoch(record)
     run = PartRun(

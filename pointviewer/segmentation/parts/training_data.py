@@ -12,7 +12,7 @@ from pointviewer.progress import Progress, portion
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.files import may_have_labels
 from pointviewer.segmentation.catalog import MAX_CLASSES
-from pointviewer.segmentation.dataset import find_splits, held_out, read_truth
+from pointviewer.segmentation.dataset import find_splits, held_out, joined_classes, read_truth
 from pointviewer.segmentation.parts.axes import turn_from
 from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, distinct_rows, shape_checksum
@@ -73,7 +73,7 @@ def read_training_data(
             points = frame.normalize(cloud.points[rows])
             digest = shape_checksum(truth.cloud)
             samples.append(_Sample(path, digest, points, truth.cloud.labels[rows], truth.trusted[rows]))
-            stated = stated or truth.stated
+            stated = joined_classes(stated, truth)
             ignores_zero |= 0 in truth.values and 0 in truth.unlabeled
     if "val" in splits:
         kept_back = set(splits["val"])

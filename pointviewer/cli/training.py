@@ -1,8 +1,11 @@
-"""The command that trains a part model."""
+"""The commands that train a model."""
 
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,6 +24,8 @@ from pointviewer.cli.app import (
     tell,
     train,
 )
+from pointviewer.progress import Progress
+from pointviewer.segmentation.charts import draw_training_curves
 from pointviewer.segmentation.parts.settings import (
     DEFAULT_EPOCHS,
     NETWORK_NAMES,
@@ -31,6 +36,8 @@ from pointviewer.segmentation.parts.settings import (
     curves_path,
 )
 from pointviewer.training.weights import refuse_unfinished_run
+
+_DRAWING_SECONDS = 20
 
 
 @train.command("parts")
@@ -70,37 +77,64 @@ def train_command(
     as_json: JsonOption = False,
 ) -> None:
     """Train a part network on labeled clouds."""
-    # Every option that has a setting's name is that setting.
-    given: dict = context.params | {"device": device.value}
-    settings = TrainingSettings(**{setting.name: given[setting.name] for setting in fields(TrainingSettings)})
-    files = {"model": out, "checkpoint": checkpoint_path(out), "curves": curves_path(out)}
-    refuse_unfinished_run(out, can_resume(out), resume or force)
-    for path in files.values():
-        refuse_overwrite(path, force or (resume and files["checkpoint"].exists()))
+    settings = _settings_in(context, out, resume, force)
     from pointviewer.segmentation.parts.training import train_parts
 
-    def tell_epoch(record: EpochRecord) -> None:
+    with _watching(out) as (progress, on_epoch):
+        run = train_parts(
+            dataset, out, settings, resume=resume, progress=progress, on_epoch=on_epoch, warn=tell
+        )
+    assert run.kept
+    trained, validated = len(run.data.train), len(run.data.validation)
+    report(
+        _outcome(out, run.kept, run.history) | {"train_shapes": trained, "validation_shapes": validated},
+        f"{out}: {run.kept}; {trained} training shapes, {validated} for validation",
+        as_json,
+    )
+
+
+def _settings_in(context: typer.Context, out: Path, resume: bool, force: bool) -> TrainingSettings:
+    """Every option that has a setting's name is that setting. Refuses to overwrite another run's files."""
+    given: dict = context.params | {"device": Device(context.params["device"]).value}
+    names = given.keys() & {setting.name for setting in fields(TrainingSettings)}
+    settings = TrainingSettings(**{name: given[name] for name in names})
+    refuse_unfinished_run(out, can_resume(out), resume or force)
+    for path in _files(out).values():
+        refuse_overwrite(path, force or (resume and checkpoint_path(out).exists()))
+    return settings
+
+
+@contextmanager
+def _watching(out: Path) -> Iterator[tuple[Progress, Callable[[EpochRecord], None]]]:
+    """Around a run: shows its progress, tells of each epoch, and draws its curves."""
+    records: dict[int, EpochRecord] = {}
+    drawn_at = time.monotonic()
+
+    def on_epoch(record: EpochRecord) -> None:
+        nonlocal drawn_at
         tell(f"{record}, {record.seconds:.0f} s")
+        records[record.epoch] = record
+        if time.monotonic() - drawn_at > _DRAWING_SECONDS:
+            draw_training_curves(curves_path(out), [*records.values()])
+            drawn_at = time.monotonic()
 
     try:
         with progress_bar() as progress:
-            run = train_parts(
-                dataset, out, settings, resume=resume, progress=progress, on_epoch=tell_epoch, warn=tell
-            )
+            yield progress, on_epoch
     except KeyboardInterrupt:
         if can_resume(out):
             tell("Stopped. Add --resume to go on from here.")
         raise
-    assert run.kept
-    trained, validated = len(run.data.train), len(run.data.validation)
-    report(
-        {name: str(path) for name, path in files.items()}
-        | {"train_shapes": trained, "validation_shapes": validated}
-        | _in_percent(run.kept)
-        | {"history": [_in_percent(record) for record in run.history]},
-        f"{out}: {run.kept}; {trained} training shapes, {validated} for validation",
-        as_json,
-    )
+    draw_training_curves(curves_path(out), [*records.values()])
+
+
+def _files(out: Path) -> dict[str, Path]:
+    return {"model": out, "checkpoint": checkpoint_path(out), "curves": curves_path(out)}
+
+
+def _outcome(out: Path, kept: EpochRecord, history: list[EpochRecord]) -> dict[str, Any]:
+    files = {name: str(path) for name, path in _files(out).items()}
+    return {**files, **_in_percent(kept), "history": [*map(_in_percent, history)]}
 
 
 def _in_percent(record: EpochRecord) -> dict[str, float | None]:
