@@ -132,6 +132,17 @@ def safe_write(path: Path, permissions_of: Path | None = None) -> Iterator[Binar
             draft.unlink()
 
 
+def write_zeros(path: Path, size: int) -> None:
+    """A new file. It has no bytes to wait for, so thousands take a moment."""
+    draft = _new_draft(path)
+    try:
+        with draft.open("xb") as stream:
+            stream.truncate(size)
+        _replace(draft, path)
+    except OSError as error:
+        raise _unwritable(path, error.strerror or error) from error
+
+
 def write_json(path: Path, record: object) -> None:
     """As indented UTF-8 that people can edit."""
     with safe_write(path) as stream:

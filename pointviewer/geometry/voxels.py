@@ -41,5 +41,5 @@ def central_rows(points: np.ndarray) -> np.ndarray:
 
 def shared_cells(first: np.ndarray, second: np.ndarray, size: float) -> float:
     """Of the cells that either of two clouds (N, 3) occupies, the share that both do."""
-    cells = [np.unique(cell_keys(points, size)) for points in (first, second)]
-    return len(np.intersect1d(*cells, assume_unique=True)) / max(len(np.union1d(*cells)), 1)
+    ours, theirs = cell_keys(first, size), cell_keys(second, size)
+    return len(np.intersect1d(ours, theirs)) / max(len(np.union1d(ours, theirs)), 1)

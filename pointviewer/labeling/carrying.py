@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointviewer.geometry.level import level_frame
+from pointviewer.geometry.rigid import compose, move
 from pointviewer.labeling.document import Document
 from pointviewer.selection.volumes import blocks_within, sample_blocks
 
@@ -17,6 +18,20 @@ class Passage:
 
     shift: np.ndarray  # (3,) to add
     same_place: bool  # as frames of a sequence are, and tiles of a map are not
+    motion: np.ndarray | None = None  # (4, 4) where poses tell it; `shift` then holds for the pivot alone
+
+    def of(self, position: np.ndarray) -> np.ndarray:
+        return position + self.shift if self.motion is None else move(position[None], self.motion)[0]
+
+
+def passage_by_poses(old: Document, new: Document, pivot: np.ndarray, rides: bool) -> Passage | None:
+    """To the same place in the world, or as seen from the sensor. None unless both are of a sequence."""
+    if old.placement is None or new.placement is None or old.path.parent != new.path.parent:
+        return None
+    ride = new.placement.sensor @ np.linalg.inv(old.placement.sensor) if rides else np.eye(4)
+    leave, enter = (compose(np.eye(3), origin) for origin in (old.index.origin, -new.index.origin))
+    motion = enter @ np.linalg.inv(new.placement.points) @ ride @ old.placement.points @ leave
+    return Passage(move(pivot[None], motion)[0] - pivot, True, motion)
 
 
 def passage(old: Document, new: Document) -> Passage | None:

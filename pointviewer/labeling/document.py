@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from pointviewer.cloud import PointCloud
-from pointviewer.geometry.blocks import BLOCK_BITS, build_index, chunks
+from pointviewer.geometry.blocks import BLOCK_BITS, PointIndex, build_index, chunks
 from pointviewer.geometry.level import level_frame, looks_like_shape, usual_up
 from pointviewer.labeling.comparison import Comparison
 from pointviewer.labeling.objects import Object, Objects
@@ -25,12 +25,22 @@ if TYPE_CHECKING:
     from pointviewer.selection.ground.finder import Ground
 
 
+class Placement(NamedTuple):
+    """Where a document of a sequence stands: (4, 4) into the world, from its points and from the sensor."""
+
+    points: np.ndarray
+    sensor: np.ndarray
+
+
 class Document:
     """Keeps a loaded scan's labels in the order of drawing, and follows its project's changes."""
 
-    def __init__(self, project: Project, scan: Scan, progress: Progress = silent) -> None:
+    def __init__(
+        self, project: Project, scan: Scan, progress: Progress = silent, index: PointIndex | None = None
+    ) -> None:
         self.project, self.scan = project, scan
-        self.index = build_index(scan.cloud, progress)
+        self.index = build_index(scan.cloud, progress) if index is None else index
+        self.placement: Placement | None = None
         self.ranks = self.index.ranks_of_rows(len(scan.cloud))
         self.slots = Slots(scan.cloud.name)
         self.label_slots = np.empty(len(self.index), np.uint16)  # by rank, with the flags of slots.py
@@ -49,6 +59,7 @@ class Document:
         self.ground: Ground | None = None  # by rank, once `find_ground` has run
         self._ground_up = self.up
         self.hidden_ground: np.ndarray | None = None  # its mask, while it is hidden
+        self.hidden_by_motion: np.ndarray | None = None  # by rank: the points that move, or all others
         self.limit: Callable[[np.ndarray], np.ndarray] | None = None  # ranks -> whether tools may change them
         self.changed_blocks = np.zeros(len(self.index.low), bool)  # the view clears these as it redraws them
         self.highlighted = np.empty(0, np.int32)
@@ -118,16 +129,15 @@ class Document:
             shown &= ~self.slots.flags(self.hidden)[layer[ranks] & SLOT_MASK]
         if self.isolated is not None:
             shown &= self.isolated[ranks]
-        if self.hidden_ground is not None:
-            shown &= ~self.hidden_ground[ranks]
+        for hidden in self._hidden_masks:
+            shown &= ~hidden[ranks]
         for volume in self.volumes(section):
             shown &= volume.contains(self.index.positions.take(ranks, axis=0))
         return shown
 
     def visible_mask(self, predicted: bool = False, section: Section | None = None) -> np.ndarray | None:
         """(M,) bool by rank, or None if all is visible."""
-        unseen = (self.isolated, self.hidden_ground)
-        if not self.hidden and not self.volumes(section) and all(mask is None for mask in unseen):
+        if not (self.hidden or self.volumes(section) or self._hidden_masks) and self.isolated is None:
             return None
         mask = np.repeat(blocks_within(self.index, self.volumes(section)), self.index.sizes)
         for part in chunks(len(mask)):
@@ -149,8 +159,8 @@ class Document:
         shown = slots[ranks]
         if self.isolated is not None:
             shown = np.where(self.isolated[ranks], shown, np.uint16(UNSEEN))
-        if self.hidden_ground is not None:
-            shown = np.where(self.hidden_ground[ranks], np.uint16(UNSEEN), shown)
+        for hidden in self._hidden_masks:
+            shown = np.where(hidden[ranks], np.uint16(UNSEEN), shown)
         return shown
 
     def set_prediction(
@@ -194,8 +204,12 @@ class Document:
         self.changed_blocks[self.highlighted >> BLOCK_BITS] = self.changed_blocks[ranks >> BLOCK_BITS] = True
         self.highlighted = ranks
 
+    @property
+    def _hidden_masks(self) -> list[np.ndarray]:
+        return [mask for mask in (self.hidden_ground, self.hidden_by_motion) if mask is not None]
+
     def _follow(self, change: Change) -> None:
-        if self.project.open_scans.get(self.path) is not self.scan:
+        if not self.project.is_open(self.scan):
             return
         self.objects.note(change)
         for edit in change.edits:

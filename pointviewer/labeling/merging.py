@@ -24,7 +24,8 @@ def files_sharing_classes(project: Project, scan: Scan) -> list[Path]:
         for folder in {scan.path.parent, *(path.parent for path in paths)}
     }
     sharing = (path for path in paths if homes[path.parent] == homes[scan.path.parent])
-    return [path for path in sharing if path.absolute() != scan.path.absolute() and may_have_labels(path)]
+    others = (path for path in sharing if path.absolute() != scan.path.absolute())
+    return [path for path in others if path in project.open_scans or may_have_labels(path)]
 
 
 def merge_class(project: Project, scan: Scan, value: int, into: int, progress: Progress = silent) -> int:
@@ -32,6 +33,7 @@ def merge_class(project: Project, scan: Scan, value: int, into: int, progress: P
 
     The class goes last, so that neither a crash nor a refusal leaves a file with a value that has no class.
     """
+    scan = scan.frames[0]
     name = "Delete Class" if into in scan.classes.unlabeled else "Merge Classes"
 
     def merged(other: Scan, _: Progress = silent) -> list[Edit]:
@@ -56,7 +58,8 @@ def merge_class(project: Project, scan: Scan, value: int, into: int, progress: P
             )
     step, refusals = project.change_files(name, others, merged, progress)
     if not (count := len(step.parts)) and not refusals:
-        project.do(Change(name, merged(scan) + removed(scan)))
+        edits = [edit for other in project.open_scans.values() for edit in merged(other)]
+        project.do(Change(name, edits + removed(scan)))
         return 0
     for describe in (merged, removed):
         if describe is merged or not refusals:

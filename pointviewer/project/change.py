@@ -24,7 +24,7 @@ class Labels:
     authors: np.ndarray
     finished: bool
 
-    def at(self, places: np.ndarray) -> "Labels":
+    def at(self, places: np.ndarray | slice) -> "Labels":
         return Labels(self.values[places], self.authors[places], self.finished)
 
     def same_as(self, other: "Labels") -> np.ndarray:
@@ -74,7 +74,7 @@ class Relabel(Edit):
     def __bool__(self) -> bool:
         return bool(len(self.rows)) or self.before.finished != self.after.finished
 
-    def at(self, places: np.ndarray) -> "Relabel":
+    def at(self, places: np.ndarray | slice) -> "Relabel":
         before, after = self.before.at(places), self.after.at(places)
         return replace(self, before=before, after=after, rows=self.rows[places])
 
@@ -99,9 +99,10 @@ class Change:
     @property
     def point_count(self) -> int:
         """How many points change. A point whose class and object both change counts once."""
-        relabels = [edit for edit in self.edits if isinstance(edit, Relabel)]
-        paths = {edit.path for edit in relabels}
-        return sum(max(len(edit.rows) for edit in relabels if edit.path == path) for path in paths)
+        relabels = (edit for edit in self.edits if isinstance(edit, Relabel))
+        return sum(
+            {edit.path: len(edit.rows) for edit in sorted(relabels, key=lambda edit: len(edit.rows))}.values()
+        )
 
     def reversed(self) -> "Change":
         return Change(self.name, [edit.reversed() for edit in self.edits[::-1]])
@@ -124,10 +125,16 @@ class Change:
         return b"".join([json.dumps({"name": self.name, "edits": entries}).encode(), b"\n", *arrays])
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Change":
-        stream = io.BytesIO(data)
+    def from_bytes(cls, data: bytes, only: str | None = None) -> "Change":
+        """With `only`, just the edits of the scan at that path are unpacked."""
+        stream, edits = io.BytesIO(data), []
         header = json.loads(stream.readline())
-        return cls(header["name"], [_read_edit(entry, stream) for entry in header["edits"]])
+        for entry in header["edits"]:
+            if only in (None, entry["path"]):
+                edits.append(_read_edit(entry, stream))
+            else:
+                stream.seek(sum(entry.get("sizes", ())), io.SEEK_CUR)
+        return cls(header["name"], edits)
 
 
 def joined(name: str, edits: Iterable[Edit]) -> Change:

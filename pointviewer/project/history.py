@@ -52,6 +52,17 @@ class History:
         while size > BUDGET_BYTES and len(self.undoable) > 1:
             size -= self.undoable.pop(0).size
 
+    @property
+    def paths(self) -> set[Path]:
+        """The scans that have to stay open for all steps to be undone and redone."""
+        steps = (*self.undoable, *self.redoable)
+        return set[Path]().union(*(step.paths for step in steps if not step.stored))
+
+    def keep_within(self, scan_count: int, open_anyway: set[Path]) -> None:
+        """The oldest steps give way until no more scans than this stay open for the sake of the others."""
+        while len(self.undoable) > 1 and len(self.paths - open_anyway) > scan_count:
+            self.undoable.pop(0)
+
     def forget(self, path: Path) -> None:
         """Drop the steps of a scan that is closed. Those that were stored can be undone from anywhere."""
         for steps in (self.undoable, self.redoable):

@@ -37,11 +37,13 @@ class Journal:
         self.failure: str | None = None  # why the last write failed; it is tried again with the next
         self._unwritten: list[bytes] = []
         self._whole_bytes = 0
+        self.appended: set[Path] = set()  # the scans that this window has written edits of
         self._lock: BaseFileLock | None = None
 
     def append(self, packed_change: bytes, scans: Iterable[Scan], anew: bool = False) -> None:
         """With `anew`, the change takes the place of all earlier ones of these scans."""
         identities = {str(scan.path): scan.identity for scan in scans}
+        self.appended.update(map(Path, identities))
         self._write({"closed": [*identities] * anew, "scans": identities}, packed_change)
 
     def close_scan(self, path: Path | str) -> None:
@@ -65,8 +67,8 @@ class Journal:
         return found
 
     def edits_of(self, path: Path | str) -> list[Edit]:
-        changes = map(Change.from_bytes, self.pending().get(str(path), ({}, []))[1])
-        return [edit for change in changes for edit in change.edits if edit.path == Path(path)]
+        changes = self.pending().get(str(path), ({}, []))[1]
+        return [edit for change in changes for edit in Change.from_bytes(change, only=str(path)).edits]
 
     def clear(self) -> None:
         self._unwritten, self._whole_bytes, self.failure = [], 0, None
@@ -143,6 +145,15 @@ def find_recovery(scan: Scan) -> Recovery:
     return Recovery(
         scan, [joined("Recovered Edits", of_window) for of_window in edits], sources, first_version
     )
+
+
+def abandoned_paths() -> set[Path]:
+    """Where the scans were that crashes left unsaved edits of."""
+    paths: set[Path] = set()
+    for journal_path in user_folder("journals").glob("*.journal2"):
+        with _if_abandoned(journal_path) as journal:
+            paths.update(map(Path, journal.pending() if journal else ()))
+    return paths
 
 
 @contextmanager

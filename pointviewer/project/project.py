@@ -26,6 +26,7 @@ from pointviewer.project.provenance import Status, points_digest
 from pointviewer.project.scan import Scan
 from pointviewer.project.settings import ReadOptions
 from pointviewer.project.side_folder import classes_path, locked
+from pointviewer.project.stack import Stack
 
 
 class Project:
@@ -39,6 +40,7 @@ class Project:
         self.folder, self._options = folder, options
         self.history, self.journal = History(), Journal()
         self.open_scans: dict[Path, Scan] = {}
+        self.stack: Stack | None = None  # open scans that are edited as one; it follows their changes
         self._class_files: dict[tuple[Path, ClassSet, str], ClassFile] = {}
         self._stroke: list[Change] = []
 
@@ -57,6 +59,9 @@ class Project:
     def current(self, path: Path, progress: Progress = silent) -> Scan:
         """The scan with any unsaved edits, loaded."""
         return self.open_scans.get(path) or self.scan(path).load(progress)
+
+    def is_open(self, scan: Scan) -> bool:
+        return scan is self.stack or scan is self.open_scans.get(scan.path)
 
     def open(self, scan: Scan, alone: bool = False) -> Scan:
         """An open scan of the same path is closed, and with `alone` so are all others."""
@@ -77,23 +82,32 @@ class Project:
         for scan in [self.open_scans.pop(path) for path in paths if path in self.open_scans]:
             if all(other.class_file is not scan.class_file for other in self.open_scans.values()):
                 scan.class_file.discard()
+            if self.stack and scan in self.stack.frames:
+                self.stack = None
             self.history.forget(scan.path)
             self._close_in_journal(scan)
 
     def do(self, change: Change) -> None:
         """Carry out a change to open scans, as one step."""
         self.end_stroke()
-        if applied := self._apply(change):
+        if applied := self._apply(self._dealt(change)):
             self.history.add(self._journaled(applied))
 
     def extend_stroke(self, change: Change) -> None:
         """Carry out a part of a stroke now; `end_stroke` makes one step of all the parts."""
         if change:
-            self._stroke.append(self._apply(change))
+            # A stack's frames get their points when the stroke ends, so that a dab costs as in one cloud.
+            self._stroke.append(self._apply(self._dealt(change, Reclass)))
 
     def end_stroke(self) -> None:
         parts, self._stroke = self._stroke, []
         if parts and (stroke := joined(parts[0].name, (edit for part in parts for edit in part.edits))):
+            if self.stack and self.stack.path in stroke.paths:
+                edits = self._dealt(stroke).edits
+                relabeled = self._apply(
+                    Change(stroke.name, [edit for edit in edits if isinstance(edit, Relabel)])
+                )
+                stroke.edits = [edit for edit in edits if not isinstance(edit, Relabel)] + relabeled.edits
             self.history.add(self._journaled(stroke))
 
     def cancel_stroke(self) -> None:
@@ -108,9 +122,12 @@ class Project:
 
     def mark_reviewed(self, scan: Scan) -> None:
         """A person's word on the labels that they have seen, and so on none that are newer."""
-        scan.require_unchanged()
-        if scan.status not in (Status.UNLABELED, Status.REVIEWED):
-            self.do(Change("Mark Reviewed", [channel.review() for channel in scan.channels.values()]))
+        edits: list[Edit] = []
+        for frame in scan.frames:
+            frame.require_unchanged()
+            if frame.status not in (Status.UNLABELED, Status.REVIEWED):
+                edits += [channel.review() for channel in frame.channels.values()]
+        self.do(Change("Mark Reviewed", edits))
 
     def save(self, progress: Progress = silent, overwrite: bool = False) -> list[str]:
         """Saves every open scan, and returns notes. Raises ChangedOnDisk, unless told to `overwrite`."""
@@ -157,13 +174,14 @@ class Project:
         recovery.drop()  # the crash came after they were saved
         return None
 
-    def recover(self, recovery: Recovery) -> None:
+    def recover(self, *recoveries: Recovery) -> None:
         """As one step. Each window's edits go over those before, which may have taken a class's value."""
         self.end_stroke()
-        for change in recovery.changes:
-            self.extend_stroke(self._fitted(change, recovery.scan))
+        for recovery in recoveries:
+            for change in recovery.changes:
+                self.extend_stroke(self._fitted(change, recovery.scan))
         self.end_stroke()
-        if not self.journal.failure:
+        for recovery in () if self.journal.failure else recoveries:
             recovery.drop()
 
     def reload(self, scan: Scan, progress: Progress = silent) -> Scan:
@@ -177,7 +195,7 @@ class Project:
         fresh.class_file.discard()
         fresh.class_file.refresh()
         fresh.class_file.see(fresh.labels.counts)
-        self.open_scans[scan.path] = fresh
+        self.open_scans[scan.path], self.stack = fresh, None
         self._replay(self._fitted(edits, fresh), [fresh])
         return fresh
 
@@ -214,10 +232,19 @@ class Project:
         self._class_files[key].is_second_field |= bool(label_key(cloud) and roles.label_names(cloud.fields))
         return self._class_files[key]
 
+    def _dealt(self, change: Change, kind: type[Edit] = Edit) -> Change:
+        """With the stack's edits of this kind as those of its frames."""
+        edits: list[Edit] = []
+        for edit in change.edits:
+            is_dealt = self.stack and edit.path == self.stack.path and isinstance(edit, kind)
+            edits += self.stack.dealt(edit) if self.stack and is_dealt else [edit]
+        return Change(change.name, edits)
+
     def _apply(self, change: Change, closed: Scan | None = None) -> Change:
         applied: list[Edit] = []
         for edit in change.edits:
-            scan = closed or self.open_scans[edit.path]
+            of_stack = self.stack if self.stack and edit.path == self.stack.path else None
+            scan = closed or of_stack or self.open_scans[edit.path]
             if isinstance(edit, Relabel):
                 edit = scan.channel(edit.channel).apply(edit)
             elif isinstance(edit, Reclass):
@@ -229,8 +256,8 @@ class Project:
             applied.append(edit)
         for scan in filter(None, map(self.open_scans.get, change.paths)):
             scan.class_file.see(scan.labels.counts.keys() - scan.classes.by_value.keys())
-        self.changed.emit(change := Change(change.name, applied))
-        return change
+        self.changed.emit(Change(change.name, applied + (self.stack.follow(applied) if self.stack else [])))
+        return Change(change.name, applied)
 
     def _journaled(self, change: Change, anew: Sequence[Scan] = ()) -> Step:
         packed = (step := Step(change.name)).add(change)
@@ -241,10 +268,10 @@ class Project:
         return step
 
     def _close_in_journal(self, scan: Scan) -> None:
-        if self.unsaved:
-            self.journal.close_scan(scan.path)
-        else:
+        if not self.unsaved:
             self.journal.clear()
+        elif scan.path in self.journal.appended:
+            self.journal.close_scan(scan.path)
 
     def _save(self, scan: Scan, progress: Progress, overwrite: bool = False) -> None:
         scan.save(progress, overwrite)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +99,11 @@ class Scan:
         self._new_pose = None if pose == self._saved_pose() else pose
 
     @property
+    def frames(self) -> list["Scan"]:
+        """The scans of the files that it shows: itself, unless it is a `Stack`."""
+        return [self]
+
+    @property
     def source(self) -> Source:
         assert self.cloud.source
         return self.cloud.source
@@ -137,7 +143,7 @@ class Scan:
     def identity(self) -> dict[str, Any]:
         """What a journal knows this scan by."""
         return {
-            "points": points_digest(self.cloud.points),
+            "points": self._points_digest,
             "key": label_key(self.cloud),
             "file": stamp(self.path),
         }
@@ -245,6 +251,10 @@ class Scan:
         self._in_file |= {channel.name for channel in channels}
         for channel in self.channels.values():
             channel.mark_saved()
+
+    @cached_property
+    def _points_digest(self) -> str:
+        return points_digest(self.cloud.points)
 
     def _saved_pose(self) -> list[list[float]]:
         return settings.stored(self.path.parent, "poses").get(self.path.name, np.eye(4).tolist())

@@ -10,13 +10,16 @@ import numpy as np
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets import drives
-from pointviewer.formats.datasets.companions import layout_folder
+from pointviewer.formats.datasets.companions import companion_for, existing_companions, layout_folder
+from pointviewer.formats.label_files import is_kitti
+from pointviewer.formats.reading import stamp
 from pointviewer.formats.refusals import naming
-from pointviewer.formats.safe_write import write_json
+from pointviewer.formats.safe_write import write_json, write_zeros
 from pointviewer.geometry.rigid import move
 from pointviewer.geometry.sampling import are_placed, evenly, robust_extent
 from pointviewer.geometry.voxels import shared_cells
 from pointviewer.progress import Progress, silent
+from pointviewer.project import settings
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
 from pointviewer.project.scan import Scan
@@ -35,7 +38,9 @@ class Sequence:
     def __init__(self, project: Project, folder: Path | None = None) -> None:
         """`folder` is that of the frames. It is needed where the project holds several sequences."""
         self.project = project
-        self.paths = [path for path in project.paths if folder is None or path.parent == folder]
+        self.paths = project.paths
+        if folder and self.paths and not self.paths[0].parent == self.paths[-1].parent == folder:
+            self.paths = [path for path in self.paths if path.parent == folder]
         if not self.paths:
             raise PointViewerError(f"{folder or project.folder}: holds no point clouds")
         self.folder = self.paths[0].parent
@@ -126,10 +131,37 @@ class Sequence:
         )
         return [f"{self.folder}: these frames are missing: {named}."] if gaps else []
 
+    def complete_label_files(self, model: Scan) -> None:
+        """SemanticKITTI's tools want a label file for each scan. Those that lack one get a blank one.
+
+        `model` is any loaded frame.
+        """
+        labels, target = layout_folder(self.folder), model.source.label_path
+        if not (
+            labels and labels.is_dir() and target and is_kitti(target) and model.classes.unlabeled[0] == 0
+        ):
+            return
+        with locked(self.folder), naming(labels):
+            named = {entry.name.partition(".")[0] for entry in labels.iterdir()}
+            point_bytes = model.path.stat().st_size / len(model.cloud)
+            for path in (path for path in self.paths if path.name.partition(".")[0] not in named):
+                if (count := path.stat().st_size / point_bytes).is_integer() and not existing_companions(
+                    path
+                ):
+                    write_zeros(blank := companion_for(path), 4 * int(count))
+                    if scan := self.project.open_scans.get(path):
+                        scan.source.details.stamps[blank] = stamp(blank)
+
+    def declare(self, is_sequence: bool) -> None:
+        """The user's word, which from now on overrules what `is_evident` would find."""
+        settings.store(self.folder, "sequence", {"declared": is_sequence})
+
     def is_evident(self) -> bool:
         """Whether the folder is surely a sequence, and no set of unrelated clouds. It may read two frames."""
         if len(self) < 2:
             return False
+        if (declared := settings.stored(self.folder, "sequence").get("declared")) is not None:
+            return bool(declared)
         if drives.is_kitti_sequence(self.folder) or self.has_poses:
             return True
         with suppress(PointViewerError, OSError):

@@ -8,6 +8,7 @@ import numpy as np
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.companions import existing_companions
+from pointviewer.formats.label_files import is_kitti
 from pointviewer.formats.reading import has_own_labels
 from pointviewer.progress import Progress, silent
 from pointviewer.project import records
@@ -30,6 +31,8 @@ def status_on_disk(project: Project, path: Path, progress: Progress = silent) ->
             labels = formats.read_label_file(companions[0])
             if len(labels) and labels.min() < labels.max():
                 return records.find(path, USUAL_KEY, labels, shape="").provenance.status
+            if is_plain and is_kitti(companions[0]) and not labels.any():
+                return Status.UNLABELED
         elif formats.holds_remarks(path):
             remarks = formats.read_remarks(path)
             if records.is_remarked_prelabeled(remarks):

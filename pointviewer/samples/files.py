@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
+from pointviewer.formats.safe_write import safe_write
 from pointviewer.project.class_file import load_classes, save_classes
 from pointviewer.project.presets import AIRPLANE
 from pointviewer.samples.airplane import airplane
@@ -13,6 +16,7 @@ from pointviewer.user_folders import user_folder
 # In folders of their own, since a class set speaks for its whole folder.
 AIRPLANE_NAME = "airplane/airplane.ply"
 STREET_NAME = "street/street.ply"
+DRIVE_POSES_NAME = "drive/poses.txt"
 ROOM_NAMES = ("room/room_a.ply", "room/room_b.ply")
 
 
@@ -33,6 +37,22 @@ def write_street(folder: Path) -> None:
     formats.write(path, PointCloud(labeled.points, labeled.colors))
 
 
+def write_drive(folder: Path, frame_count: int | None = None, beams: int = 48) -> None:
+    """In SemanticKITTI's layout, with only the first frame labeled."""
+    from pointviewer.samples.drive import CLASSES, FRAME_COUNT, drive_frame, drive_pose
+
+    poses, frames = folder / DRIVE_POSES_NAME, range(frame_count or FRAME_COUNT)
+    if load_classes(scans := poses.with_name("velodyne")) is None:
+        save_classes(scans, CLASSES)
+    for frame in frames:
+        cloud = drive_frame(frame, beams)
+        if frame:
+            cloud.labels = cloud.instances = None
+        formats.write(scans / f"{frame:06}.bin", cloud)
+    with safe_write(poses) as stream:
+        np.savetxt(stream, [drive_pose(frame)[:3].ravel() for frame in frames], "%.9f")
+
+
 def write_room(folder: Path) -> None:
     from pointviewer.samples.room import room_pair
 
@@ -47,6 +67,10 @@ def airplane_file() -> Path:
 
 def street_file() -> Path:
     return _kept([STREET_NAME], write_street)[0]
+
+
+def drive_folder() -> Path:
+    return _kept([DRIVE_POSES_NAME], write_drive)[0].parent
 
 
 def room_files() -> list[Path]:

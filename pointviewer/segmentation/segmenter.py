@@ -7,8 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from pointviewer.cloud import PointCloud
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, for_files, silent
 from pointviewer.project.classes import ClassSet
+from pointviewer.project.scan import Scan
 
 # Point index -> the label that it must have, or the indices and the labels as two arrays.
 GivenHints = Mapping[int, int] | tuple[np.ndarray, np.ndarray]
@@ -42,3 +43,17 @@ class Segmenter(Protocol):
         self, cloud: PointCloud, hints: GivenHints | None = None, *, progress: Progress = silent
     ) -> Prediction:
         """Runs on any cloud, whether it fits or not. Hinted points keep their labels."""
+
+
+def predict_frames(segmenter: Segmenter, scan: Scan, progress: Progress = silent) -> Prediction:
+    """For frames that are shown together, one by one: a model knows them as the sensor saw them."""
+    if len(scan.frames) == 1:
+        return segmenter.predict(scan.cloud, progress=progress)
+    each = for_files(progress, [frame.path for frame in scan.frames])
+    parts = [
+        segmenter.predict(frame.cloud, progress=of_file)
+        for frame, of_file in zip(scan.frames, each, strict=True)
+    ]
+    return Prediction(
+        np.concatenate([part.labels for part in parts]), np.concatenate([part.confidence for part in parts])
+    )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from projects import prelabel, write
 from scipy.spatial.transform import Rotation
 
 import pointviewer as pv
@@ -9,7 +10,6 @@ from pointviewer.geometry.rigid import compose, move
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
 from pointviewer.project.sequence import Sequence
-from tests.projects import prelabel, write
 
 TO_CAMERA = np.array([[0, -1, 0, 0.1], [0, 0, -1, -0.05], [1, 0, 0, -0.3], [0, 0, 0, 1]])
 

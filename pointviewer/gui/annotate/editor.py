@@ -1,6 +1,7 @@
 """The Annotate tab's open document, and the Qt signals by which its views learn of changes."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from pointviewer.gui.shell.actions import ANNOTATE, Actions, Obstacle
 from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.objects import ObjectKey
+from pointviewer.labeling.playback import Playback
 from pointviewer.progress import Progress, silent
 from pointviewer.project.change import Change
 from pointviewer.project.history import Step
@@ -31,6 +33,7 @@ class Editor(QObject):
     stroke_ended = Signal()
     restyled = Signal()  # the prediction, or what is hidden, locked or clipped
     unseen_changed = Signal()  # `Document.shown_slots` has to be fetched again
+    stepped = Signal(set)  # the paths of the scans that Undo or Redo has changed
     part_chosen = Signal()
     objects_chosen = Signal()
     wants_keys = Signal()  # typing is over, and the keys belong to the view again
@@ -42,6 +45,7 @@ class Editor(QObject):
         super().__init__(actions)
         self.actions, self.jobs = actions, jobs
         self._document: Document | None = None
+        self.playback: Playback | None = None  # while the document is of a sequence
         self.part = 0
         self.chosen_objects: list[ObjectKey] = []
         self._reported_failure: str | None = None
@@ -72,6 +76,11 @@ class Editor(QObject):
     @property
     def space(self) -> Document:
         return self.document
+
+    @property
+    def file(self) -> Path:
+        """The one that the user is at, also where more are shown."""
+        return self.playback.sequence.paths[self.playback.frame] if self.playback else self.document.path
 
     @property
     def project(self) -> Project:
@@ -206,5 +215,6 @@ class Editor(QObject):
             self.jobs.wait(step.name, move)
         else:
             self.compute(step.name, move, step.point_count, cancelable=False)
+        self.stepped.emit(step.paths)
         self._keep_chosen(lambda key: key in self.document.objects.by_key)
         self.said.emit(f"{'Undid' if verb == 'Undo' else 'Redid'}: {step.name}")

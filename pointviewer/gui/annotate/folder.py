@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pointviewer.segmentation.evaluation import FileScore
 
 LIST, VALUES, SURVEY = "list", "values", "survey"
+_STATUSES_AT_ONCE = 200
 
 
 class Folder(QObject):
@@ -27,6 +28,7 @@ class Folder(QObject):
     listed = Signal()  # other files, or another order
     updated = Signal()  # statuses
 
+    _read = Signal(object, object)  # the files, and some more of their statuses
     _saved = Signal(object, object)  # a path and its status, from whichever thread
 
     def __init__(self, jobs: Jobs) -> None:
@@ -35,11 +37,15 @@ class Folder(QObject):
         self.project: Project | None = None
         self.by_name: list[Path] = []
         self.files: list[Path] = []  # in the order shown, which is the order stepped through
+        self._places: dict[Path, int] = {}
         self.statuses: dict[Path, Status | None] = {}
         self.scores: dict[Path, FileScore] = {}
         self.sort_key: str | None = None  # an attribute of FileScore
 
         self._saved.connect(self._set_status)
+        self._read.connect(
+            lambda files, statuses: self._show_statuses(statuses if files is self.by_name else {})
+        )
 
     @property
     def path(self) -> Path | None:
@@ -58,14 +64,18 @@ class Folder(QObject):
     def sort(self, key: str | None) -> None:
         self.sort_key = key
         self.files = sorted(self.by_name, key=lambda path: -(self.figure(path) or 0))
+        self._places = {path: place for place, path in enumerate(self.files)}
         self.listed.emit()
 
     def figure(self, path: Path) -> float | None:
         """What the files are sorted by, if this one has it."""
         return getattr(self.scores.get(path), self.sort_key, None) if self.sort_key else None
 
+    def place_of(self, path: Path) -> int | None:
+        return self._places.get(path)
+
     def neighbor(self, path: Path, step: int) -> Path | None:
-        place = self.files.index(path) + step if path in self.files else -1
+        place = self._places[path] + step if path in self._places else -1
         return self.files[place] if 0 <= place < len(self.files) else None
 
     def note_status(self, scan: Scan) -> None:
@@ -81,9 +91,13 @@ class Folder(QObject):
         files, project, self.statuses = self.by_name, Project(self.path), {}
 
         def read(progress: Progress) -> dict[Path, Status | None]:
-            statuses: dict[Path, Status | None] = dict.fromkeys(files)
+            statuses: dict[Path, Status | None] = {}
             for place, path in enumerate(files):
                 progress("Reading the folder", place / len(files))
+                if place % _STATUSES_AT_ONCE == 0 < place:
+                    self._read.emit(files, statuses)
+                    statuses = {}
+                statuses[path] = None
                 with suppress(PointViewerError):  # opening the file will say why
                     statuses[path] = status_on_disk(
                         project, path, portion(progress, place / len(files), place / len(files))

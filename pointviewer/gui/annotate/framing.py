@@ -11,7 +11,7 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell.settings import settings
 from pointviewer.gui.viewport.camera import Camera
 from pointviewer.gui.viewport.view import Viewport
-from pointviewer.labeling.carrying import Passage, carry_limits, passage
+from pointviewer.labeling.carrying import Passage, carry_limits, passage, passage_by_poses
 from pointviewer.labeling.document import Document
 from pointviewer.selection.volumes import Section
 
@@ -62,7 +62,8 @@ class Framing:
 
     def follow(self, old: Document) -> Passage | None:
         """Take over what still makes sense from the file that was on show."""
-        new = self._editor.document
+        new, rides = self._editor.document, self._editor.actions["ride_along"].isChecked()
+        axes, up = self.camera.axes(), self.camera.up
         if (
             (floor := self._floors.get(old.path))
             and len(new.index)
@@ -70,7 +71,11 @@ class Framing:
         ):
             self._floors.setdefault(new.path, floor)
         self.orient()
-        way = passage(old, new)
+        way = passage_by_poses(old, new, self.camera.pivot, rides) or passage(old, new)
+        if way and way.motion is not None:
+            if not rides:  # then the car's pitching must not shake the world
+                self.camera.up = way.motion[:3, :3] @ up
+            self.camera.look_along(axes @ way.motion[:3, :3].T)
         if (remarks := carry_limits(old, new, way)) and not new.scan.notes:
             # Later, since opening a file clears the status bar.
             QTimer.singleShot(0, self._editor, lambda: self._editor.said.emit(" ".join(remarks)))
@@ -82,6 +87,8 @@ class Framing:
         if way is None or (camera.is_fitted and self._editor.document.is_shape and not is_same_cloud):
             return self._viewport.fit()
         camera.shift(way.shift)
+        if way.motion is not None:
+            return self._viewport.move_camera()
         points = pane.visible_sample(200_000)
         offsets = camera.off_center(points, pane.width, pane.height)
         if len(points) and not is_same_cloud:
@@ -102,7 +109,7 @@ class Framing:
 def carried_section(section: Section | None, way: Passage | None) -> Section | None:
     """A profile stays open over clouds of one place."""
     if section and way and way.same_place:
-        return replace(section, start=section.start + way.shift, end=section.end + way.shift)
+        return replace(section, start=way.of(section.start), end=way.of(section.end))
     return None
 
 

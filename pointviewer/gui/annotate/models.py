@@ -145,7 +145,7 @@ class Models(QObject):
 
         def check(progress: Progress) -> str | None:
             model = run.load(progress)
-            return None if named else model.misfit(document.cloud)
+            return None if named else model.misfit(document.scan.frames[0].cloud)
 
         def go_on(misfit: str | None) -> None:
             if misfit and self._cleared != (document.scan, info.reference):

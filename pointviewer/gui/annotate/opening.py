@@ -8,15 +8,19 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats.reading import cloud_path
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
+from pointviewer.gui.annotate.player import Player
 from pointviewer.gui.annotate.read_options import ask_read_options
 from pointviewer.gui.annotate.saving import Saving
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.actions import ANNOTATE
 from pointviewer.gui.shell.settings import remember_path
 from pointviewer.labeling.document import Document
+from pointviewer.labeling.playback import Playback
 from pointviewer.progress import Progress, portion
+from pointviewer.project.journal import Recovery
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
+from pointviewer.project.sequence import Sequence
 from pointviewer.project.settings import ReadOptions, chosen_options
 
 _READ_AHEAD = "read ahead"
@@ -25,15 +29,19 @@ _READ_AHEAD = "read ahead"
 class Opening:
     """Brings one scan after another on show."""
 
-    def __init__(self, editor: Editor, folder: Folder, saving: Saving) -> None:
+    def __init__(self, editor: Editor, folder: Folder, saving: Saving, player: Player) -> None:
+        self.player = player
         self._editor, self._jobs, self._folder, self._saving = editor, editor.jobs, folder, saving
         self._ahead: tuple[Document, tuple[int, ...]] | None = None  # with what "unlabeled" was then
         self._ahead_path: Path | None = None
+        self._no_sequence: tuple[Project, Path] | None = None  # the folder last found to be none
         self._refused: set[Path] = set()  # stepping passes over these; a click in the list tries again
         editor.bind("previous", lambda: self.step(-1), lambda: self._no_neighbor(-1))
         editor.bind("next", lambda: self.step(+1), lambda: self._no_neighbor(+1))
         editor.bind("finish", self._finish)
-        editor.bind("reassign", lambda: self._open_with_options(editor.document.path))
+        editor.bind("reassign", lambda: self._open_with_options(editor.file))
+        editor.bind("as_sequence", self._declare_sequence, self._too_few_files)
+        player.moved.connect(lambda: editor.actions["as_sequence"].setChecked(editor.playback is not None))
         editor.actions.bind(
             "open_with_options", lambda: self._open_with_options(choose_cloud()), tab=ANNOTATE
         )
@@ -50,9 +58,12 @@ class Opening:
         self, path: Path, options: ReadOptions | None = None, ask: bool = True, keep_options: bool = True
     ) -> None:
         """Without `ask`, unsaved work has been dealt with. `keep_options` makes them the folder's."""
+        playback = self._editor.playback
+        if playback and ask and not options and (frame := playback.sequence.frame_of(path)) is not None:
+            return self.player.go(frame)
         if ask:
             self._saving.ask_before_leaving()
-        listed = self._folder.project if path in self._folder.files else None
+        listed = None if self._folder.place_of(path) is None else self._folder.project
         project = listed or Project(path.parent)
         try:
             document = (None if options else self._take_read_ahead(path)) or self._jobs.wait(
@@ -62,7 +73,7 @@ class Opening:
             return self.open_file(path, ask_read_options(path, ReadOptions(), self._editor), ask=False)
         scan, notes = document.scan, document.scan.notes
         if self._editor.is_open and self._editor.project is not project:
-            self._editor.project.close(self._editor.document.path)
+            self._editor.project.close(*self._editor.project.open_scans)
         project.open(scan, alone=True)
         if options and keep_options:
             self.forget_read_ahead()
@@ -71,12 +82,14 @@ class Opening:
             except PointViewerError as error:
                 notes = [*notes, f"The choice holds for this run only: {error}"]
         self._refused.discard(path)
+        self.player.start(None)
         self._editor.show(document)
         if not listed:
             self._folder.show(project, self._listed_with(project, path))
         elif options:
             self._folder.read_statuses()
         self._folder.note_status(scan)
+        notes = notes + self._start_sequence(document)
         if notes:
             self._editor.said.emit(" ".join(notes))
         self._offer_recovery(document)
@@ -88,7 +101,8 @@ class Opening:
         except PointViewerError:
             self._refused.add(path)
             raise
-        self._read_ahead(self._folder.neighbor(path, +1))
+        if not self._editor.playback:
+            self._read_ahead(self._folder.neighbor(path, +1))
 
     def step(self, direction: int) -> None:
         if path := self._neighbor(direction):
@@ -106,6 +120,34 @@ class Opening:
         self.forget_read_ahead()
         self._folder.show(project, files)
         self.open_listed(files[0], ask=False)
+
+    def _start_sequence(self, document: Document) -> list[str]:
+        """If the file is a frame of one. Returns what the user should know about it."""
+        if (place := (document.project, document.path.parent)) == self._no_sequence:
+            return []
+
+        def start(_: Progress) -> Playback | None:
+            sequence = Sequence(*place)
+            return Playback(sequence, document) if sequence.is_evident() else None
+
+        playback = self._jobs.wait("Reading the poses", start, cancelable=False)
+        self._no_sequence = None if playback else place
+        self.player.start(playback)
+        if playback and playback.no_poses and playback.sequence.has_poses:
+            dialogs.show_error(playback.no_poses, "The frames are shown one at a time, each by itself.")
+        return playback.sequence.notes() if playback else []
+
+    def _too_few_files(self) -> str | None:
+        return None if len(self._folder.files) > 1 else "This folder has only one cloud."
+
+    def _declare_sequence(self) -> None:
+        editor, is_sequence = self._editor, self._editor.playback is not None
+        editor.actions["as_sequence"].setChecked(is_sequence)
+        self._saving.ask_before_leaving()
+        with suppress(PointViewerError):  # it then holds for this run
+            Sequence(editor.project, editor.file.parent).declare(not is_sequence)
+        self._no_sequence = None
+        self.open_listed(editor.file, ask=False)
 
     def _listed_with(self, project: Project, path: Path) -> list[Path]:
         self.forget_read_ahead()
@@ -131,7 +173,9 @@ class Opening:
     def _finish(self) -> None:
         if not self._saving.save_as_reviewed():
             return
-        if self._no_neighbor(+1):
+        if (playback := self._editor.playback) and len(playback.shown) > 1:
+            self.player.go(playback.shown.stop)
+        elif self._no_neighbor(+1):
             left = sum(status != Status.REVIEWED for status in self._folder.statuses.values())
             self._editor.said.emit(
                 f"Saved. That was the last file; not yet reviewed in this folder: {left:,}."
@@ -140,7 +184,7 @@ class Opening:
             self.step(+1)
 
     def _neighbor(self, direction: int) -> Path | None:
-        path = self._folder.neighbor(self._editor.document.path, direction)
+        path = self._folder.neighbor(self._editor.file, direction)
         while path is not None and path in self._refused:
             path = self._folder.neighbor(path, direction)
         return path
@@ -151,14 +195,27 @@ class Opening:
         return f"This is the folder's {'last' if direction > 0 else 'first'} file."
 
     def _offer_recovery(self, document: Document) -> None:
-        project, compute, size = document.project, self._editor.compute, len(document.index)
-        if recovery := compute("Reading the journal", lambda _: project.recovery(document.scan), size, False):
-            question = f"{document.cloud.name} has edits that were never saved. Recover them?"
-            detail = "They come back as one step, which Undo takes away."
+        project, compute, playback = document.project, self._editor.compute, self._editor.playback
+        found: list[Recovery]
+        if playback:
+            found = self._jobs.wait("Reading the journal", playback.recoveries, cancelable=False)
+        else:
+            own = compute(
+                "Reading the journal", lambda _: project.recovery(document.scan), len(document.index), False
+            )
+            found = [own] if own else []
+        if found:
+            names = f"{len(found):,} frames have" if len(found) > 1 else f"{found[0].scan.cloud.name} has"
+            question = f"{names} edits that were never saved. Recover them?"
+            detail, size = (
+                "They come back as one step, which Undo takes away.",
+                sum(len(recovery.scan.cloud) for recovery in found),
+            )
             if dialogs.ask(question, detail, ["Recover", "Discard"]) == "Recover":
-                compute("Recovering edits", lambda _: project.recover(recovery), size, False)
+                compute("Recovering edits", lambda _: project.recover(*found), size, False)
             else:
-                recovery.drop()
+                for recovery in found:
+                    recovery.drop()
 
     def _read_ahead(self, path: Path | None) -> None:
         self.forget_read_ahead()

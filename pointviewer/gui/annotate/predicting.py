@@ -19,7 +19,7 @@ from pointviewer.progress import Progress
 from pointviewer.project.change import Change
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.provenance import Status
-from pointviewer.segmentation.segmenter import Prediction
+from pointviewer.segmentation.segmenter import Prediction, predict_frames
 
 
 class Predicting:
@@ -84,7 +84,7 @@ class Predicting:
 
         def work(progress: Progress) -> tuple[Prediction, bool]:
             model = run.load(progress)
-            return model.predict(document.cloud, progress=progress), model.was_trained_on(document.cloud)
+            return predict_frames(model, document.scan, progress), model.was_trained_on(document.cloud)
 
         self._jobs.start(PREDICT, "Segmenting", work, show)
 

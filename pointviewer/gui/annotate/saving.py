@@ -14,7 +14,7 @@ from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.labeling.document import Document
 from pointviewer.progress import Progress
 from pointviewer.project import export
-from pointviewer.project.scan import ChangedOnDisk
+from pointviewer.project.scan import ChangedOnDisk, Scan
 
 _SAVE_AS, _KEEP_BOTH, _EXPORT_VISIBLE = "Save As…", "Keep Both", "Export Visible…"
 
@@ -34,18 +34,25 @@ class Saving:
         """Saves if the user says so. Work that they discard stays until the scan is closed."""
         self._jobs.finish(ASSIST)
         if self._editor.unsaved:
-            question = f"Save your changes to {self._editor.document.cloud.name}?"
+            question = f"Save your changes to {_named(self._unsaved_scans())}?"
             if dialogs.ask(question, "", ["Save", "Discard", CANCEL]) == "Save":
                 self.save()
 
     def save(self, overwrite: bool = False) -> None:
         self._jobs.finish(ASSIST)
-        project, scan = self._editor.project, self._editor.document.scan
-        if scan.needs_another_file:
+        project, playback, scans = self._editor.project, self._editor.playback, self._unsaved_scans()
+        if self._editor.document.scan.needs_another_file:
             return self.save_as()
-        written = scan.source.label_path or scan.path
+        written = _named(scans) if len(scans) > 1 else (scans[0].source.label_path or scans[0].path).name
+
+        def write(progress: Progress) -> list[str]:
+            notes = project.save(progress, overwrite)
+            if playback:
+                playback.sequence.complete_label_files(scans[0])
+            return notes
+
         try:
-            notes = self._jobs.wait(f"Saving {written.name}", partial(project.save, overwrite=overwrite))
+            notes = self._jobs.wait(f"Saving {written}", write)
         except ChangedOnDisk as conflict:
             detail = f"{_KEEP_BOTH} lays your edits over its new labels. Overwrite loses those."
             choice = dialogs.ask(str(conflict), detail, [_KEEP_BOTH, _SAVE_AS, "Overwrite", CANCEL])
@@ -55,9 +62,8 @@ class Saving:
         except PointViewerError as error:
             dialogs.ask(str(error), "The file is as it was, and your work is still open.", [_SAVE_AS, CANCEL])
             return self.save_as()
-        self._editor.said.emit(
-            " ".join([f"Saved {written.name} as {scan.status}" + "." * bool(notes), *notes])
-        )
+        statuses = " or ".join(dict.fromkeys(scan.status for scan in scans))
+        self._editor.said.emit(" ".join([f"Saved {written} as {statuses}" + "." * bool(notes), *notes]))
 
     def save_as_reviewed(self) -> bool:
         """False if the file has changed, and is now shown anew for the user to look at."""
@@ -84,7 +90,8 @@ class Saving:
         path = export_cloud(
             self._jobs, "Save As", suggestion, scan.as_labeled()[0], partial(export.save_as, project, scan)
         )
-        self._show_saved(path)
+        if self._unsaved_scans() == [scan]:  # else the other frames' edits would be left behind
+            self._show_saved(path)
         self._editor.said.emit(f"Saved {path.name}, with all {len(scan.cloud):,} points")
 
     def _save_all_or_visible(self) -> None:
@@ -96,6 +103,11 @@ class Saving:
                 return self._editor.actions["export_points"].trigger()
         self.save_as()
 
+    def _unsaved_scans(self) -> list[Scan]:
+        """Those with new labels, or else the one on show."""
+        unsaved = [scan for scan in self._editor.project.open_scans.values() if scan.unsaved]
+        return unsaved or self._editor.document.scan.frames[:1]
+
     def _nothing_new(self) -> str | None:
         return None if self._editor.unsaved or self._jobs.active(ASSIST) else "There is nothing new to save."
 
@@ -103,9 +115,15 @@ class Saving:
         project, scan = self._editor.project, self._editor.document.scan
 
         def read(progress: Progress) -> Document:
+            if self._editor.playback:
+                return self._editor.playback.reload(progress)
             return Document(project, project.reload(scan, progress))
 
         self._show_again(self._jobs.wait(f"Reading {scan.path.name}", read, cancelable=False))
+
+
+def _named(scans: list[Scan]) -> str:
+    return scans[0].cloud.name if len(scans) == 1 else f"{len(scans):,} frames"
 
 
 def export_cloud(

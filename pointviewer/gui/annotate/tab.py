@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QMargins, QSize, Qt, Signal
 from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import (
     QDockWidget,
@@ -26,6 +26,7 @@ from pointviewer.gui.annotate.ground import GroundCommands
 from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.annotate.objects import ObjectCommands
 from pointviewer.gui.annotate.opening import Opening
+from pointviewer.gui.annotate.player import Player
 from pointviewer.gui.annotate.predicting import Predicting
 from pointviewer.gui.annotate.reminders import Reminders
 from pointviewer.gui.annotate.saving import Saving
@@ -35,13 +36,14 @@ from pointviewer.gui.panels.files import FilesPanel
 from pointviewer.gui.panels.objects import ObjectsPanel
 from pointviewer.gui.panels.parts import PartsPanel
 from pointviewer.gui.panels.segmentation import SegmentationPanel
+from pointviewer.gui.panels.timeline import TimelineBar
 from pointviewer.gui.panels.training import TrainingPanel
 from pointviewer.gui.shell.actions import Actions
 from pointviewer.gui.shell.commands import VIEWPORT_ONLY
 from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.gui.shell.settings import remember_path
-from pointviewer.gui.shell.widgets import configured, scrolling
+from pointviewer.gui.shell.widgets import column, configured, scrolling
 from pointviewer.gui.tools.object_tool import ObjectTool
 from pointviewer.gui.tools.options_bar import OptionsBar
 from pointviewer.gui.tools.rule_tool import RuleTool
@@ -89,7 +91,8 @@ class AnnotateTab(QMainWindow):
         self.display = Display(editor, self.viewport)
         self.saving = Saving(editor, self._show_saved, self._show_again)
         self.exporting = Exporting(editor)
-        self.opening = Opening(editor, self.folder, self.saving)
+        self.player = Player(editor, self.viewport)
+        self.opening = Opening(editor, self.folder, self.saving, self.player)
         self.models = Models(editor, self.folder)
         self.toolbox = Toolbox(editor, self.pointer)
         self.shape_tool = ShapeTool(editor, self.toolbox)
@@ -104,7 +107,11 @@ class AnnotateTab(QMainWindow):
         self._pages = QStackedWidget()
         self._pages.addWidget(Welcome(actions, self.opening.open))
         self._pages.addWidget(self.viewport)
-        self.setCentralWidget(self._pages)
+        self.timeline = TimelineBar(editor, self.folder, self.player)
+        self.setCentralWidget(middle := QWidget())
+        configured(
+            column(middle, self._pages, self.timeline), spacing=0, contentsMargins=QMargins()
+        ).setStretch(0, 1)
         self._add_toolbars(actions)
         self._add_docks(actions)
         self._first_layout = self.saveState()

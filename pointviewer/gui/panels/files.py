@@ -14,7 +14,7 @@ from pointviewer.gui.shell.dialogs import plain_label, plain_tooltip, reporting
 from pointviewer.gui.shell.widgets import column, configured, drop_down, hint, row
 from pointviewer.project.provenance import Status
 
-_MARKS = {
+MARKS = {
     Status.UNLABELED: ("circle-outline", "#8b98a5"),
     Status.BEGUN: ("pencil-circle-outline", "#4c9aff"),
     Status.PRELABELED: ("circle-half-full", "#e0a030"),
@@ -40,7 +40,7 @@ class _FileRows(QAbstractListModel):
         if role == Qt.ItemDataRole.DisplayRole:
             return path.name if figure is None else f"{figure:.1%}  {path.name}"
         if role == Qt.ItemDataRole.DecorationRole:
-            return theme.icon(*_MARKS[status])
+            return theme.icon(*MARKS[status])
         if role == Qt.ItemDataRole.ToolTipRole:
             return plain_tooltip(f"{path}\n{status or 'not known yet'}")
         return None
@@ -80,6 +80,7 @@ class FilesPanel(QWidget):
         folder.listed.connect(self._relist)
         folder.updated.connect(self._summarize)
         editor.opened.connect(self._mark_open_file)
+        opening.player.moved.connect(self._mark_open_file)
         editor.jobs.changed.connect(self._mirror_order)
 
     def _relist(self) -> None:
@@ -99,13 +100,13 @@ class FilesPanel(QWidget):
         self.list.viewport().update()
 
     def _mark_open_file(self) -> None:
-        if self._editor.is_open and (path := self._editor.document.path) in self._folder.files:
-            self.list.setCurrentIndex(self._rows.index(self._folder.files.index(path)))
+        if self._editor.is_open and (place := self._folder.place_of(self._editor.file)) is not None:
+            self.list.setCurrentIndex(self._rows.index(place))
 
     def _open_current(self) -> None:
         if (place := self.list.currentIndex().row()) < 0 or self._editor.jobs.waiting:
             return
-        if not self._editor.is_open or self._folder.files[place] != self._editor.document.path:
+        if not self._editor.is_open or self._folder.files[place] != self._editor.file:
             with reporting():
                 self._opening.open_listed(self._folder.files[place])
             self._mark_open_file()

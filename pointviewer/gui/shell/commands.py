@@ -405,6 +405,38 @@ _MODEL: Menu = [
     C("stop_training", "Stop", "Stop training, and keep the best model so far", "", "stop"),
     C("resume_training", "Resume", "Go on from where training stopped", "", "play-pause"),
 ]
+_SEQUENCE: Menu = [
+    C(
+        "as_sequence",
+        "Treat Folder as Sequence",
+        "Take the folder's clouds as frames, with a timeline",
+        checked=False,
+    ),
+    SEPARATOR,
+    C("play", "Play", "Show one frame after another, or stop", "K", "play-pause", False),
+    C("first_frame", "First Frame", "Go to the start", "Ctrl+Home", "page-first"),
+    C("last_frame", "Last Frame", "Go to the end", "Ctrl+End", "page-last"),
+    C("back_ten", "Ten Frames Back", "Go back by ten frames", "Shift+Left"),
+    C("ahead_ten", "Ten Frames Ahead", "Go ahead by ten frames", "Shift+Right"),
+    SEPARATOR,
+    C(
+        "many_frames",
+        "Show Frames Together",
+        "Label many frames at once, or this one again",
+        "V",
+        "layers-outline",
+        False,
+    ),
+    C(
+        "ride_along",
+        "Ride Along",
+        "Let the camera go with the sensor, and not stay in the world",
+        "Shift+V",
+        "car-side",
+        True,
+    ),
+    C("show_path", "Show Path", "Draw where the sensor went", checked=True),
+]
 _ALIGN: Menu = [
     C("open_source", "Open Source…", "Choose the scan that is moved", "", "file-outline"),
     C("open_target", "Open Target…", "Choose the scan that stays", "", "file-outline"),
@@ -484,6 +516,7 @@ _ALIGN: Menu = [
 _SAMPLES: Menu = [
     C("sample_airplane", "Airplane", "Open a generated airplane with its true labels", "", "airplane"),
     C("sample_street", "Street", "Open a generated street, to click its cars and trees", "", "car-side"),
+    C("sample_drive", "Drive", "Open a generated drive whose first frame is labeled", "", "road-variant"),
     C("sample_room", "Two Scans of a Room", "Open a generated pair in the Align tab", "", "sofa-outline"),
 ]
 _HELP: Menu = [
@@ -497,6 +530,7 @@ MENUS: dict[str, Menu] = {
     "&Tools": _TOOLS,
     "&View": _VIEW,
     "&Model": _MODEL,
+    "&Sequence": _SEQUENCE,
     "&Align": _ALIGN,
     "&Help": _HELP,
 }
@@ -507,10 +541,11 @@ GESTURES = {
     "Wheel": "Zoom to the cursor",
     "Double click": "Set the pivot",
     "Hold Space": "Navigate while a tool is active",
+    "Shift+drag on the timeline": "Show a range of frames together",
     "Hold E": "Erase",
 }
 # Switches that start as they were left. The others would surprise: nobody expects to start out erasing.
-REMEMBERED = ("orthographic", "lighting", "light", "safe_colors", "through")
+REMEMBERED = ("orthographic", "lighting", "light", "safe_colors", "through", "ride_along", "show_path")
 # These keys mean something else in a text field, so they work only over the cloud.
 VIEWPORT_ONLY = ("confirm", "step_back", "cancel")
 

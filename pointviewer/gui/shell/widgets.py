@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 
 from pointviewer.gui.shell.dialogs import plain_label, reporting
 
-Widget = TypeVar("Widget", bound=QWidget)
+Widget = TypeVar("Widget", bound=QObject)
 
 
 def configured(widget: Widget, **properties: object) -> Widget:

@@ -21,7 +21,7 @@ from pointviewer.gui.shell.jobs import JobBar, Jobs
 from pointviewer.gui.shell.settings import recent_paths, settings
 from pointviewer.gui.shell.view_commands import ViewCommands
 from pointviewer.gui.shell.widgets import AfterFirstPaint, FileDrops
-from pointviewer.samples.files import airplane_file, room_files, street_file
+from pointviewer.samples.files import airplane_file, drive_folder, room_files, street_file
 
 _MESSAGE_MILLISECONDS = 12_000
 
@@ -84,7 +84,7 @@ class MainWindow(QMainWindow):
             self.annotate.saving.ask_before_leaving()
             self.jobs.shut_down()
             if self.editor.is_open:
-                self.editor.project.close(self.editor.document.path)
+                self.editor.project.close(*self.editor.project.open_scans)
             settings().setValue("geometry", self.saveGeometry())
             settings().setValue("layout", self.annotate.saveState())
             self.commands.save_switches()
@@ -116,6 +116,7 @@ class MainWindow(QMainWindow):
         bind("light", self._switch_theme)
         bind("sample_airplane", lambda: self.open(airplane_file()))
         bind("sample_street", self._open_street)
+        bind("sample_drive", self._open_drive)
         bind("sample_room", self._open_room)
         bind("keys", partial(show_keys, self))
         bind("about", show_about)
@@ -132,6 +133,9 @@ class MainWindow(QMainWindow):
     def _open_street(self) -> None:
         self.open(self.jobs.wait("Making the sample", lambda _: street_file(), cancelable=False))
         self.annotate.toolbox.use("object")
+
+    def _open_drive(self) -> None:
+        self.open(self.jobs.wait("Making the sample", lambda _: drive_folder(), cancelable=False))
 
     def _open_room(self) -> None:
         self.tabs.setCurrentWidget(self.align)

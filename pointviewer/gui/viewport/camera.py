@@ -52,6 +52,12 @@ class Camera:
         right = np.cross(up, level)
         return np.array([right, np.cross(away, right), away])
 
+    def look_along(self, axes: np.ndarray) -> None:
+        """Turn so that these (3, 3) are the camera's `axes`, as far as `up` allows."""
+        front, level = level_frame(self.up)[int(np.abs(self.up).argmax() == 0)], np.cross(axes[0], self.up)
+        self.turn = float(np.degrees(np.arctan2(level @ np.cross(self.up, front), level @ front)))
+        self.elevation = float(np.degrees(np.arcsin(np.clip(-axes[2] @ self.up, -1, 1))))
+
     def projection(self, width: float, height: float, placement: np.ndarray | None = None) -> Projection:
         """For a pane of this size, and a cloud that `placement` (4, 4) moves into the scene."""
         to_eye = np.eye(4)
