@@ -15,7 +15,7 @@ from plain_pointnet import plain_forward
 
 import pointviewer as pv
 from pointviewer.segmentation import scores
-from pointviewer.segmentation.catalog import BUNDLED_NAMES
+from pointviewer.segmentation.catalog import PART_NAMES
 from pointviewer.segmentation.dataset import find_splits
 from pointviewer.segmentation.parts import pointnet
 from pointviewer.segmentation.parts.axes import POSES, turn_from
@@ -78,7 +78,7 @@ def main(data: Path) -> None:
     turned = [
         pv.PointCloud(plane.points @ turn_from(*POSES[place % 24]).T) for place, plane in enumerate(planes)
     ]
-    for model in map(pv.load_model, BUNDLED_NAMES):
+    for model in map(pv.load_model, PART_NAMES):
         tell(f"{model.name}, turned", [model.predict(each).labels for each in turned])
 
 

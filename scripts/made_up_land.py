@@ -7,7 +7,7 @@ GROUND, OTHER = 2, 5
 _SIDE = 400  # raster cells of half a meter
 
 
-def _noise(random, meters):
+def noise(random, meters):
     """Smooth, about -1 to 1, with hills about this wide."""
     knots = int(_SIDE / 2 / meters) + 3
     return ndimage.zoom(random.normal(0, 0.6, (knots, knots)), _SIDE / knots + 0.01, order=3)[:_SIDE, :_SIDE]
@@ -20,24 +20,24 @@ def _turned(random, x, y):
     return x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
 
 
-def _terrain(random, x, y):
+def terrain(random, x, y):
     steepness, roughness = random.choice([0.03, 0.1, 0.25, 0.5]), random.uniform(0, 1) ** 2
-    land = steepness * (random.random() * _turned(random, x, y)[0] + 25 * _noise(random, 70))
+    land = steepness * (random.random() * _turned(random, x, y)[0] + 25 * noise(random, 70))
     if random.random() < 0.6:  # terraces, or the benches of a quarry
         step, riser = np.exp(random.uniform(0, 2.5)), random.uniform(0.03, 0.4)
         stairs = step * (land // step + ((land / step % 1 - 0.5) / riser + 0.5).clip(0, 1))
-        land += (stairs - land) * (3 * _noise(random, 60) + 0.8).clip(0, 0.95)
+        land += (stairs - land) * (3 * noise(random, 60) + 0.8).clip(0, 0.95)
     for _ in range(random.integers(4)):  # cliffs and retaining walls
-        across = _turned(random, x, y)[1] + random.uniform(0, 25) * _noise(random, 35)
-        height = np.exp(random.uniform(0, 2.7)) * (0.6 + _noise(random, 60)).clip(0)
+        across = _turned(random, x, y)[1] + random.uniform(0, 25) * noise(random, 35)
+        height = np.exp(random.uniform(0, 2.7)) * (0.6 + noise(random, 60)).clip(0)
         land += height * (across / np.exp(random.uniform(-1, 2.3))).clip(0, 1)
     for _ in range(random.integers(6)):  # dams, heaps, ditches and pits
         along, across = _turned(random, x, y)
         beyond = (abs(along) - random.choice([0, 10, 200])).clip(0)
-        outside = np.hypot(beyond, across + 5 * _noise(random, 30)) - random.uniform(1, 7)
+        outside = np.hypot(beyond, across + 5 * noise(random, 30)) - random.uniform(1, 7)
         height = random.uniform(0.7, 7)
         land += random.choice([-1, 1]) * (height - random.uniform(0.4, 1.2) * outside).clip(0, height)
-    return land + roughness * (1.2 * _noise(random, 14) + 0.25 * _noise(random, 4))
+    return land + roughness * (1.2 * noise(random, 14) + 0.25 * noise(random, 4))
 
 
 def _build(random, x, y, land):
@@ -76,7 +76,7 @@ def _build(random, x, y, land):
 def made_up_land(random):
     """Points (N, 3) over 200 by 200 m, and their labels."""
     x, y = np.mgrid[:_SIDE, :_SIDE] / 2
-    land = _terrain(random, x, y)
+    land = terrain(random, x, y)
     top = _build(random, x, y, land)
     spacing = random.uniform(0.9, 2.6)
     rows, columns = np.mgrid[
@@ -92,7 +92,7 @@ def made_up_land(random):
         (random.uniform(8, 40), random.uniform(6, 28)),
         (4, random.uniform(1, 5)),
     ):  # plants
-        cover = (_noise(random, width) + 0.5 * _noise(random, 4) - random.uniform(-0.3, 1.3))[at]
+        cover = (noise(random, width) + 0.5 * noise(random, 4) - random.uniform(-0.3, 1.3))[at]
         is_hit = (cover > 0) & (random.random(len(places)) < random.uniform(0.3, 0.9))
         crowns = 0.5 + tallest * (0.3 + 2 * cover).clip(0, 1) * random.random(len(places)) ** random.uniform(
             0.2, 1
@@ -100,5 +100,5 @@ def made_up_land(random):
         heights = np.where(is_hit, np.maximum(heights, ground + crowns), heights)
     labels = np.where(heights > ground, OTHER, GROUND)
     points = np.column_stack([places, heights + random.normal(0, random.uniform(0.02, 0.08), len(places))])
-    seen = _noise(random, 50)[at] < random.uniform(0.5, 2.5)  # water, and the gaps between strips
+    seen = noise(random, 50)[at] < random.uniform(0.5, 2.5)  # water, and the gaps between strips
     return points[seen], labels[seen]

@@ -13,11 +13,12 @@ from pointviewer.project.side_folder import side_folder, stored_paths
 from pointviewer.segmentation.parts.axes import POSES
 from pointviewer.segmentation.parts.settings import CHECKPOINT_SUFFIX, MODEL_KIND, NETWORK_NAMES
 from pointviewer.segmentation.plugins import PluginInfo, installed_plugins
+from pointviewer.segmentation.scenes.design import MAX_CLASSES, SCENE_KIND, SCENE_NAMES, SceneDesign
 from pointviewer.training.weights import SUFFIX, read_record
 
 # The best comes first, and is the default.
-BUNDLED_NAMES = ("airplane-neighborhood", "airplane-pointnet")
-MAX_CLASSES = 256
+PART_NAMES = ("airplane-neighborhood", "airplane-pointnet")
+BUNDLED_NAMES = (*PART_NAMES, *SCENE_NAMES)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class ModelInfo:
 
     name: str
     path: Path
-    design: Design
+    design: Design | SceneDesign
     description: str
     # The names of the files that training kept back, in a data set without a split of its own.
     validation_files: tuple[str, ...] = ()
@@ -133,17 +134,33 @@ def model_info(name_or_path: str | Path | None = None) -> ModelInfo:
             f"{path}: no such model file; the bundled ones are {', '.join(BUNDLED_NAMES)}"
             + f", and plug-ins add {', '.join(plugins)}" * bool(plugins)
         )
-    record = read_record(path, MODEL_KIND)
+    record = read_record(path, MODEL_KIND, SCENE_KIND)
     try:
-        design = Design.from_json(record["design"])
-        shapes = f"{record['training']['train_shapes']:,}"
-        validation_files = tuple(record["training"]["validation_files"])
-        trained_on = frozenset(record["training"].get("trained_on", ()))
-    except (KeyError, TypeError, ValueError) as error:
-        raise PointViewerError(f"{path}: not a usable {MODEL_KIND}: {error}") from error
-    names = ", ".join(part.name for part in design.classes.classes)
-    description = f"{design.network} network for {names}; trained on {shapes} shapes"
+        is_scene, training = "voxel" in record["design"], record["training"]
+        design = (SceneDesign if is_scene else Design).from_json(record["design"])
+        names = ", ".join(part.name for part in design.classes.classes)
+        description = f"scene network for {names}"
+        if isinstance(design, Design):
+            description = (
+                f"{design.network} network for {names}; trained on {training['train_shapes']:,} shapes"
+            )
+        validation_files = tuple(training.get("validation_files", ()))
+        trained_on = frozenset(training.get("trained_on", ()))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise PointViewerError(f"{path}: not a usable model: {error}") from error
     return ModelInfo(path.name.removesuffix(SUFFIX), path, design, description, validation_files, trained_on)
+
+
+def part_design(info: ModelInfo) -> Design:
+    if not isinstance(info.design, Design):
+        raise PointViewerError(f"{info.path}: is a {SCENE_KIND}, not a {MODEL_KIND}")
+    return info.design
+
+
+def scene_design(info: ModelInfo) -> SceneDesign:
+    if not isinstance(info.design, SceneDesign):
+        raise PointViewerError(f"{info.path}: is a {MODEL_KIND}, not a {SCENE_KIND}")
+    return info.design
 
 
 def list_models(folder: Path | None = None) -> list[AnyInfo]:

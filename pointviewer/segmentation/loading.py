@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 from pointviewer.segmentation.catalog import AnyInfo, find_model
 from pointviewer.segmentation.plugins import PluginInfo, PluginModel
+from pointviewer.segmentation.scenes.design import SceneDesign
 
 if TYPE_CHECKING:
     from pointviewer.segmentation.parts.model import Model
+    from pointviewer.segmentation.scenes.model import SceneModel
 
-    AnyModel = Model | PluginModel
+    AnyModel = Model | SceneModel | PluginModel
 
 
 def load_model(name_or_path: str | Path | None = None, device: str = "auto") -> "AnyModel":
@@ -21,6 +23,7 @@ def model_of(info: AnyInfo, device: str) -> "AnyModel":
     if isinstance(info, PluginInfo):
         return PluginModel(info)
     from pointviewer.segmentation.parts.model import Model
+    from pointviewer.segmentation.scenes.model import SceneModel
     from pointviewer.training.devices import Device
 
-    return Model(info, Device(device))
+    return (SceneModel if isinstance(info.design, SceneDesign) else Model)(info, Device(device))

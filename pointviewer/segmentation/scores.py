@@ -38,6 +38,11 @@ def part_ious(matrix: np.ndarray) -> np.ndarray:
     return np.where(union > 0, shared / np.maximum(union, 1), 1.0)
 
 
+def class_ious(matrix: np.ndarray) -> np.ndarray:
+    """(K,) as scenes are scored: NaN for a class that the truth lacks."""
+    return np.where(matrix.any(axis=1), part_ious(matrix), np.nan)
+
+
 def shape_iou(matrix: np.ndarray) -> float:
     """The mean over the parts; 0 where no point was counted."""
     return float(part_ious(matrix).mean()) if matrix.any() else 0.0

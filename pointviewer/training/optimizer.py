@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from pointviewer.training.devices import fast_dtype
+
 _MOMENTUM = 0.92
 _LARGEST_GRADIENT = 1.0
 
@@ -10,7 +12,7 @@ _LARGEST_GRADIENT = 1.0
 class Optimizer:
     """Each group has "params", and may have a "share" of the rate and "muon": True.
 
-    Muon (Jordan et al. 2024) steps along the orthogonalized momentum. torch's own computes in bfloat16,
+    Muon (Jordan et al. 2024) steps along the orthogonalized momentum. torch's own always uses bfloat16,
     which most processors emulate very slowly.
     """
 
@@ -78,6 +80,8 @@ def _orthogonalized(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalized(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
+    if fast_dtype(matrix.device) == torch.bfloat16:
+        matrix = matrix.bfloat16()
     for _ in range(5):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)

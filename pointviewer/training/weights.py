@@ -40,13 +40,13 @@ def save_weights(
         stream.write(save({name: stored(tensor) for name, tensor in tensors.items()}, {_ENTRY: header}))
 
 
-def read_record(path: Path, kind: str) -> dict[str, Any]:
+def read_record(path: Path, kind: str, *other_kinds: str) -> dict[str, Any]:
     """The file's record, without its tensors and without importing torch."""
     with _opened(path, kind, "numpy") as file:
         header = json.loads((file.metadata() or {})[_ENTRY])
         if header["version"] != FORMAT_VERSION:
             raise PointViewerError(f"{path}: format version {header['version']} needs a newer PointViewer")
-        if header["kind"] != kind:
+        if header["kind"] not in (kind, *other_kinds):
             raise PointViewerError(f"{path}: is a {header['kind']}, not a {kind}")
         return dict(header["record"])
 

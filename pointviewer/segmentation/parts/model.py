@@ -13,7 +13,7 @@ from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.geometry.sampling import finite_chunks
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.scripts import remember_prediction
-from pointviewer.segmentation.catalog import Design, ModelInfo
+from pointviewer.segmentation.catalog import Design, ModelInfo, part_design
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.parts.axes import nearest_pose, poses_with, turn_from
 from pointviewer.segmentation.parts.modules import Modules, load_modules
@@ -33,7 +33,7 @@ class Model:
 
     def __init__(self, info: ModelInfo, device: Device) -> None:
         self.info, self.name, self.classes, self._device = info, info.name, info.classes, device
-        self.modules = modules = load_modules(info.path, info.design)[0].eval().requires_grad_(False)
+        self.modules = modules = load_modules(info.path, part_design(info))[0].eval().requires_grad_(False)
         self._modules_on = cache(
             lambda device: modules if device == CPU else copy.deepcopy(modules).to(device)
         )
@@ -84,7 +84,10 @@ class Model:
             key, last = (sample.tobytes(), up, forward, device), self._last
             if last is None or last[0] != key:
                 modules, start = self._modules_on(device), portion(progress, 0, 0.1)
-                self._last = last = key, _Encoding(modules, self.info.design, sample, up, forward, start)
+                self._last = last = (
+                    key,
+                    _Encoding(modules, part_design(self.info), sample, up, forward, start),
+                )
             encoding = last[1]
             logits = encoding.corrected(*given.thinned(cloud.points, frame, self.classes.values, progress))
             sample_parts, sample_confidence = _likeliest(logits)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pointviewer.errors import PointViewerError
+from pointviewer.segmentation.scenes.design import SCENE_KIND
 from pointviewer.training.weights import SUFFIX, read_record
 
 MODEL_KIND = "part model"
@@ -97,6 +98,6 @@ def curves_path(out: Path) -> Path:
 def can_resume(out: Path) -> bool:
     """Whether a run that was writing `out` stopped before its end."""
     try:
-        return read_record(checkpoint_path(out), MODEL_KIND)["training"]["done"] < 1
+        return read_record(checkpoint_path(out), MODEL_KIND, SCENE_KIND)["training"]["done"] < 1
     except (PointViewerError, KeyError):
         return False

@@ -11,7 +11,7 @@ from torch import Tensor
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.safe_write import check_writable, make_folder
 from pointviewer.progress import Progress, silent
-from pointviewer.segmentation.catalog import Design, ModelInfo, model_info
+from pointviewer.segmentation.catalog import Design, ModelInfo, model_info, part_design
 from pointviewer.segmentation.parts.axes import DEFAULT_AXES, nearest_pose
 from pointviewer.segmentation.parts.batches import mirror_axes
 from pointviewer.segmentation.parts.domain import Domain
@@ -50,9 +50,9 @@ def train_parts(
         if not (checkpoint := checkpoint_path(out)).exists():
             raise PointViewerError(f"{checkpoint}: there is no checkpoint to resume from")
         stopped = model_info(checkpoint)
-        design = stopped.design
+        design = part_design(stopped)
         modules, optimizer_state, earlier = load_modules(checkpoint, design)
-        settings = _resumed_settings(checkpoint, earlier, settings)
+        settings = resumed_settings(checkpoint, earlier, settings)
         data = read_training_data(
             dataset, settings, design.axes, progress, stopped.trained_on, stopped.validation_files
         )
@@ -96,29 +96,29 @@ def train_parts(
 def _fresh_start(
     dataset: Path, settings: TrainingSettings, base: ModelInfo | None, progress: Progress
 ) -> tuple[Design, Modules, TrainingData]:
-    network = base.design.network if base else settings.network or NETWORK_NAMES[0]
+    network = part_design(base).network if base else settings.network or NETWORK_NAMES[0]
     if base and settings.network not in (None, network):
         raise PointViewerError(f"{base.path}: is a {network} network, not a {settings.network} network")
-    axes = nearest_pose(settings.up, settings.forward, base.design.axes if base else DEFAULT_AXES)
+    axes = nearest_pose(settings.up, settings.forward, part_design(base).axes if base else DEFAULT_AXES)
     data = read_training_data(dataset, settings, axes, progress, base.trained_on if base else frozenset())
     if base and settings.freeze and data.classes.values != base.classes.values:
         raise PointViewerError(f"{dataset}: its classes are not those of the frozen model {base.name}")
-    points = settings.points or (base.design.points if base else NETWORKS[network].recipe.points)
+    points = settings.points or (part_design(base).points if base else NETWORKS[network].recipe.points)
     mirrors = mirror_axes(data.train, len(data.classes.classes))
     # Too few shapes to train an axes finder may still use the one that knows their kind.
     same_kind = base if base and base.classes == data.classes else None
     design = Design(
-        network, data.classes, points, *axes, mirrors, bool(same_kind and same_kind.design.finds_axes)
+        network, data.classes, points, *axes, mirrors, bool(same_kind and part_design(same_kind).finds_axes)
     )
     torch.manual_seed(settings.seed)
     modules = Modules(design)
     if base:
-        modules.adopt(load_modules(base.path, base.design)[0])
+        modules.adopt(load_modules(base.path, part_design(base))[0])
     modules.domain = Domain.of((shape.points for shape in data.train), modules.domain if same_kind else None)
     return design, modules, data
 
 
-def _resumed_settings(checkpoint: Path, earlier: dict[str, Any], anew: TrainingSettings) -> TrainingSettings:
+def resumed_settings(checkpoint: Path, earlier: dict[str, Any], anew: TrainingSettings) -> TrainingSettings:
     last_epoch = earlier["history"][-1]["epoch"] if earlier["history"] else 0
     goes_further = (anew.epochs or 0) > last_epoch or 60 * (anew.minutes or 0) > earlier["seconds"]
     if earlier["done"] >= 1 and not goes_further:

@@ -1,0 +1,1 @@
+"""Networks that label tiles, streets and rooms, in meters."""

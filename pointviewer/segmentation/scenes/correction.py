@@ -1,0 +1,121 @@
+"""Smart fix in scenes: a small network judges how far each hint speaks for the voxels around it.
+
+It sees how alike the voxels are, and never which class is which. So one serves every scene model, and classes
+that a model has never seen.
+"""
+
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors.numpy import load_file
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+from scipy.special import softmax
+
+from pointviewer.bundled import resource_path
+from pointviewer.geometry.neighbors import kd_tree, nearest
+from pointviewer.geometry.voxels import cell_keys
+from pointviewer.progress import Progress
+from pointviewer.selection.ground.finder import Weights, log_odds
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
+
+_REACH_VOXELS = 16_000
+_MAX_HINTS = 64
+# Features are kept as int8, in steps of this size.
+FEATURE_STEP = 1 / 16
+
+
+@dataclass(eq=False)
+class Encoding:
+    """What a scene network has made of M voxels. It does not depend on hints."""
+
+    points: np.ndarray  # (M, 3) in units
+    classes: np.ndarray  # (M,) indices
+    confidence: np.ndarray  # (M,)
+    features: np.ndarray  # (M, F) int8
+    head: tuple[np.ndarray, np.ndarray]  # from features to logits: (F, C) and (C,)
+    _verdicts: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+
+    @cached_property
+    def tree(self) -> "KDTree":
+        return kd_tree(self.points)
+
+    def corrected(
+        self, voxels: np.ndarray, hinted: np.ndarray, progress: Progress
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Classes and confidence, given that `voxels` are of the classes `hinted`, which may be new ones."""
+        classes, confidence = self.classes.astype(np.int32), self.confidence.copy()
+        strongest = np.zeros(len(classes), np.float32)
+        hints, earlier, self._verdicts = self._thinned(voxels, hinted), self._verdicts, {}
+        for number, (voxel, given) in enumerate(hints):
+            progress("Following the hints", number / len(hints))
+            if (verdict := earlier.get((voxel, given))) is None:
+                around, evidence = self.evidence(voxel, given)
+                verdict = around, log_odds(evidence, _bundled_weights(), "fix")
+            around, odds = self._verdicts[voxel, given] = verdict
+            wins = odds > strongest[around]
+            won = around[wins]
+            strongest[won], classes[won], confidence[won] = odds[wins], given, 1 / (1 + np.exp(-odds[wins]))
+        return classes, confidence
+
+    def evidence(self, voxel: int, given: int, forgotten: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The voxels around a hint, itself first, and (n, 16) on whether each is of its class too.
+
+        Training takes a class as `forgotten`, to show the network what a new one looks like.
+        """
+        distances, around = (row[0] for row in nearest(self.tree, self.points[[voxel]], _REACH_VOXELS))
+        points, features = self.points[around], self.features[around] * np.float32(FEATURE_STEP)
+        logits = features @ self.head[0] + self.head[1]
+        if forgotten is not None:
+            logits[:, forgotten] = -np.inf
+        chances, is_new = softmax(logits, axis=1), given >= logits.shape[1] or given == forgotten
+        predicted = chances.argmax(axis=1)
+        for_given = np.log((0 * chances[:, 0] if is_new else chances[:, given]) + 1e-3) / 3 + 1
+        features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-6
+        unlike = np.sqrt((2 - 2 * features @ features[0]).clip(0))
+        steps, neighbors = nearest(kd_tree(points), points, 7)
+        changes = (2 - 2 * np.einsum("nf,nkf->nk", features, features[neighbors])).clip(0)
+
+        def path_length(costs: np.ndarray) -> np.ndarray:
+            starts = np.arange(0, costs.size + 1, costs.shape[1])
+            graph = csr_array((costs.ravel() + 1e-6, neighbors.ravel(), starts), (len(points),) * 2)
+            return np.log1p(dijkstra(graph, directed=False, indices=0).clip(max=1000)) / 2 - 1
+
+        agrees = predicted == predicted[0]
+        columns = [
+            np.log1p(distances) - 2.5,
+            np.arcsinh(points[:, 2] - points[0, 2]) / 2,
+            3 * unlike - 2,
+            3 * unlike[neighbors].mean(axis=1) - 2,
+            path_length(30 * changes + 0.02 * steps**2),
+            path_length(0.02 * steps**2 + 5 * ~agrees[neighbors] + 5 * ~agrees[:, None]),
+            path_length(2 * unlike[neighbors] ** 4 * steps),
+            for_given,
+            for_given[neighbors].mean(axis=1),
+            2 * chances[:, predicted[0]] - 1,
+            np.log(1.001 - chances.max(axis=1)) / 2 + 1.5,
+            *(for_given[0], 2 * chances[0].max() - 1, is_new, predicted[0] == given),
+            np.log(np.mean(unlike < 0.5) + 1e-4) / 2 + 2,
+        ]
+        return around, np.column_stack(np.broadcast_arrays(*columns)).astype(np.float32)
+
+    def _thinned(self, voxels: np.ndarray, hinted: np.ndarray) -> list[tuple[int, int]]:
+        """One hint of each class in each cell of a grid, so that a click counts beside a painted roof.
+
+        Hints that only confirm the prediction are thinned apart from those that correct it.
+        """
+        groups, cell = 2 * hinted.astype(np.int64) + (self.classes[voxels] == hinted), 2.0
+        while len(voxels) > max(_MAX_HINTS, 8 * len(np.unique(groups))):
+            keys = cell_keys(self.points[voxels], cell) * 1021 + groups
+            kept = np.unique(keys, return_index=True)[1]
+            voxels, groups, cell = voxels[kept], groups[kept], cell * 1.5
+        return list(zip(voxels.tolist(), (groups // 2).tolist(), strict=True))
+
+
+@cache
+def _bundled_weights() -> Weights:
+    return load_file(resource_path("models", "scene-fix.safetensors"))

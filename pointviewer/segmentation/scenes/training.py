@@ -1,0 +1,203 @@
+"""Teaching a scene model the user's classes, from reviewed files or from dabs."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.formats.safe_write import check_writable, make_folder
+from pointviewer.geometry.meters import meters_per_unit
+from pointviewer.geometry.sampling import robust_extent, sample_rows
+from pointviewer.progress import Progress, silent
+from pointviewer.project.classes import ClassSet
+from pointviewer.segmentation.catalog import ModelInfo, model_info, scene_design
+from pointviewer.segmentation.parts.settings import (
+    EpochRecord,
+    TrainingSettings,
+    checkpoint_path,
+)
+from pointviewer.segmentation.parts.shapes import shape_checksum
+from pointviewer.segmentation.parts.training import resumed_settings
+from pointviewer.segmentation.scenes.crops import Example, draw_crop
+from pointviewer.segmentation.scenes.design import SceneDesign
+from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET, kind_of
+from pointviewer.segmentation.scenes.network import FEATURES, SceneNetwork, load_network
+from pointviewer.segmentation.scenes.scene import turn_upright
+from pointviewer.segmentation.scenes.trainer import SceneRun
+from pointviewer.segmentation.scenes.training_data import (
+    Areas,
+    TrainingData,
+    classes_of,
+    labeled_scenes,
+    pieces_of,
+    read_training_data,
+)
+from pointviewer.training.devices import Device
+
+STEPS_PER_EPOCH, DEFAULT_EPOCHS = 50, 10
+_RATE, _RATE_FOR_DABS = 0.002, 0.0003
+_PROBED_CROPS = 24
+_VOXELS_ACROSS_A_ROOM = 200
+
+
+def train_scene(
+    dataset: Path,
+    out: Path,
+    settings: TrainingSettings,
+    *,
+    resume: bool = False,
+    progress: Progress = silent,
+    on_epoch: Callable[[EpochRecord], None] = lambda record: None,
+) -> SceneRun:
+    """The finished run, which goes on from the bundled model for that kind of scene unless another is named.
+
+    Canceled from `progress` leaves a checkpoint and the latest model.
+    """
+    check_writable(out)
+    if resume:
+        if not (checkpoint := checkpoint_path(out)).exists():
+            raise PointViewerError(f"{checkpoint}: there is no checkpoint to resume from")
+        design = scene_design(model_info(checkpoint))
+        network, state, earlier = load_network(checkpoint)
+        settings = resumed_settings(checkpoint, earlier, settings)
+        inherited, areas = frozenset(earlier["inherited"]), Areas(**earlier["areas"])
+        data = read_training_data(dataset, settings, design.voxel, inherited, areas, progress)
+        if data.classes.values != design.classes.values:
+            raise PointViewerError(f"{dataset}: its classes have changed since the run stopped; train anew")
+        data.trained_on |= frozenset(earlier["trained_on"])
+    else:
+        if (first := next(labeled_scenes(dataset, settings, progress), None)) is None:
+            raise PointViewerError(f"{dataset}: no file has labels to train on; a model's own do not count")
+        base, design = _starting_point(first[0].cloud, settings)
+        del first
+        inherited, state, earlier = base.trained_on, {}, {}
+        data = read_training_data(dataset, settings, design.voxel, inherited, Areas(), progress)
+        design = replace(design, classes=data.classes)
+        network = _with_new_head(base, design, data.train, progress)
+    return _run(out, settings, design, network, data, inherited, state, earlier, progress, on_epoch)
+
+
+def keep_as_model(
+    cloud: PointCloud,
+    labels: np.ndarray,
+    classes: ClassSet,
+    out: Path,
+    settings: TrainingSettings,
+    progress: Progress = silent,
+) -> SceneRun:
+    """A scene model that labels as `labels` (N,) do, such as Spread's. A guess gives it no score."""
+    check_writable(out)
+    base, design = _starting_point(cloud, settings)
+    known = ~np.isin(labels, classes.unlabeled) & cloud.finite_mask()
+    pieces = (
+        list(
+            pieces_of(
+                replace(cloud, labels=labels), known, design.voxel, settings.up, Areas(), np.eye(4), progress
+            )
+        )
+        if known.any()
+        else []
+    )
+    design = replace(design, classes=classes_of(pieces, classes, cloud.name))
+    examples = [piece.example(design.classes.values) for piece in pieces]
+    data = TrainingData(
+        examples, [], design.classes, base.trained_on | {shape_checksum(cloud)}, Areas(held_out=[])
+    )
+    network = _with_new_head(base, design, examples, progress)
+    settings = replace(settings, epochs=settings.epochs or (None if settings.minutes else 2))
+    return _run(out, settings, design, network, data, base.trained_on, {}, {}, progress, lambda record: None)
+
+
+def _run(
+    out: Path,
+    settings: TrainingSettings,
+    design: SceneDesign,
+    network: SceneNetwork,
+    data: TrainingData,
+    inherited: frozenset[int],
+    optimizer_state: dict[str, torch.Tensor],
+    earlier: dict[str, Any],
+    progress: Progress,
+    on_epoch: Callable[[EpochRecord], None],
+) -> SceneRun:
+    history = [EpochRecord(**record) for record in earlier.get("history", [])]
+    make_folder(out.parent)
+    for record in history:
+        on_epoch(record)
+    known = sum(len(rows) for example in data.train for rows in example.rows_by_target)
+    # Only its name, since a model file may be passed on.
+    origin = settings.start_from and Path(settings.start_from).name
+    run = SceneRun(
+        out=out,
+        network=network,
+        device=Device(settings.device),
+        epochs=settings.epochs or (None if settings.minutes else DEFAULT_EPOCHS),
+        minutes=settings.minutes,
+        progress=progress,
+        steps_per_epoch=STEPS_PER_EPOCH,
+        epochs_per_record=settings.validate_every,
+        optimizer_state=optimizer_state,
+        step=earlier.get("step", 0),
+        earlier_seconds=earlier.get("seconds", 0),
+        history=history,
+        design=design,
+        examples=data.train,
+        validation=data.validation,
+        # A few dabs are soon learned by heart, at the cost of all that the network knew.
+        rate=settings.rate or float(np.interp(known, (2000, 20_000), (_RATE_FOR_DABS, _RATE))),
+        seed=settings.seed,
+        facts={
+            "settings": asdict(replace(settings, start_from=origin)),
+            "trained_on": sorted(data.trained_on),
+            "inherited": sorted(inherited),
+            "areas": asdict(data.areas),
+        },
+        on_epoch=on_epoch,
+    )
+    run.finish()
+    return run
+
+
+def _starting_point(cloud: PointCloud, settings: TrainingSettings) -> tuple[ModelInfo, SceneDesign]:
+    """The model to go on from, and its design as it suits this kind of cloud."""
+    kind = kind_of(cloud, turn_upright(settings.up))
+    base = model_info(settings.start_from or (AIRBORNE if kind == AIRBORNE else STREET))
+    design = scene_design(base)
+    if kind in design.kinds:
+        return base, design
+    extent = robust_extent(cloud.points[sample_rows(cloud.points, 20_000)] * meters_per_unit(cloud))
+    voxel = (
+        design.voxel if kind in (AIRBORNE, STREET) else min(extent / _VOXELS_ACROSS_A_ROOM, design.voxel / 2)
+    )
+    return base, replace(design, voxel=max(voxel, 1e-6), kinds=(kind,))
+
+
+@torch.no_grad()
+def _with_new_head(
+    base: ModelInfo, design: SceneDesign, examples: list[Example], progress: Progress
+) -> SceneNetwork:
+    """The base network with its last layer fitted to the new classes, so that training starts from there."""
+    from sklearn.linear_model import LogisticRegression
+
+    network, random, count = load_network(base.path)[0], np.random.default_rng(0), len(design.classes.classes)
+    # A row of zeros for each class, which no crop may happen to show.
+    seen, targets = [np.zeros((count, FEATURES), np.float32)], [np.arange(count)]
+    for _ in range(_PROBED_CROPS):
+        progress("Preparing the network", 0)
+        levels, inputs, wanted = draw_crop(examples[random.integers(len(examples))], design.voxel, random)
+        known = random.permutation(np.flatnonzero(wanted >= 0))[:500]
+        seen.append(network(levels, inputs, torch.float32)[1].numpy()[known])
+        targets.append(wanted[known])
+    fit = LogisticRegression(C=0.01, class_weight="balanced", tol=1e-3).fit(
+        np.vstack(seen), np.concatenate(targets)
+    )
+    signs = np.array([-0.5, 0.5]) if count == 2 else np.ones(count)
+    network.head = torch.nn.Linear(FEATURES, count)
+    network.head.weight.copy_(torch.from_numpy(signs[:, None] * fit.coef_))
+    network.head.bias.copy_(torch.from_numpy(signs * fit.intercept_))
+    return network

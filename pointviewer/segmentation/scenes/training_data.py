@@ -1,0 +1,205 @@
+"""A folder of scenes read for training: pieces with known labels, and the areas kept for validation."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
+from pointviewer.geometry.meters import meters_per_unit
+from pointviewer.geometry.rigid import move
+from pointviewer.geometry.sampling import robust_extent
+from pointviewer.geometry.voxels import cell_keys
+from pointviewer.progress import Progress, portion
+from pointviewer.project.classes import ClassSet
+from pointviewer.project.files import may_have_labels
+from pointviewer.project.project import Project
+from pointviewer.project.sequence import Sequence
+from pointviewer.segmentation.dataset import Truth, find_splits, joined_classes
+from pointviewer.segmentation.parts.settings import TrainingSettings
+from pointviewer.segmentation.parts.shapes import shape_checksum
+from pointviewer.segmentation.scenes.crops import Example
+from pointviewer.segmentation.scenes.design import MAX_CLASSES
+from pointviewer.segmentation.scenes.scene import Scene, scene_of, turn_upright
+from pointviewer.segmentation.scenes.tiles import tiles_of, unit_of
+from pointviewer.segmentation.scenes.truth import OTHER, scene_truth
+from pointviewer.segmentation.scores import class_indices
+
+# Of a larger data set, pieces are drawn at random; 50 bytes a point.
+MAX_POINTS = 20_000_000
+_PIECE_POINTS, _VALIDATION_POINTS = 200_000, 300_000
+_AREAS_ACROSS, _WIDEST_AREA = 5, 800  # the latter in units
+
+
+@dataclass(eq=False)
+class Piece:
+    """A part of a file: its scene, and the `labels` (K,) and `areas` (K,) of its `known` rows (K,)."""
+
+    scene: Scene
+    known: np.ndarray
+    labels: np.ndarray
+    areas: np.ndarray
+    may_validate: bool = False
+    may_train: bool = True
+
+    def example(self, values: list[int], chosen: np.ndarray | slice = slice(None)) -> Example:
+        targets = np.full(len(self.scene), -1, np.int16)
+        targets[self.known[chosen]] = class_indices(self.labels[chosen], values)
+        return Example(self.scene, targets, weight=float(np.sqrt(len(self.known))))
+
+
+@dataclass
+class Areas:
+    """Squares of the map, `side` meters wide. Those with the keys `held_out` are never trained on."""
+
+    side: float = 0.0
+    held_out: list[int] | None = None
+
+
+@dataclass
+class TrainingData:
+    """Nothing that is known in `validation` is known in `train`, or was trained on before."""
+
+    train: list[Example]
+    validation: list[Example]
+    classes: ClassSet
+    # Digests of the clouds in `train`, and of those that the starting weights were trained on.
+    trained_on: frozenset[int]
+    areas: Areas = field(default_factory=Areas)
+
+
+def labeled_scenes(
+    dataset: Path, settings: TrainingSettings, progress: Progress
+) -> Iterator[tuple[Truth, bool, np.ndarray]]:
+    """Each file with known labels, whether its layout keeps it for validation, and its pose in a drive."""
+    splits, project = find_splits(dataset, settings.category), Project(dataset)
+    kept_back = set(splits.get("val", [])) if "train" in splits else set()
+    paths = (
+        [*splits["train"], *sorted(kept_back)]
+        if "train" in splits
+        else [path for paths in splits.values() for path in paths]
+    )
+    drives: dict[Path, Sequence] = {}
+    for path in paths:
+        progress("Reading the labeled files", 0)
+        if not may_have_labels(path):
+            continue
+        truth = scene_truth(project.scan(path).load(portion(progress, 0, 0)), settings.zero_is_class)
+        if truth.trusted.any():
+            pose = np.eye(4)
+            with suppress(PointViewerError):
+                drive = drives[path.parent] = drives.get(path.parent) or Sequence(project, path.parent)
+                if drive.has_poses and (frame := drive.frame_of(path)) is not None:
+                    pose = drive.pose(frame)
+            yield truth, path in kept_back, pose
+
+
+def pieces_of(
+    cloud: PointCloud,
+    known: np.ndarray,
+    voxel: float,
+    up: str | None,
+    areas: Areas,
+    pose: np.ndarray,
+    progress: Progress,
+) -> Iterator[Piece]:
+    """Those that hold some of the `known` (N,) rows. The first cloud sets the side of the areas."""
+    assert cloud.labels is not None
+    turn = turn_upright(up)
+    scene, rows, voxels = scene_of(cloud, voxel, turn, portion(progress, 0, 0))
+    # A dab may have missed the very point that stands for its voxel.
+    speaker = np.full(len(scene) + 1, -1)
+    speaker[voxels[known]] = np.flatnonzero(known)
+    speaker = np.where(known[rows], rows, speaker[:-1])
+    unit = unit_of(scene, voxel)
+    areas.side = areas.side or min(robust_extent(scene.points[:, :2]) / _AREAS_ACROSS, _WIDEST_AREA * unit)
+    for own, _ in tiles_of(scene.points, unit, _PIECE_POINTS):
+        if len(found := np.flatnonzero(speaker[own] >= 0)):
+            piece, speakers = scene[own], speaker[own[found]]
+            piece.points = (piece.points - piece.points[0]).astype(np.float32)
+            places = move(cloud.points[speakers], pose) * meters_per_unit(cloud) @ turn
+            yield Piece(
+                piece, found.astype(np.int32), cloud.labels[speakers], cell_keys(places[:, :2], areas.side)
+            )
+
+
+def read_training_data(
+    dataset: Path,
+    settings: TrainingSettings,
+    voxel: float,
+    trained_on: frozenset[int],
+    areas: Areas,
+    progress: Progress,
+) -> TrainingData:
+    """A resumed run brings its `areas`, and as `trained_on` only what its starting weights knew."""
+    pieces: list[Piece] = []
+    random, digests, stated, share = np.random.default_rng(0), set(), None, 1.0
+    for truth, is_kept_back, pose in labeled_scenes(dataset, settings, progress):
+        digest, stated = shape_checksum(truth.cloud), joined_classes(stated, truth)
+        is_unseen = digest not in trained_on and not (is_kept_back and digest in digests)
+        digests |= set() if is_kept_back else {digest}
+        for piece in pieces_of(truth.cloud, truth.trusted, voxel, settings.up, areas, pose, progress):
+            piece.may_validate, piece.may_train = is_unseen, not is_kept_back
+            pieces += [piece] * (random.random() < share)
+        while len(pieces) > 10 and sum(len(piece.scene) for piece in pieces) > MAX_POINTS:
+            pieces, share = [piece for piece in pieces if random.random() < 0.8], 0.8 * share
+    train = [piece for piece in pieces if piece.may_train]
+    classes = classes_of(train, stated, str(dataset))
+    if len(train) < len(pieces):
+        areas.held_out = []
+        validation = [
+            piece.example(classes.values) for piece in pieces if piece.may_validate and not piece.may_train
+        ]
+    else:
+        if areas.held_out is None:
+            areas.held_out = _held_out(pieces, classes.values, settings.holdout)
+        validation = [
+            piece.example(classes.values, np.isin(piece.areas, areas.held_out))
+            for piece in pieces
+            if piece.may_validate
+        ]
+    examples = [piece.example(classes.values, ~np.isin(piece.areas, areas.held_out)) for piece in train]
+    validation = [example for example in validation if example.rows_by_target]
+    validation = [validation[index] for index in random.permutation(len(validation))]
+    enough = (
+        np.searchsorted(np.cumsum([len(example.scene) for example in validation]), _VALIDATION_POINTS) + 1
+    )
+    examples = [example for example in examples if example.rows_by_target]
+    return TrainingData(examples, validation[:enough], classes, trained_on | digests, areas)
+
+
+def classes_of(pieces: list[Piece], stated: ClassSet | None, subject: str) -> ClassSet:
+    """Those that occur in the pieces, named as stated."""
+    if not pieces:
+        raise PointViewerError(f"{subject}: no file has labels to train on; a model's own do not count")
+    values = sorted({value for piece in pieces for value in np.unique(piece.labels).tolist()})
+    if not 2 <= len(values) <= MAX_CLASSES:
+        raise PointViewerError(
+            f"{subject}: training needs 2 to {MAX_CLASSES} labeled classes, and it has {len(values)}"
+        )
+    named = stated or ClassSet(unlabeled=(-1,) if 0 in values else (0,))
+    classes = (OTHER if value in named.unlabeled else named.get(value) for value in values)
+    return ClassSet(tuple(classes), tuple(value for value in named.unlabeled if value not in values))
+
+
+def _held_out(pieces: list[Piece], values: list[int], share: float) -> list[int]:
+    """Areas drawn at random, such that every class keeps most of its points for training."""
+    keys, places = np.unique(np.concatenate([piece.areas for piece in pieces]), return_inverse=True)
+    classes = class_indices(np.concatenate([piece.labels for piece in pieces]), values)
+    counts = np.bincount(places * len(values) + classes, minlength=len(keys) * len(values)).reshape(
+        len(keys), -1
+    )
+    eligible = np.unique(
+        np.concatenate([np.empty(0, np.int64), *(piece.areas for piece in pieces if piece.may_validate)])
+    )
+    totals, taken, chosen = counts.sum(axis=0), np.zeros(len(values)), []
+    for area in np.random.default_rng(0).permutation(np.searchsorted(keys, eligible)):
+        then = taken + counts[area]
+        if then.sum() <= share * totals.sum() and (then <= max(share, 0.35) * totals).all():
+            taken = then
+            chosen.append(int(keys[area]))
+    # A score on one class alone says nothing.
+    return chosen if np.count_nonzero(taken) > 1 else []
