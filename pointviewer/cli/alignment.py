@@ -22,6 +22,7 @@ from pointviewer.cli.app import (
     tell,
     train,
 )
+from pointviewer.cli.odometry import align_sequence
 from pointviewer.cli.sites import align_site
 from pointviewer.errors import PointViewerError
 from pointviewer.training.weights import refuse_unfinished_run
@@ -69,6 +70,9 @@ def align_command(
     ] = None,
     scale: Annotated[bool, typer.Option("--scale", help="Also find the source's scale.")] = False,
     level: Annotated[bool, typer.Option("--level", help="Turn about z only.")] = False,
+    sequence: Annotated[
+        bool, typer.Option("--sequence", help="The folder holds the frames of a drive.")
+    ] = False,
     show: Annotated[bool, typer.Option("--show", help="Open the result in the window.")] = False,
     descriptor: DescriptorOption = Descriptor.AUTO,
     logdir: LogdirOption = None,
@@ -86,6 +90,10 @@ def align_command(
 
     Exits with 1 unless the verdict is "aligned", or all scans are joined.
     """
+    if sequence:
+        if target or start or scale or level or show:
+            raise PointViewerError(f"{source}: --sequence takes one folder, and --out alone says what to do")
+        raise typer.Exit(align_sequence(source, out, force, as_json))
     if target is None:
         if scale or show or logdir:
             raise PointViewerError(f"{source}: --scale, --show and --logdir need a SOURCE and a TARGET")

@@ -29,6 +29,7 @@ def _run_command(arguments: list[str]) -> None:
 
     from pointviewer.cli import (  # noqa: F401
         alignment,
+        carry,
         files,
         ground,
         object_list,

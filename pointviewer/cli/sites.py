@@ -44,7 +44,7 @@ def list_scans(source: Path, out: Path | None, force: bool, progress: Progress) 
         held = "one scan" if scans else "no point clouds"
         raise PointViewerError(f"{source}: holds {held}; give a TARGET too, or a folder of several scans")
     if out is not None:
-        written = files.moved_paths(out, scans) if _is_folder(out) else [out]
+        written = files.moved_paths(out, scans) if is_folder(out) else [out]
         files.refuse_own_files(written, scans)
         for path in written:
             refuse_overwrite(path, force)
@@ -58,7 +58,7 @@ def save_site(out: Path, scans: list["ScanFile"], site: "Site", force: bool, pro
     from pointviewer.alignment.sites import files
 
     check, (joined, *apart) = partial(refuse_overwrite, force=force), site.members
-    if _is_folder(out):
+    if is_folder(out):
         notes = files.save_moved(out, [scans[n] for n in joined], site.poses[joined], check, progress)
         for members in apart:
             folder = out / f"group_{site.groups[members[0]]}"
@@ -98,5 +98,5 @@ def report_site(site: "Site", notes: list[str], as_json: bool) -> int:
     return int(bool(apart))
 
 
-def _is_folder(out: Path) -> bool:
+def is_folder(out: Path) -> bool:
     return out.is_dir() or not out.suffix

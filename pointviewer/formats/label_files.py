@@ -66,6 +66,13 @@ def read_label_file(path: str | Path) -> np.ndarray:
         return _read(path, silent)[0]
 
 
+def read_ids(path: Path) -> np.ndarray:
+    """The object ids in a label file; none at all if it has no objects."""
+    with naming(path):
+        ids = _read(path, silent)[1]
+    return np.empty(0, np.uint16) if ids is None else ids
+
+
 def count_labels(path: Path) -> int:
     return len(read_label_file(path))
 

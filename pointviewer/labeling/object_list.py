@@ -22,6 +22,7 @@ SUFFIXES = (".json", ".csv")
 _COLUMNS = (
     "file id class name points center_x center_y center_z length width height yaw up_x up_y up_z reviewed"
 )
+_SEQUENCE_COLUMNS = {"frame": "frame", "world_center": "world_x world_y world_z", "world_yaw": "world_yaw"}
 
 
 def describe_objects(
@@ -61,13 +62,17 @@ def check_suffix(path: Path) -> None:
         raise PointViewerError(f"{path}: objects are written as {' or '.join(SUFFIXES)}")
 
 
-def write_objects(path: Path, entries: list[dict[str, Any]]) -> None:
+def write_objects(
+    path: Path, entries: list[dict[str, Any]], tracks: list[dict[str, Any]] | None = None
+) -> None:
+    """A table has no place for the `tracks`; its rows of one class and id form one."""
     check_suffix(path)
     if path.suffix.lower() == ".json":
-        return write_json(path, {"objects": entries})
+        return write_json(path, {"objects": entries} | ({} if tracks is None else {"tracks": tracks}))
     table = io.StringIO()
     writer = csv.writer(table)
-    writer.writerow(_COLUMNS.split())
+    more = [_SEQUENCE_COLUMNS.get(name, "") for name in (entries[0] if entries else ())]
+    writer.writerow(" ".join([_COLUMNS, *more]).split())
     for entry in entries:
         cells = (cell for value in entry.values() for cell in (value if isinstance(value, list) else [value]))
         writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)

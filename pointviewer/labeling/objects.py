@@ -91,20 +91,21 @@ class Objects:
         return self._scale
 
     def _gather(self, rows: np.ndarray) -> None:
-        for group in _groups(rows, self._scan.labels.values[rows], self._scan.channel(OBJECTS).values[rows]):
+        for group in groups(rows, self._scan.labels.values[rows], self._scan.channel(OBJECTS).values[rows]):
             if key := self.key_at(group[0]):
                 self._by_key[key] = Object(key, group)
 
 
-def _groups(rows: np.ndarray, values: np.ndarray, ids: np.ndarray) -> Iterator[np.ndarray]:
+def groups(rows: np.ndarray, values: np.ndarray, ids: np.ndarray) -> Iterator[np.ndarray]:
     order = np.lexsort((values, ids))
     starts = np.flatnonzero(np.diff(values[order]) | np.diff(ids[order])) + 1
     return filter(len, np.split(rows[order], starts))
 
 
 def free_ids(scan: Scan, count: int = 1) -> np.ndarray:
-    """Ids that no class uses: above all others, as far as the file has room."""
+    """Ids that no class uses, in any frame of a sequence: above all others, as far as the file has room."""
     used = [*scan.channels[OBJECTS].counts] if OBJECTS in scan.channels else []
+    used += scan.class_file.ids_in_sequence()
     first, limit = max([0, *used]) + 1, formats.instance_range(scan.cloud)[1]
     if first + count - 1 <= limit:
         return np.arange(first, first + count)

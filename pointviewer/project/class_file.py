@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -119,6 +119,8 @@ class ClassFile:
         self.is_second_field = (
             False  # then changes go to a file of its own, and leave the first field's classes
         )
+        # The frames of a sequence share their object ids, as they do their classes.
+        self.ids_in_sequence: Callable[[], set[int]] = set
         self.refresh()
 
     @property

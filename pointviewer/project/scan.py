@@ -57,7 +57,7 @@ class Scan:
         self.notes: list[str] = []  # what the user should know about how it was read
         self._new_pose: list[list[float]] | None = None  # set until it is saved
         self._in_file: set[str] = set()  # the channels that the file has
-        self._true_digests: set[str] = set()  # of the labels that came as ground truth from elsewhere
+        self.true_digests: set[str] = set()  # of the labels that came as ground truth from elsewhere
         self._own_digests: set[str] = set()  # of all the labels that the file has held since it was read
 
     def load(self, progress: Progress = silent) -> "Scan":
@@ -174,7 +174,7 @@ class Scan:
                 )
                 provenance = record.provenance
                 self._in_file.add(name)
-                self._true_digests |= set() if provenance.authors.any() else {record.digest}
+                self.true_digests |= set() if provenance.authors.any() else {record.digest}
                 self._own_digests.add(record.digest)
                 self.notes += filter(None, [record.note])
             self.channels[name] = channel = Channel(self.path, name, values, provenance)
@@ -235,7 +235,7 @@ class Scan:
         kept, shape = {}, shape_digest(cloud.points)
         for channel in channels:
             record = kept[self._key(channel.name)] = Record.of(channel.values, shape, channel.provenance)
-            record.follows_copies = record.digest not in self._true_digests
+            record.follows_copies = record.digest not in self.true_digests
             record.may_undo_review = record.digest in self._own_digests
             self._own_digests.add(record.digest)
         has_room = source.label_path == source.path and formats.holds_remarks(source.path)

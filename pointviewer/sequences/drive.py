@@ -1,0 +1,79 @@
+"""A sequence as the algorithms see it: sweeps in one upright world, in meters."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from pointviewer.cloud import PointCloud
+from pointviewer.geometry.blocks import build_index
+from pointviewer.geometry.boxes import level_axes
+from pointviewer.geometry.level import usual_up
+from pointviewer.geometry.meters import meters_per_unit
+from pointviewer.geometry.rigid import compose
+from pointviewer.project.sequence import Sequence
+from pointviewer.segmentation.spread.fields import measured_fields
+from pointviewer.sequences.sweep import Sweep
+
+_MIN_UPRIGHTNESS = np.cos(np.radians(50))
+_HEADING_FRAMES, _MIN_TRAVEL = 5, 0.5
+
+
+class Drive:
+    """Keeps only the latest few sweeps. Raises PointViewerError if the sequence has no poses."""
+
+    def __init__(self, sequence: Sequence, kept_sweeps: int = 3, reference: int = 0) -> None:
+        """The `reference` frame shows what is up, and what the scanner measures."""
+        self.sequence, cloud = sequence, sequence.scan(reference).cloud
+        up = sequence.pose(reference)[:3, :3] @ (
+            usual_up(build_index(cloud)) if cloud.finite_mask().any() else (0, 0, 1)
+        )
+        # A world with z up knows better than a sensor that is mounted aslant.
+        self.up = np.array([0.0, 0.0, 1.0]) if up[2] > _MIN_UPRIGHTNESS else up / np.linalg.norm(up)
+        self._upright = compose(level_axes(self.up) * meters_per_unit(cloud), np.zeros(3))
+        self._scales = {name: np.abs(values).mean() or 1 for name, values in _measured(cloud).items()}
+        self.sweep = lru_cache(kept_sweeps)(self._read)
+
+    def __len__(self) -> int:
+        return len(self.sequence)
+
+    def pose(self, frame: int) -> np.ndarray:
+        """(4, 4), from the file's coordinates into those of the sweeps."""
+        return self._upright @ self.sequence.pose(frame)
+
+    def heading(self, frame: int) -> np.ndarray:
+        """(3,): the level direction of travel; at rest, that in which the sensor comes and goes."""
+        span = _HEADING_FRAMES
+        while span < 2 * len(self) + _HEADING_FRAMES:
+            ends = np.clip([frame - span, frame + span], 0, len(self) - 1)
+            way = (self._origin(ends[1]) - self._origin(ends[0])) * (1, 1, 0)
+            if (length := np.linalg.norm(way)) > _MIN_TRAVEL:
+                return way / length
+            span *= 2
+        return np.array([1.0, 0.0, 0.0])
+
+    def _origin(self, frame: int) -> np.ndarray:
+        return (self._upright @ self.sequence.sensor_pose(frame))[:3, 3]
+
+    def _read(self, frame: int) -> Sweep:
+        cloud = self.sequence.scan(frame).cloud
+        measurements = np.zeros((len(cloud), len(self._scales)), np.float32)
+        for column, (name, scale) in zip(measurements.T, self._scales.items(), strict=True):
+            column += np.nan_to_num(_field(cloud, name) / scale).clip(-1e3, 1e3)
+        return Sweep(cloud.points, self.pose(frame), self._origin(frame), measurements)
+
+
+_COLORS = ("#green", "#red", "#blue")
+
+
+def _measured(cloud: PointCloud) -> dict[str, np.ndarray]:
+    """The brightness comes first."""
+    names = sorted(measured_fields(cloud), key=lambda name: "return" in name.lower())
+    return {
+        name: np.nan_to_num(_field(cloud, name)) for name in (*names, *_COLORS * (cloud.colors is not None))
+    }
+
+
+def _field(cloud: PointCloud, name: str) -> np.ndarray:
+    if name in _COLORS and cloud.colors is not None:
+        return cloud.colors[:, (1, 0, 2)[_COLORS.index(name)]].astype(float)
+    return cloud.fields.get(name, np.zeros(len(cloud))).astype(float)
