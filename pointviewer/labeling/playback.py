@@ -12,6 +12,7 @@ from pointviewer.progress import Progress, for_files, portion, silent
 from pointviewer.project.journal import Recovery, abandoned_paths
 from pointviewer.project.scan import Scan
 from pointviewer.project.sequence import Sequence
+from pointviewer.project.sequence_ids import SequenceIds
 from pointviewer.project.stack import Stack
 
 MAX_STACKED_POINTS = 50_000_000
@@ -31,6 +32,8 @@ class Playback:
         self.frame_points = max(1, len(document.cloud))
         self.max_count = min(len(sequence), max(1, MAX_STACKED_POINTS // self.frame_points))
         self._ready: dict[int, tuple[Scan, PointIndex]] = {frame: (document.scan, document.index)}
+        self.ids = SequenceIds(sequence)
+        self.ids.reserve(document.scan)
         self.no_poses: str | None = None  # why the frames cannot be placed
         self.check_poses()
 

@@ -33,7 +33,7 @@ class Keys:
         by_nearness = sorted(self.frames, key=lambda key: abs(key - frame))[:_MAX_KEYS]
         within = np.cumsum([self.frames[key] for key in by_nearness]) <= _MAX_POINTS
         whole = self._survey.whole_keys or [self.anchor]
-        place = np.searchsorted(whole, frame)
+        place = int(np.searchsorted(whole, frame))
         chosen = {*by_nearness[: max(int(within.sum()), 1)], *whole[max(place - 1, 0) : place + 1]}
         return self._merged(tuple(sorted(chosen, key=lambda key: (abs(key - frame), key))), frozenset(moved))
 
