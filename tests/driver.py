@@ -33,7 +33,8 @@ class Driver:
         self.wait_until(self.window.isActiveWindow)
 
     def close(self):
-        self.answers = ["Discard"] if self.window.editor.unsaved else []
+        site = self.window.align.editor.document
+        self.answers = ["Discard"] * (self.window.editor.unsaved + (site.unsaved and not site.is_casual))
         self.window.jobs.shut_down()
         closed = self.window.close()
         self._watcher.stop()

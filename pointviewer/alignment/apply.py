@@ -28,19 +28,6 @@ _NEAR_SHARE = 0.01
 _FAR_SLACK = 0.05
 
 
-def distances(
-    source: PointCloud, target: PointCloud, transform: np.ndarray, progress: Progress = silent
-) -> np.ndarray:
-    """(N,) float32 from each moved source point to the nearest target point; nan where a row is not finite.
-
-    They are in the target's `length_unit`: exact up to a hundredth of its size, at most 5% too long beyond.
-    """
-    found = np.full(len(source), np.nan, np.float32)
-    for rows, gaps, _ in _nearest(source, target, transform, np.inf, "Measuring distances", progress):
-        found[rows] = gaps
-    return found
-
-
 def carry_labels(
     giver: PointCloud,
     taker: PointCloud,
@@ -58,7 +45,9 @@ def carry_labels(
         raise PointViewerError(f"{giver.name}: has no labels to carry over")
     indices, labels = [np.empty(0, np.intp)], [giver.labels[:0]]
     inverse = np.linalg.inv(transform)
-    for rows, _, partners in _nearest(taker, giver, inverse, max_distance, "Carrying labels over", progress):
+    for rows, _, partners in nearest_rows(
+        taker, giver, inverse, max_distance, "Carrying labels over", progress
+    ):
         given = giver.labels[partners]
         labeled = ~np.isin(given, unlabeled)
         indices.append(rows[labeled])
@@ -179,7 +168,7 @@ def save_matrix(path: str | Path, transform: np.ndarray) -> None:
         stream.write(matrix_text(transform).encode())
 
 
-def _nearest(
+def nearest_rows(
     asker: PointCloud,
     searched: PointCloud,
     transform: np.ndarray,

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
+from pointviewer.alignment.meshes import by_surface
 from pointviewer.alignment.result import Alignment
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.crs import DEGREE, METERS_IN
@@ -76,6 +77,7 @@ def in_common_unit(solve: Callable[_Arguments, Alignment]) -> Callable[_Argument
     def solve_in_files(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Alignment:
         given = signature.bind(*args, **kwargs).arguments
         require_clouds(given["source"], given["target"])
+        given |= {side: by_surface(given[side]) for side in ("source", "target")}
         likeliest, *others = _readings(given["source"], given["target"])
         results, refusals = [], []
         for factors in (likeliest, *others):

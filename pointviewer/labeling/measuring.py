@@ -10,7 +10,7 @@ from pointviewer.project.change import OBJECTS
 from pointviewer.project.provenance import Author
 
 # No scan in meters is sparser than this, and few in millimeters are denser.
-_MAX_SPACING_IN_METERS = 0.5
+MAX_SPACING_IN_METERS = 0.5
 _AUTHORS = {
     Author.MODEL: " (by the model)",
     Author.USER: " (painted)",
@@ -49,7 +49,7 @@ def length_unit(document: Document) -> str:
     """What follows a length: " m", or nothing where the cloud may be in another unit or in none."""
     if not len(document.index):
         return ""
-    is_plausible = not document.is_shape and np.median(document.index.spacing) < _MAX_SPACING_IN_METERS
+    is_plausible = not document.is_shape and np.median(document.index.spacing) < MAX_SPACING_IN_METERS
     return " m" if is_plausible or units_of(document.cloud) else ""
 
 

@@ -63,6 +63,14 @@ class Repose(Edit):
 
 
 @dataclass(eq=False)
+class Rearrange(Edit):
+    """Of a whole site, as the JSON of its file at `path`."""
+
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
+@dataclass(eq=False)
 class Relabel(Edit):
     """Of some rows of a channel, each row once. Ascending rows pack best."""
 
@@ -120,7 +128,7 @@ class Change:
             elif isinstance(edit, Reclass):
                 entry["classes"] = [edit.before.to_json(), edit.after.to_json()]
             else:
-                entry["pose"] = [edit.before, edit.after]
+                entry["site" if isinstance(edit, Rearrange) else "pose"] = [edit.before, edit.after]
             entries.append(entry)
         return b"".join([json.dumps({"name": self.name, "edits": entries}).encode(), b"\n", *arrays])
 
@@ -202,6 +210,8 @@ def _read_edit(entry: dict[str, Any], stream: io.BytesIO) -> Edit:
     path = Path(entry["path"])
     if "classes" in entry:
         return Reclass(path, *map(ClassSet.from_json, entry["classes"]))
+    if "site" in entry:
+        return Rearrange(path, *entry["site"])
     if "pose" in entry:
         return Repose(path, *entry["pose"])
     types = (None, None, np.uint8, None, np.uint8)

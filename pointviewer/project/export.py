@@ -5,21 +5,17 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from pathlib import Path
 
-import numpy as np
-
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.companions import KITTI_LABEL, SEG
 from pointviewer.progress import Progress, for_files, portion, silent
-from pointviewer.project.change import CLASSES, OBJECTS
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.copied_classes import keeping_classes
 from pointviewer.project.excerpts import Excerpt
-from pointviewer.project.files import label_key, write_cloud
+from pointviewer.project.files import write_cloud
 from pointviewer.project.project import Project
-from pointviewer.project.provenance import Author, Provenance, Status
-from pointviewer.project.records import OBJECT_KEY
+from pointviewer.project.provenance import Provenance
 from pointviewer.project.scan import Scan
 from pointviewer.project.side_folder import classes_path
 
@@ -106,22 +102,3 @@ def save_as(
     if classes_path(path.parent) == classes_path(scan.path.parent):
         project.save_classes(scan)
     return export(path, *(taken or scan.as_labeled()), scan.classes, drop_fields, progress)
-
-
-def merged_provenance(scans: list[Scan], merged: PointCloud) -> dict[str, Provenance]:
-    """For a cloud that holds the points of `scans`, in this order."""
-
-    def joined(name: str) -> Provenance:
-        channels = [scan.channel(name) for scan in scans]
-        return Provenance(
-            np.concatenate([own.authors for own in channels]), all(own.finished for own in channels)
-        )
-
-    known = [scan.other_provenance() for scan in scans]
-    others = {
-        name: Provenance.all_by(Author.UNKNOWN, len(merged))
-        for own in known
-        for name, provenance in own.items()
-        if provenance.status == Status.PRELABELED
-    }
-    return others | {label_key(merged): joined(CLASSES), OBJECT_KEY: joined(OBJECTS)}

@@ -10,11 +10,11 @@ import struct
 import time
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from pointviewer.errors import PointViewerError
 from pointviewer.project import journal_v1
@@ -29,6 +29,15 @@ _SIGNATURE = b"PointViewer journal 2\n"
 _FRAME = struct.Struct("<QI")  # a record's length and CRC-32
 
 
+class Journaled(Protocol):
+    """A scan or a site."""
+
+    path: Path
+
+    @property
+    def identity(self) -> dict[str, Any]: ...
+
+
 class Journal:
     """One journal file. A record is a line of JSON on the scans that it touches, then a packed Change."""
 
@@ -40,7 +49,7 @@ class Journal:
         self.appended: set[Path] = set()  # the scans that this window has written edits of
         self._lock: BaseFileLock | None = None
 
-    def append(self, packed_change: bytes, scans: Iterable[Scan], anew: bool = False) -> None:
+    def append(self, packed_change: bytes, scans: Iterable[Journaled], anew: bool = False) -> None:
         """With `anew`, the change takes the place of all earlier ones of these scans."""
         identities = {str(scan.path): scan.identity for scan in scans}
         self.appended.update(map(Path, identities))
@@ -108,43 +117,61 @@ class Journal:
             self.failure = f"{self.path}: edits cannot be journaled: {error.strerror}"
 
 
+class Abandoned(NamedTuple):
+    """What the journal of one window that crashed holds for one path."""
+
+    journal: Path
+    path: str
+    edits: list[Edit]
+
+
 @dataclass
 class Recovery:
     """What crashes left unsaved of one scan."""
 
     scan: Scan
     changes: list[Change]  # one for each window that crashed
-    _sources: list[tuple[Path, str]]  # the journals, and the scan's path in each
+    _sources: list[Abandoned]
     _first_version: list[Path]
 
     def drop(self) -> None:
         """Once the edits are in a running window's journal, or are not wanted."""
-        for journal_path, scan_path in self._sources:
-            with _if_abandoned(journal_path) as journal:
-                if journal and journal.pending().keys() - {scan_path}:
-                    journal.close_scan(scan_path)
-                elif journal:
-                    journal.clear()
+        drop_abandoned(self._sources)
         for path in self._first_version:
             path.unlink(missing_ok=True)
 
 
 def find_recovery(scan: Scan) -> Recovery:
     """The abandoned edits of this scan, oldest first, wherever its file has moved meanwhile."""
-    first_version, sources = journal_v1.journal_paths(scan), []
+    first_version, sources = journal_v1.journal_paths(scan), abandoned(scan.is_same)
     edits = [journal_v1.edits_of(_records(path, journal_v1.SIGNATURE), scan) for path in first_version]
+    edits += [[replace(edit, path=scan.path) for edit in source.edits] for source in sources]
+    return Recovery(
+        scan, [joined("Recovered Edits", of_window) for of_window in edits], sources, first_version
+    )
+
+
+def abandoned(is_wanted: Callable[[Path, dict[str, Any]], bool]) -> list[Abandoned]:
+    """Oldest first. `is_wanted` is asked with each path and its identity."""
+    found = []
     for journal_path in sorted(user_folder("journals").glob("*.journal2")):
         with _if_abandoned(journal_path) as journal:
             pending = journal.pending() if journal else {}
             if journal and not pending:
                 journal.clear()
             for path, (identity, _) in pending.items():
-                if journal and scan.is_same(Path(path), identity):
-                    edits.append([replace(edit, path=scan.path) for edit in journal.edits_of(path)])
-                    sources.append((journal_path, path))
-    return Recovery(
-        scan, [joined("Recovered Edits", of_window) for of_window in edits], sources, first_version
-    )
+                if journal and is_wanted(Path(path), identity):
+                    found.append(Abandoned(journal_path, path, journal.edits_of(path)))
+    return found
+
+
+def drop_abandoned(sources: list[Abandoned]) -> None:
+    for source in sources:
+        with _if_abandoned(source.journal) as journal:
+            if journal and journal.pending().keys() - {source.path}:
+                journal.close_scan(source.path)
+            elif journal:
+                journal.clear()
 
 
 def abandoned_paths() -> set[Path]:

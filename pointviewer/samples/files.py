@@ -18,6 +18,7 @@ AIRPLANE_NAME = "airplane/airplane.ply"
 STREET_NAME = "street/street.ply"
 DRIVE_POSES_NAME = "drive/poses.txt"
 ROOM_NAMES = ("room/room_a.ply", "room/room_b.ply")
+SITE_NAMES = tuple(f"site/station_{number}.ply" for number in range(6))
 
 
 def write_airplane(folder: Path) -> None:
@@ -60,6 +61,13 @@ def write_room(folder: Path) -> None:
         formats.write(folder / name, cloud)
 
 
+def write_site(folder: Path) -> None:
+    from pointviewer.samples.room import room_site
+
+    for name, cloud in zip(SITE_NAMES, room_site()[0], strict=True):
+        formats.write(folder / name, cloud)
+
+
 def airplane_file() -> Path:
     """The one in the user's folder, with any edits that were saved to it."""
     return _kept([AIRPLANE_NAME], write_airplane)[0]
@@ -76,6 +84,10 @@ def drive_folder() -> Path:
 def room_files() -> list[Path]:
     """The source and the target, in the user's folder."""
     return _kept(ROOM_NAMES, write_room)
+
+
+def site_folder() -> Path:
+    return _kept(SITE_NAMES, write_site)[0].parent
 
 
 def _kept(names: Sequence[str], write: Callable[[Path], None]) -> list[Path]:

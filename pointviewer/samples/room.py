@@ -1,4 +1,4 @@
-"""Two colored scans of a made-up room, which share part of it and lie in different poses."""
+"""Colored scans of a made-up room, which share parts of it and lie in different poses."""
 
 import numpy as np
 
@@ -44,6 +44,22 @@ def room_pair() -> tuple[PointCloud, PointCloud]:
     source, target = _scan(1, 1.1, 5.0), _scan(2, 0.0, 3.8)
     source.points = move(source.points, np.linalg.inv(room_truth()))
     return source, target
+
+
+def room_site(count: int = 6) -> tuple[list[PointCloud], list[np.ndarray]]:
+    """Scans that go around the room, each level and turned its own way, and the poses that put them back."""
+    clouds, truths = [], []
+    for number, heading in enumerate(np.linspace(0, 2 * np.pi, count, endpoint=False)):
+        whole, place = (
+            _scan(10 + number, 0.0, 5.0),
+            np.array([2.4 + 1.5 * np.cos(heading), 1.9 + 0.45 * np.sin(heading), 1.4]),
+        )
+        seen = np.flatnonzero(np.linalg.norm((whole.points - place)[:, :2], axis=1) < 1.9)[::2]
+        cos, sin = np.cos(2.4 * number), np.sin(2.4 * number)
+        truths.append(compose(np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]), place))
+        assert whole.colors is not None
+        clouds.append(PointCloud(move(whole.points[seen], np.linalg.inv(truths[-1])), whole.colors[seen]))
+    return clouds, truths
 
 
 def room_truth() -> np.ndarray:

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 from alignment.scans import motion
-from scipy.spatial.distance import cdist
 
 import pointviewer as pv
 from pointviewer.alignment import apply
-from pointviewer.geometry.rigid import move
 
 TURN = np.array([[0.0, -1, 0, 10], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 
@@ -13,18 +11,6 @@ TURN = np.array([[0.0, -1, 0, 10], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 def with_normals(names, **more):
     fields = dict(zip(names, np.eye(3, dtype=np.float32), strict=True))
     return pv.PointCloud(np.eye(3), fields=fields | more)
-
-
-def test_distances_match_brute_force_and_skip_missing_rows():
-    source, target = (pv.PointCloud(each) for each in np.random.default_rng(0).random((2, 400, 3)))
-    source.points[:50] = move(target.points[:50] + 0.001, np.linalg.inv(TURN))
-    source.points[60:70] = source.points[0]
-    truth = cdist(move(source.points, TURN), target.points[:-1]).min(axis=1)
-    source.points[55] = target.points[-1] = truth[55] = np.nan
-    found = apply.distances(source, target, TURN)
-    assert found.dtype == np.float32
-    assert found[:50] == pytest.approx(truth[:50])
-    assert found == pytest.approx(truth, rel=0.05, nan_ok=True)
 
 
 def test_moving_turns_normals_and_keeps_the_rest():

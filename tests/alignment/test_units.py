@@ -110,7 +110,6 @@ def test_alignment_answers_in_the_files_coordinates(source_kind, target_kind, tm
     unit = FOOT if target_kind == "feet" else 1
     gaps = (move(result.matches[:, 0], result.transform) - result.matches[:, 1]) * factors
     assert np.linalg.norm(gaps, axis=1).max() < result.settings.inlier_distance * unit * 1.01
-    assert 0.02 < np.median(apply.distances(source, target, result.transform)) * unit < 0.5
     ratio = source_lengths_per_target_length(source, target, result.transform)
     assert ratio == pytest.approx(unit / (FOOT if source_kind == "feet" else 1), 1e-3)
 

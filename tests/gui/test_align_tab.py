@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 import pointviewer as pv
 from pointviewer.project.provenance import Status
 from pointviewer.samples.room import room_pair
+from pointviewer.survey.state import SOURCE
 
 YELLOW, BLUE = "#ffb400", "#00a6ed"
 
@@ -31,7 +32,7 @@ def tab(user, tmp_path):
 
 
 def test_align_look_export_and_carry_labels(user, tab, tmp_path):
-    source, target = (scan.cloud for scan in tab.timeline.now.pair)
+    source, target = (scan.cloud for scan in tab.editor.survey.members[::-1])
     before = user.picture()
     assert user.pixels_in(YELLOW, before).sum() > 3000 and user.pixels_in(BLUE, before).sum() > 3000
     assert not user.window.commands["carry_to_target"].isEnabled()
@@ -55,7 +56,7 @@ def test_align_look_export_and_carry_labels(user, tab, tmp_path):
     for coloring in ("Remaining Distance", "Own Colors"):
         user.choose(tab.color_chooser, coloring)
         assert user.pixels_in(BLUE).sum() < 1000
-        assert tab.report.histogram.isVisible() == (coloring == "Remaining Distance")
+        assert tab.distances.isVisible() == (coloring == "Remaining Distance")
 
     for command, name in (
         ("save_matrix", "pose.txt"),
@@ -74,7 +75,7 @@ def test_align_look_export_and_carry_labels(user, tab, tmp_path):
     user.menu("carry_to_target")
     assert user.window.tabs.currentIndex() == 0 and user.document.path.name == "target.ply"
     back, nearest = cKDTree(moved.points).query(target.points)
-    near = back <= tab.timeline.now.result.settings.inlier_distance
+    near = back <= tab.editor.survey.result.settings.inlier_distance
     assert np.array_equal(user.document.labels, np.where(near, source.labels[nearest], 0))
     user.key("Ctrl+S")
     assert stored_scan(tmp_path / "target.ply").status == Status.PRELABELED
@@ -83,7 +84,7 @@ def test_align_look_export_and_carry_labels(user, tab, tmp_path):
 
 
 def test_pairs_picked_by_hand_find_the_pose_and_can_be_undone(user, tab):
-    source, target = (scan.cloud for scan in tab.timeline.now.pair)
+    source, target = (scan.cloud for scan in tab.editor.survey.members[::-1])
     truth = pv.align(source, target).transform
     gaps, partners = cKDTree(target.points).query(move(source.points, truth))
     user.key("K")
@@ -91,16 +92,16 @@ def test_pairs_picked_by_hand_find_the_pose_and_can_be_undone(user, tab):
     for row in rng.permutation(np.flatnonzero(gaps < 0.01))[:400]:
         twins = source.points[row], target.points[partners[row]]
         pixels = [user.pixel_of(point, pane=side) for side, point in enumerate(twins)]
-        if len(tab.timeline.now.picks[0]) < 4 and all(map(user.shows, twins, pixels)):
+        if len(tab.editor.survey.points) < 4 and all(map(user.shows, twins, pixels)):
             for pixel in pixels:
                 user.click(pixel)
     user.menu("align_pairs")
-    assert tab.timeline.now.pose.verdict == "aligned"
-    assert np.abs(tab.timeline.now.pose.transform - truth).max() < 0.02
+    assert tab.editor.survey.pair_pose.verdict == "aligned"
+    assert np.abs(tab.editor.survey.pair_pose.transform - truth).max() < 0.02
     user.key("F6")
     user.key("Ctrl+Z")
     user.key("Ctrl+Z")
-    assert tab.timeline.now.result is None and len(tab.timeline.now.picks[0]) == 4
+    assert tab.editor.survey.result is None and len(tab.editor.survey.points) == 4
 
 
 def test_cancel_and_swap_drop_a_running_alignment(user, tab):
@@ -110,7 +111,7 @@ def test_cancel_and_swap_drop_a_running_alignment(user, tab):
     user.settle()
     user.key("F5", wait=False)
     user.menu("swap")
-    assert tab.timeline.now.result is None and tab.names[0].text() == "Source: target.ply"
+    assert tab.editor.survey.result is None and tab.names[SOURCE].text() == "Source: target.ply"
 
 
 def test_noise_is_not_aligned_and_identical_points_get_a_message(user, tab, tmp_path):
@@ -118,7 +119,7 @@ def test_noise_is_not_aligned_and_identical_points_get_a_message(user, tab, tmp_
     pv.write(tmp_path / "dot.ply", pv.PointCloud(np.ones((500, 3))))
     user.open(tmp_path / "noise.ply")
     user.key("F5")
-    assert tab.timeline.now.pose.verdict != "aligned" and "by hand" in tab.report.reason.text()
+    assert tab.editor.survey.pair_pose.verdict != "aligned" and "by hand" in tab.report.reason.text()
     assert not user.window.commands["carry_to_source"].isEnabled()
     user.open(tmp_path / "dot.ply")
     user.answers.append("OK")
@@ -130,7 +131,10 @@ def test_the_sample_pair_and_the_annotated_cloud_fill_the_slots(user):
     user.menu("sample_airplane")
     user.menu("sample_room")
     user.menu("take_target")
-    assert [name.text() for name in user.window.align.names] == ["Source: room_a.ply", "Target: airplane.ply"]
+    assert [name.text() for name in user.window.align.names.values()] == [
+        "Source: room_a.ply",
+        "Target: airplane.ply",
+    ]
 
 
 def test_a_scan_in_degrees_is_drawn_on_one_in_feet_and_saved_in_its_crs(user, tmp_path):
@@ -141,8 +145,7 @@ def test_a_scan_in_degrees_is_drawn_on_one_in_feet_and_saved_in_its_crs(user, tm
         user.open(clouds[-1].source.path)
     assert user.pixels_in(YELLOW).sum() > 1000 and user.pixels_in(BLUE).sum() > 1000
     user.key("F5")
-    now = user.window.align.timeline.now
-    assert now.pose.verdict == "aligned"
+    assert user.window.align.editor.survey.pair_pose.verdict == "aligned"
     source, target = user.viewport.panes[0].items
     gaps, _ = cKDTree(target.index.positions).query(move(source.index.positions, source.placement))
     assert np.mean(gaps < 0.3) > 0.3

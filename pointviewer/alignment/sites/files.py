@@ -153,9 +153,11 @@ def merged(
     poses: Sequence[np.ndarray] | np.ndarray,
     numbers: Sequence[int] | None = None,
     progress: Progress = silent,
+    frame: PointCloud | None = None,
 ) -> Labeled:
-    """All scans, moved, in one cloud. Its field `scan` holds each one's number: by default 0, 1, 2 ..."""
-    numbers, frame = range(len(scans)) if numbers is None else numbers, _frame_of(scans[0])
+    """All scans in one cloud, in the CRS of `frame` or the first. The field `scan` has each one's number."""
+    numbers = range(len(scans)) if numbers is None else numbers
+    frame = _frame_of(scans[0]) if frame is None else frame
     number_type = np.min_scalar_type(max(numbers))
 
     def merge(first: int, end: int) -> Labeled:

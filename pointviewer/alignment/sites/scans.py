@@ -7,6 +7,7 @@ import numpy as np
 
 from pointviewer.alignment.apply import outline
 from pointviewer.alignment.descriptors.matching import Features
+from pointviewer.alignment.meshes import by_surface
 from pointviewer.alignment.pairs.icp import Freedom
 from pointviewer.alignment.pairs.options import Options, check_transform
 from pointviewer.alignment.scale import Extent, measure_extent, shared_voxel
@@ -108,7 +109,7 @@ class Scans:
 
 
 def _cloud(scan: PointCloud | ScanFile) -> PointCloud:
-    return scan.read().cloud if isinstance(scan, ScanFile) else scan
+    return by_surface(scan.read().cloud if isinstance(scan, ScanFile) else scan)
 
 
 def _name(scan: PointCloud | ScanFile, number: int) -> str:

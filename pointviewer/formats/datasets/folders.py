@@ -41,7 +41,7 @@ def is_cloud(path: str | Path) -> bool:
         return isinstance(error.__cause__, OSError)
 
 
-def _natural_order(name: str) -> tuple[list[str | int], str]:
+def natural_order(name: str) -> tuple[list[str | int], str]:
     pieces: list[Any] = _NUMBER.split(name.casefold())
     pieces[1::2] = map(int, pieces[1::2])
     return pieces, name
@@ -64,7 +64,7 @@ def _clouds_in(folder: Path) -> list[Path]:
                 or is_cloud(entry.path)
             )
         ]
-    return [folder / name for name in sorted(names, key=_natural_order)]
+    return [folder / name for name in sorted(names, key=natural_order)]
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -96,5 +96,5 @@ def list_clouds(folder: str | Path) -> list[Path]:
     if is_scene(folder):
         return [folder]
     with naming(folder):
-        nested = sorted(_data_folders(folder), key=lambda data: [*map(_natural_order, data.parts)])
+        nested = sorted(_data_folders(folder), key=lambda data: [*map(natural_order, data.parts)])
         return [path for data in (folder, *nested) for path in _clouds_in(data)]

@@ -1,166 +1,195 @@
-"""Shows the two scans: apart or aligned, in yellow and blue, by distance or in their own colors."""
+"""Shows the scans: each in its color, by distance or in their own colors; together, or two side by side."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor
 
-from pointviewer.alignment import apply
-from pointviewer.alignment.units import as_they_lie, rescaled
-from pointviewer.geometry.level import axis_vector, usual_up
-from pointviewer.gui.align.state import SIDES, SOURCE, TARGET, Side, Timeline
-from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.shell.actions import ALIGN
+from pointviewer.geometry.rigid import move, scale_of
+from pointviewer.gui.align.distances import DistancePanel
+from pointviewer.gui.align.editor import SIDES, SiteEditor
+from pointviewer.gui.shell import theme
 from pointviewer.gui.viewport import tints
 from pointviewer.gui.viewport.camera import Camera
 from pointviewer.gui.viewport.scene import AttributeCache, Pane, PointItem, position_attribute
-from pointviewer.gui.viewport.view import Viewport
+from pointviewer.gui.viewport.sections import SectionDisplay
+from pointviewer.gui.viewport.view import Hit, Viewport
+from pointviewer.selection.volumes import Section, Volume
+from pointviewer.survey import control
+from pointviewer.survey.scene import shifted
+from pointviewer.survey.state import SOURCE, TARGET
+from pointviewer.survey.wording import scan_color
 
-COLORS = ((1.0, 0.706, 0.0), (0.0, 0.651, 0.929))
-MEASURE = "measure"
 _MAX_LINES = 300
-_FAR = 2.0  # the distance scale ends at this many inlier distances
+_UNMEASURED = (0.36, 0.39, 0.43)
+_FADED = 0.25  # what is left of the color of a scan that does not matter now
 
 
-class AlignDisplay(QObject):
-    """Builds the viewport's panes from the state on show."""
+class AlignDisplay(SectionDisplay):
+    """Builds the viewport's panes from the scene."""
 
-    measured = Signal(object, float)  # the source's distances or None, and the end of the scale
-
-    def __init__(self, timeline: Timeline, editor: Editor, viewport: Viewport) -> None:
+    def __init__(self, editor: SiteEditor, viewport: Viewport, distances: DistancePanel) -> None:
         super().__init__(viewport)
-        self._timeline, self._actions, self._jobs, self._viewport = (
-            timeline,
-            editor.actions,
-            editor.jobs,
-            viewport,
-        )
-        self._camera, self._side_cameras = Camera(), (Camera(), Camera())
+        self._editor, self._actions, self.distances = editor, editor.actions, distances
+        self.camera, self._side_cameras = Camera(), (Camera(), Camera())
         self._attributes = AttributeCache()
+        self._scans: dict[PointItem, int] = {}
         self._framed: object = None
-        self._distances: np.ndarray | None = None
-        self._measured_for: object = None
-        bind = partial(self._actions.bind, tab=ALIGN)
-        for name in ("stage", "scan_colors:distance", "matches"):
-            bind(name, self.rebuild, timeline.no_result)
-        for name in ("stage:before", "scan_colors:plain"):
-            bind(name, self.rebuild)
-        bind("scan_colors:own", self.rebuild, self._no_colors)
-        timeline.changed.connect(self.rebuild)
+        self._origin = editor.space.origin
+        self.dragged: dict[int, np.ndarray] = {}  # the motion so far of the scans that a hand holds
+        editor.bind("matches", self.rebuild, self._no_matches)
+        editor.bind("scan_colors:plain", self.rebuild)
+        editor.bind("scan_colors:own", self.rebuild, self._no_colors)
+        editor.bind("scan_colors:distance", self.rebuild, editor.no_pair)
+        editor.bind("isolate_scans", self.rebuild, editor.no_site)
+        for signal in (editor.changed, editor.restyled, distances.restyled):
+            signal.connect(self.rebuild)
+        editor.replaced.connect(self.folder_started)
 
-    def shown_transform(self) -> np.ndarray:
-        now, stage = self._timeline.now, self._actions.choice("stage")
-        if now.result is None or stage == "before":
-            return as_they_lie(*(scan.cloud for scan in now.pair)) if all(now.scans) else np.eye(4)
-        return now.pose.transform if stage == "refined" else now.pose.coarse_transform
+    @property
+    def picking(self) -> tuple[int, int] | None:
+        """The two scans that stand side by side."""
+        return self._editor.pair if self._actions["pick_pairs"].isChecked() else None
+
+    @property
+    def shown_scans(self) -> list[int]:
+        chosen = self._actions["isolate_scans"].isChecked() and self._editor.chosen
+        return chosen or list(range(len(self._editor.survey)))
+
+    def scan_at(self, hit: Hit) -> int:
+        return self._scans[hit.item]
+
+    def frame_again(self) -> None:
+        self._framed = None
 
     def rebuild(self) -> None:
-        now, actions = self._timeline.now, self._actions
-        if now.result is None:
-            actions["stage:before"].setChecked(True)
-            actions["matches"].setChecked(False)
-        if {"distance": self._timeline.no_result(), "own": self._no_colors()}.get(
-            actions.choice("scan_colors")
-        ):
+        editor, actions, scene = self._editor, self._actions, self._editor.space
+        for switch, obstacle in (("matches", self._no_matches()), ("pick_pairs", not editor.pair)):
+            actions[switch].setChecked(actions[switch].isChecked() and not obstacle)
+        if {"distance": editor.no_pair(), "own": self._no_colors()}.get(actions.choice("scan_colors")):
             actions["scan_colors:plain"].setChecked(True)
-        if not all(now.scans):
-            actions["pick_pairs"].setChecked(False)
-        self._measure()
-        picking, apart = actions["pick_pairs"].isChecked(), actions["matches"].isChecked()
-        panes = [self._picking_pane(side) for side in (SOURCE, TARGET)] if picking else self._joint_panes()
-        up, scans = actions.choice("up"), [scan for scan in now.scans if scan]
+        by_distance, shown = actions.choice("scan_colors") == "distance", self.shown_scans
+        joined = [scan for scan in shown if scan in scene.survey.joined]
+        self.distances.measure((joined if len(joined) > 1 else shown) if by_distance else [])
+        section = self.section
+        if (
+            self.picking
+            or not editor.is_open
+            or scene.origin is not self._origin
+            or (section and (section.up != scene.up).any())
+        ):
+            self._profile_camera = None
+        self._scans, self._origin = {}, scene.origin
+        if pair := self.picking:
+            panes = [self._picking_pane(pair, place) for place in range(2)]
+        else:
+            panes = [self._pane_within(None)] if editor.is_open else []
         for pane in panes:
-            pane.camera.up = usual_up(scans[-1].index) if up == "auto" else axis_vector(up)
-            pane.camera.perspective = not actions["orthographic"].isChecked()
+            pane.camera.up, pane.camera.perspective = scene.up, not actions["orthographic"].isChecked()
+        panes += filter(None, [self._profile_pane()])
         self._attributes.keep_only(panes)
-        self._viewport.show_panes(panes)
-        # Framed anew whenever the scans may have left the picture, but not from RANSAC's pose to ICP's.
+        self.viewport.show_panes(panes)
+        # Framed anew whenever the scans may have left the picture, but not for a small correction.
+        stage = actions.choice("stage") == "before" and not editor.not_posed()
         framing = (
-            now.scans,
-            picking,
-            apart,
-            up,
-            not picking and actions.choice("stage") != "before" and now.pose,
+            editor.survey.members,
+            self.picking,
+            actions["matches"].isChecked(),
+            *scene.up,
+            *scene.origin,
+            stage,
         )
         if framing != self._framed:
             self._framed = framing
-            self._viewport.fit()
+            self.viewport.fit()
+
+    def _no_matches(self) -> str | None:
+        survey = self._editor.survey
+        return self._editor.no_result() or (
+            None if len(survey.pair_pose.matches) else "There are no matches to show."
+        )
 
     def _no_colors(self) -> str | None:
-        colored = any(scan and scan.cloud.colors is not None for scan in self._timeline.now.scans)
+        colored = any(member.cloud.colors is not None for member in self._editor.survey.members)
         return None if colored else "These scans have no colors."
 
-    def _item(self, side: int, scan: Side) -> PointItem:
+    def _item(
+        self, scan: int, placement: np.ndarray, volumes: list[Volume], faded: bool = False
+    ) -> PointItem:
+        survey = self._editor.survey
+        member, volumes = survey.members[scan], [volume.before(placement) for volume in volumes]
+        index, colors = member.index, member.cloud.colors
+        own = QColor(scan_color(scan if len(survey) > 1 else self._editor.lone_side))
+        color = np.array(own.getRgbF()[:3])  # type: ignore[index]
+        if faded:
+            color = _FADED * color + (1 - _FADED) * np.array(QColor(theme.current.dim).getRgbF()[:3])  # type: ignore[index]
         item = PointItem(
-            scan.index,
-            self._attributes.get(scan.index, partial(position_attribute, scan.index)),
-            color=COLORS[side],
+            index,
+            self._attributes.get(index, partial(position_attribute, index)),
+            color=tuple(color.tolist()),
+            placement=placement,
+            volumes=volumes,
+            visible=partial(_inside, index.positions, volumes) if volumes else None,
         )
-        if self._actions.choice("scan_colors") == "own" and scan.cloud.colors is not None:
-            item.tint = self._attributes.get(scan, partial(tints.own_colors, scan.index, scan.cloud.colors))
+        item.spacing *= scale_of(placement)
+        if self._actions.choice("scan_colors") == "own" and colors is not None and not faded:
+            item.tint = self._attributes.get(member, partial(tints.own_colors, index, colors))
+        self._scans[item] = scan
         return item
 
-    def _picking_pane(self, side: int) -> Pane:
-        scan, picks = self._timeline.now.pair[side], self._timeline.now.picks
-        pane = Pane(
-            self._side_cameras[side],
-            [self._item(side, scan)],
-            f"{SIDES[side].capitalize()}: click point {len(picks[side]) + 1}",
-        )
-        pane.markers = scan.index.from_file(np.reshape(picks[side], (-1, 3)))
+    def _picking_pane(self, pair: tuple[int, int], place: int) -> Pane:
+        survey, scan = self._editor.survey, pair[place]
+        member, picks = survey.members[scan], control.pairs_between(survey, *pair)[:, place]
+        # Scans that hold together are shown turned alike, which makes twins easy to find.
+        turn = self._editor.space.placements[scan].copy()
+        turn[:3, 3] = 0
+        name = f"{scan}  {member.name}" if survey.is_site else SIDES[scan].capitalize()
+        is_picked = np.isfinite(picks).all(axis=1)
+        title = f"{name}: click point {np.append(is_picked, False).argmin() + 1}"
+        pane = Pane(self._side_cameras[place], [self._item(scan, turn, [])], title)
+        pane.markers = move(member.index.from_file(picks), turn)
         return pane
 
-    def _joint_panes(self) -> list[Pane]:
-        now = self._timeline.now
-        pane = Pane(self._camera, [self._item(side, scan) for side, scan in enumerate(now.scans) if scan])
-        if len(pane.items) < 2:
-            return [pane] if pane.items else []
-        source, target = pane.items
-        transform = rescaled(self.shown_transform(), source.index.scale, target.index.scale)
-        # In float64 and about the two origins, so that map coordinates keep their precision on the GPU.
-        source.placement = transform.copy()
-        source.placement[:3, 3] += transform[:3, :3] @ source.index.origin - target.index.origin
-        sizes = [float(np.linalg.norm(np.ptp(item.index.bounds(), axis=0))) for item in pane.items]
-        far_apart = np.linalg.norm(source.placement[:3, 3]) > 5 * sum(sizes)
-        if far_apart or self._actions["matches"].isChecked():
-            source.placement[:3, 3] = source.placement[:3, 3] * (not far_apart) - self._camera.axes()[
-                0
-            ] * 0.4 * sum(sizes)
-            pane.title = "The source is drawn beside the target" + ": in the files they lie far apart" * bool(
-                far_apart
-            )
-        if self._actions["matches"].isChecked():
-            matches = now.pose.matches[:: 1 + len(now.pose.matches) // _MAX_LINES]
-            starts = (
-                source.index.from_file(matches[:, 0]) @ source.placement[:3, :3].T + source.placement[:3, 3]
-            )
-            pane.lines = np.stack([starts, target.index.from_file(matches[:, 1])], axis=1)
-        if (distances := self._distances) is not None and self._actions.choice("scan_colors") == "distance":
-            scale: Callable = partial(tints.scale, source.index, distances.__getitem__, 0, self._far())
-            source.tint, target.color = self._attributes.get(self._measured_for, scale), (0.36, 0.39, 0.43)
-            pane.ramp = ("0", f"{self._far():.3g} or more")
-        return [pane]
+    def _pane_within(self, section: Section | None) -> Pane:
+        scene, chosen = self._editor.space, self._editor.chosen
+        survey, placements = scene.survey, scene.placements.copy()
+        for scan, motion in self.dragged.items():
+            placements[scan] = motion @ placements[scan]
+        pane = Pane(self.camera, [], unit=" m" * survey.members.has_unit, has_scale_bar=True)
+        if self._actions["matches"].isChecked() and not section:
+            if not scene.shifts.any():
+                placements[SOURCE] = (
+                    shifted(-self.camera.axes()[0] * 0.4 * sum(scene.sizes)) @ placements[SOURCE]
+                )
+            matches = self._editor.survey.pair_pose.matches
+            matches = matches[:: 1 + len(matches) // _MAX_LINES]
+            ends = [
+                move(survey.members[scan].index.from_file(matches[:, end]), placements[scan])
+                for end, scan in enumerate((SOURCE, TARGET))
+            ]
+            pane.lines, pane.title = np.stack(ends, axis=1), "The source is drawn beside the target"
+        if scene.shifts.any():
+            pane.title = "Scans that lie far apart are drawn beside each other"
+        elif not chosen and len(survey.joined) < len(survey):
+            pane.title = "Scans that are not joined are drawn faded"
+        volumes = [*scene.volumes, section.volume] if section else scene.volumes
+        distances, bright = self.distances.found, chosen or survey.joined
+        for scan in self.shown_scans[:: 1 if survey.is_site else -1]:
+            pane.items.append(item := self._item(scan, placements[scan], volumes, scan not in bright))
+            if distances and scan in distances.by_scan:
+                scale = partial(
+                    tints.scale, item.index, distances.by_scan[scan].__getitem__, *self.distances.scale
+                )
+                item.tint = self._attributes.get((distances, scan, self.distances.scale), scale)
+            elif distances:
+                item.color = _UNMEASURED
+        if distances:
+            low, high = map(survey.members.length_text, self.distances.scale)
+            pane.ramp = (low, f"{high} or more")
+        if section:
+            pane.start_height = float((section.start + scene.origin) @ scene.up)
+        return pane
 
-    def _far(self) -> float:
-        result = self._timeline.now.result
-        return _FAR * result.settings.inlier_distance if result else 0.0
 
-    def _measure(self) -> None:
-        now, transform = self._timeline.now, self.shown_transform()
-        wanted = (
-            (now.scans, transform.tobytes()) if self._actions.choice("scan_colors") == "distance" else None
-        )
-        if wanted == self._measured_for and (self._distances is not None or self._jobs.active(MEASURE)):
-            return
-        self._jobs.cancel(MEASURE)
-        self._measured_for, self._distances = wanted, None
-        self.measured.emit(None, 0.0)
-        if wanted:
-            work = partial(apply.distances, now.pair[SOURCE].cloud, now.pair[TARGET].cloud, transform)
-            self._jobs.start(MEASURE, "Measuring distances", work, self._show_distances)
-
-    def _show_distances(self, distances: np.ndarray) -> None:
-        self._distances = distances
-        self.measured.emit(distances, self._far())
-        self.rebuild()
+def _inside(positions: np.ndarray, volumes: list[Volume], ranks: np.ndarray) -> np.ndarray:
+    return np.all([volume.contains(positions.take(ranks, axis=0)) for volume in volumes], axis=0)

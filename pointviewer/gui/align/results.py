@@ -1,155 +1,218 @@
-"""Using an alignment: the matrix, the moved and merged clouds, and labels carried over."""
+"""Handing over: poses, moved and merged clouds, distances, the report, and labels carried over."""
 
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtCore import QBuffer, QMarginsF
+from PySide6.QtGui import QGuiApplication, QPageSize, QPainter, QPdfWriter, QTextDocument
 
 from pointviewer import formats
 from pointviewer.alignment import apply
+from pointviewer.alignment.sites.files import Labeled
 from pointviewer.alignment.units import source_lengths_per_target_length
-from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.gui.align.state import SOURCE, TARGET, Side, Timeline
-from pointviewer.gui.annotate.editor import Editor
+from pointviewer.formats.safe_write import safe_write
+from pointviewer.gui.align.distances import DistancePanel
+from pointviewer.gui.align.editor import SiteEditor
 from pointviewer.gui.annotate.opening import Opening
 from pointviewer.gui.annotate.saving import export_cloud
 from pointviewer.gui.shell import dialogs
-from pointviewer.gui.shell.actions import ALIGN
+from pointviewer.gui.shell.dialogs import CANCEL
 from pointviewer.labeling import edits
 from pointviewer.progress import Progress
-from pointviewer.project.classes import ClassSet
-from pointviewer.project.export import export, merged_provenance
-from pointviewer.project.project import Project
-from pointviewer.project.provenance import Provenance
-from pointviewer.project.scan import Scan
+from pointviewer.project.export import export
+from pointviewer.survey.handover import Handover
+from pointviewer.survey.members import files_of
+from pointviewer.survey.report import PAGE_WIDTH, report_page
+from pointviewer.survey.state import SOURCE, TARGET
 
 
 class Results:
-    """The commands that need an alignment."""
+    """The commands that use the poses."""
 
-    def __init__(self, timeline: Timeline, editor: Editor, opening: Opening) -> None:
-        self._timeline, self._editor, self._jobs, self._opening = timeline, editor, editor.jobs, opening
-        bind = partial(editor.actions.bind, tab=ALIGN)
-        bind("copy_matrix", self._copy_matrix, timeline.no_result)
-        bind("save_matrix", self._save_matrix, timeline.no_result)
-        bind("save_moved", self._save_moved, timeline.no_result)
-        bind("save_merged", self._save_merged, timeline.no_result)
-        bind("carry_to_target", partial(self._carry, SOURCE), timeline.no_result, self._not_aligned)
-        bind("carry_to_source", partial(self._carry, TARGET), timeline.no_result, self._not_aligned)
+    def __init__(self, editor: SiteEditor, opening: Opening, distances: DistancePanel) -> None:
+        self._editor, self._jobs, self._opening, self._distances = editor, editor.jobs, opening, distances
+        editor.bind("copy_matrix", self._copy_matrix, editor.not_posed, self._no_one_scan)
+        editor.bind("save_matrix", self._save_poses, editor.not_posed)
+        editor.bind("save_moved", self._save_moved, editor.not_posed)
+        editor.bind("save_merged", self._save_merged, editor.no_pair, editor.not_posed)
+        editor.bind("save_distances", self._save_distances, distances.missing)
+        editor.bind("save_report", self._save_report)
+        editor.bind("carry_to_target", partial(self._carry, SOURCE), editor.no_result, self._not_aligned)
+        editor.bind("carry_to_source", partial(self._carry, TARGET), editor.no_result, self._not_aligned)
 
-    def _not_aligned(self) -> str | None:
+    @property
+    def _handover(self) -> Handover:
+        return Handover(self._editor.survey, self._editor.open_scans())
+
+    @property
+    def _one_scan(self) -> int:
+        """The source, or in a site the chosen one."""
+        survey = self._editor.survey
+        return self._editor.chosen[0] if survey.is_site else min(SOURCE, len(survey) - 1)
+
+    def _no_one_scan(self) -> str | None:
         return (
-            None
-            if self._timeline.now.pose.verdict == "aligned"
-            else "Labels are carried over only once the scans are aligned."
+            "Choose one scan in the list."
+            if self._editor.survey.is_site and len(self._editor.chosen) != 1
+            else None
         )
 
+    def _not_aligned(self) -> str | None:
+        is_aligned = self._editor.survey.pair_pose.verdict == "aligned"
+        return None if is_aligned else "Labels are carried over only once the scans are aligned."
+
     def _copy_matrix(self) -> None:
-        QGuiApplication.clipboard().setText(apply.matrix_text(self._timeline.now.pose.transform))
+        QGuiApplication.clipboard().setText(apply.matrix_text(self._handover.poses[self._one_scan]))
         self._editor.said.emit("Copied the matrix")
 
-    def _save_matrix(self) -> None:
-        path = dialogs.choose_new_file("Save Matrix", ["Text (*.txt)"], self._suggestion("transform.txt"))
-        apply.save_matrix(path, self._timeline.now.pose.transform)
+    def _save_poses(self) -> None:
+        self._tell_of_loose("Their lines hold where they lie now, which says nothing of where they belong.")
+        title, ending = (
+            ("Save Poses", "poses.txt") if self._editor.survey.is_site else ("Save Matrix", "transform.txt")
+        )
+        path = dialogs.choose_new_file(title, ["Text (*.txt)"], self._suggestion(ending))
+        self._handover.save_poses(path)
         self._editor.said.emit(f"Saved {path.name}")
 
     def _save_moved(self) -> None:
-        now = self._timeline.now
-        scan = self._as_labeled_now(now.pair[SOURCE])
-        cloud, provenance = scan.as_labeled()
-        moved = self._jobs.wait(
-            "Moving the source",
-            lambda _: apply.moved(cloud, now.pose.transform, now.pair[TARGET].cloud),
-            cancelable=False,
+        handover, survey = self._handover, self._editor.survey
+        if not survey.is_site and not handover.moves_target:
+            moved = self._jobs.wait(
+                "Moving the source", lambda _: handover.moved(self._one_scan), cancelable=False
+            )
+            suffix = survey.members[self._one_scan].path.suffix.lower()
+            return self._export(
+                "Save Moved Source",
+                "aligned" + (suffix if suffix in formats.WRITE_SUFFIXES else ".ply"),
+                moved,
+            )
+        self._tell_of_loose("They are left out.")
+        folder = dialogs.choose_folder("Folder for the Moved Scans")
+        # The moved scans have the names of the scans.
+        folder = (
+            folder / "aligned" if any(folder.samefile(own.path.parent) for own in survey.members) else folder
         )
-        suffix = scan.path.suffix.lower()
-        ending = "aligned" + (suffix if suffix in formats.WRITE_SUFFIXES else ".ply")
-        self._export("Save Moved Source", ending, moved, provenance, scan.classes)
+        if taken := [path for path in handover.moved_paths(folder) if path.exists()]:
+            question = (
+                f"{folder} holds {len(taken)} of these files already, such as {taken[0].name}. Replace them?"
+            )
+            dialogs.ask(question, "Copies are kept among the backups.", ["Replace", CANCEL])
+        notes = self._jobs.wait(
+            "Saving the moved scans", partial(handover.save_moved, folder, formats.keep_backup)
+        )
+        if notes:
+            dialogs.ask(
+                "The scans are saved.", "\n".join(notes[:8]), ["OK"], dialogs.QMessageBox.Icon.Information
+            )
+        self._editor.said.emit(f"Saved {len(handover.joined)} scans in {folder}")
 
     def _save_merged(self) -> None:
-        now = self._timeline.now
-        source, target = map(self._as_labeled_now, now.pair)
-        clouds = source.as_labeled()[0], target.as_labeled()[0]
-        merged = self._jobs.wait(
-            "Merging", lambda _: apply.merged(*clouds, now.pose.transform), cancelable=False
-        )
-        classes = source.classes if clouds[1].labels is None else target.classes
+        self._tell_of_loose("They are left out.")
+        self._export("Save Merged Cloud", "merged", self._jobs.wait("Merging", self._handover.merged))
+
+    def _save_distances(self) -> None:
+        assert self._distances.found
+        # As they were measured, which may be before aligning.
+        handover = Handover(self._editor.space.survey, self._editor.open_scans())
         self._export(
-            "Save Merged Cloud",
-            # Only LAS holds a CRS.
-            "merged.laz" if merged.source and merged.source.format == "las" else "merged.ply",
-            merged,
-            merged_provenance([target, source], merged),
-            classes,
+            "Save Distances",
+            "distances",
+            self._jobs.wait("Merging", partial(handover.with_distances, self._distances.found)),
         )
 
-    def _export(
-        self, title: str, ending: str, cloud: PointCloud, provenance: dict[str, Provenance], classes: ClassSet
-    ) -> None:
-        write = partial(export, cloud=cloud, provenance=provenance, classes=classes)
+    def _save_report(self) -> None:
+        editor, panel, survey = self._editor, self._distances, self._editor.survey
+        path = dialogs.choose_new_file(
+            "Save Report", ["PDF (*.pdf)", "Web page (*.html)"], self._suggestion("report.pdf")
+        )
+        self._handover.refuse_own([path])
+        write = partial(
+            report_page,
+            survey,
+            editor.document.title,
+            editor.space.up,
+            panel.scale if panel.is_typed else None,
+        )
+        page = self._jobs.wait("Making the report", write)
+        with safe_write(path) as stream:
+            stream.write(_as_pdf(page) if path.suffix.lower() == ".pdf" else page.encode(errors="replace"))
+        editor.said.emit(f"Saved {path.name}")
+
+    def _tell_of_loose(self, consequence: str) -> None:
+        survey = self._editor.survey
+        if count := len(survey) - len(survey.joined):
+            dialogs.ask(
+                f"Scans that are not joined to the others: {count} of {len(survey)}.",
+                consequence,
+                ["Go On", CANCEL],
+            )
+
+    def _export(self, title: str, ending: str, labeled: Labeled) -> None:
+        cloud = labeled.cloud
+
+        def write(path: Path, drop_fields: bool, progress: Progress) -> list[str]:
+            if not self._editor.document.is_casual:
+                self._handover.refuse_own([path])
+            return export(path, *labeled, drop_fields, progress)
+
+        if "." not in ending:
+            # Only LAS holds a CRS.
+            ending += ".laz" if cloud.source and cloud.source.format == "las" else ".ply"
         path = export_cloud(self._jobs, title, self._suggestion(ending), cloud, write)
         self._editor.said.emit(f"Saved {path.name}: {len(cloud):,} points")
 
     def _suggestion(self, ending: str) -> Path:
-        source = _path(self._timeline.now.pair[SOURCE])
-        return source.with_name(f"{source.stem}_{ending}")
-
-    def _as_labeled_now(self, side: Side) -> Scan:
-        """The scan with its present labels: the Annotate tab's if it is open there, else the file's."""
-        if self._is_annotated(side):
-            return self._editor.document.scan
-        path = _path(side)
-        scan = self._jobs.wait("Reading the labels", Project(path.parent).scan(path).load)
-        _require_same_points(scan.cloud, side)
-        return scan
-
-    def _is_annotated(self, scan: Side) -> bool:
-        return (
-            self._editor.is_open
-            and self._editor.document.path == _path(scan)
-            and len(self._editor.document.cloud) == len(scan.cloud)
-        )
+        editor = self._editor
+        named = editor.document.path if editor.survey.is_site else editor.survey.members[self._one_scan].path
+        return named.with_name(f"{named.stem}_{ending}")
 
     def _carry(self, giving_side: int) -> None:
         """The labels arrive in the Annotate tab, as one step that can be looked over, undone and saved."""
-        now, taker = self._timeline.now, self._timeline.now.pair[1 - giving_side]
-        assert now.result is not None
-        giving = self._as_labeled_now(now.pair[giving_side])
-        giver, classes = giving.as_labeled()[0], giving.classes
-        transform = now.pose.transform if giving_side == SOURCE else np.linalg.inv(now.pose.transform)
-        reach = now.result.settings.inlier_distance
+        survey, labeling, taking_side = self._editor.survey, self._editor.labeling, 1 - giving_side
+        assert survey.result is not None
+        files, reach = (
+            files_of(survey.members, self._editor.open_scans()),
+            survey.result.settings.inlier_distance,
+        )
+        if files[taking_side].part is not None:
+            raise PointViewerError(
+                f"{files[taking_side].name}: labels go only to a whole file; save it moved first"
+            )
+        (giver, _, classes), (taker, *_) = self._jobs.wait(
+            "Reading the labels", lambda _: (files[giving_side].read(), files[taking_side].read())
+        )
+        transform = survey.between(giving_side, taking_side)
         if giving_side == SOURCE:
-            reach *= source_lengths_per_target_length(giver, taker.cloud, transform)
+            reach *= source_lengths_per_target_length(giver, taker, transform)
 
         def find(progress: Progress) -> tuple[np.ndarray, np.ndarray]:
-            return apply.carry_labels(giver, taker.cloud, transform, reach, classes.unlabeled, progress)
+            return apply.carry_labels(giver, taker, transform, reach, classes.unlabeled, progress)
 
         rows, labels = self._jobs.wait("Carrying labels over", find)
-        if not self._is_annotated(taker):
-            self._opening.open(_path(taker))
-        document = self._editor.document
-        _require_same_points(document.cloud, taker)
-        change = self._editor.do_for_all(
-            "Carrying labels over", partial(edits.carry_over, document, rows, labels, classes)
+        if not (labeling.is_open and labeling.document.path == files[taking_side].path):
+            self._opening.open(files[taking_side].path)
+        change = labeling.do_for_all(
+            "Carrying labels over", partial(edits.carry_over, labeling.document, rows, labels, classes)
         )
-        self._editor.wants_front.emit()
-        self._editor.said.emit(
+        labeling.wants_front.emit()
+        labeling.said.emit(
             f"Carried labels from {giver.name} to {change.point_count:,} points within {reach:.3g}"
         )
 
 
-def _path(scan: Side) -> Path:
-    assert scan.cloud.source is not None
-    return scan.cloud.source.path.absolute()
-
-
-def _require_same_points(cloud: PointCloud, scan: Side) -> None:
-    step = 1 + len(cloud) // 10_000
-    if len(cloud) != len(scan.cloud) or not np.array_equal(
-        cloud.points[::step], scan.cloud.points[::step], equal_nan=True
-    ):
-        raise PointViewerError(
-            f"{cloud.name}: its points have changed since it was aligned; open it and align again"
-        )
+def _as_pdf(page: str) -> bytes:
+    """On one sheet, however long it is."""
+    document, buffer = QTextDocument(), QBuffer()
+    document.setHtml(page)
+    document.setTextWidth(PAGE_WIDTH + 2 * document.documentMargin())
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    writer = QPdfWriter(buffer)
+    writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
+    writer.setPageMargins(QMarginsF(12, 12, 12, 12))
+    with QPainter(writer) as painter:
+        zoom = min(writer.width() / document.size().width(), writer.height() / document.size().height())
+        painter.scale(zoom, zoom)
+        document.drawContents(painter)
+    return bytes(buffer.data().data())

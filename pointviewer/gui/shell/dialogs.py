@@ -84,6 +84,11 @@ def choose_file(title: str, filters: Sequence[str]) -> Path:
     return _choose(_file_dialog(title, filters, QFileDialog.FileMode.ExistingFile))
 
 
+def choose_files(title: str, filters: Sequence[str]) -> list[Path]:
+    _choose(dialog := _file_dialog(title, filters, QFileDialog.FileMode.ExistingFiles))
+    return [*map(Path, dialog.selectedFiles())]
+
+
 def choose_folder(title: str) -> Path:
     return _choose(_file_dialog(title, [], QFileDialog.FileMode.Directory))
 

@@ -43,7 +43,9 @@ _REFINEMENTS = """
 QToolButton[framed="true"] {{ border: 1px solid {frame}; border-radius: 4px; padding: 3px 6px; }}
 QToolButton:disabled {{ background: transparent; }}
 QTabBar::tab:top {{ padding: 4px 18px; }}
-QListView::item:selected, QTableView::item:selected {{ background: #346792; color: white; }}
+QListView::item:selected, QTableView::item:selected, QTreeView::item:selected:!active {{
+    background: #346792; color: white;
+}}
 QToolButton:checked {{ background: #3d7bb8; }}
 QToolButton#primary:enabled {{ background: #3d7bb8; color: white; font-weight: bold; }}
 QToolButton#primary:hover:enabled {{ background: #4a8fd3; }}

@@ -21,7 +21,8 @@ from pointviewer.gui.shell.jobs import JobBar, Jobs
 from pointviewer.gui.shell.settings import recent_paths, settings
 from pointviewer.gui.shell.view_commands import ViewCommands
 from pointviewer.gui.shell.widgets import AfterFirstPaint, FileDrops
-from pointviewer.samples.files import airplane_file, drive_folder, room_files, street_file
+from pointviewer.samples.files import airplane_file, drive_folder, room_files, site_folder, street_file
+from pointviewer.survey.stored import SUFFIX
 
 _MESSAGE_MILLISECONDS = 12_000
 
@@ -62,7 +63,10 @@ class MainWindow(QMainWindow):
         AfterFirstPaint(self, actions.paint_icons)
 
     def open(self, path: Path) -> None:
-        self.annotate.opening.open(path)
+        if path.suffix.lower() != SUFFIX:
+            return self.annotate.opening.open(path)
+        self.tabs.setCurrentWidget(self.align)
+        self.align.scans.open([path])
 
     def showEvent(self, event: QShowEvent) -> None:
         # Docks take their sizes as shares of the tab, so the tab must have its own first.
@@ -82,7 +86,9 @@ class MainWindow(QMainWindow):
                     ["Quit", dialogs.CANCEL],
                 )
             self.annotate.saving.ask_before_leaving()
+            self.align.scans.ask_before_leaving()
             self.jobs.shut_down()
+            self.align.editor.document.close()
             if self.editor.is_open:
                 self.editor.project.close(*self.editor.project.open_scans)
             settings().setValue("geometry", self.saveGeometry())
@@ -118,6 +124,7 @@ class MainWindow(QMainWindow):
         bind("sample_street", self._open_street)
         bind("sample_drive", self._open_drive)
         bind("sample_room", self._open_room)
+        bind("sample_site", self._open_site)
         bind("keys", partial(show_keys, self))
         bind("about", show_about)
         self.commands.submenus["Open Recent"].aboutToShow.connect(self._list_recent)
@@ -139,8 +146,14 @@ class MainWindow(QMainWindow):
 
     def _open_room(self) -> None:
         self.tabs.setCurrentWidget(self.align)
-        self.align.scans.open_dropped(
+        self.align.scans.open_pair(
             self.jobs.wait("Making the sample", lambda _: room_files(), cancelable=False)
+        )
+
+    def _open_site(self) -> None:
+        self.tabs.setCurrentWidget(self.align)
+        self.align.scans.open(
+            [self.jobs.wait("Making the sample", lambda _: site_folder(), cancelable=False)]
         )
 
     def _drop(self, paths: list[Path]) -> None:
@@ -161,7 +174,7 @@ class MainWindow(QMainWindow):
 
     def _restyle(self) -> None:
         self.annotate.display.framing.orient()
-        self.align.display.rebuild()
+        self.align.editor.mirror()
         if self.editor.is_open:
             self.editor.restyled.emit()
 

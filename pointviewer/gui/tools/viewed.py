@@ -13,10 +13,12 @@ from pointviewer.gui.shell.actions import Actions, Obstacle
 class Space(Protocol):
     """The points on show, or enough of them to tell their extent, in the scene's coordinates."""
 
-    index: PointIndex
     up: np.ndarray
     floor: np.ndarray | None
     clip: np.ndarray | None
+
+    @property
+    def index(self) -> PointIndex: ...
 
 
 class Viewed(Protocol):

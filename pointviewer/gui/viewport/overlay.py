@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from pointviewer.gui.viewport.scales import draw_profile_axes, draw_scale_bar
 from pointviewer.gui.viewport.scene import Pane
-from pointviewer.gui.viewport.tints import RAMP_STOPS
+from pointviewer.ramp import RAMP_STOPS
 
 _AXIS_COLORS = ("#ff6b61", "#4fc978", "#5aa2ff")
 _CENTER = Qt.AlignmentFlag.AlignCenter
@@ -102,5 +102,6 @@ def _draw_marks(painter: QPainter, pane: Pane) -> None:
         painter.setPen(QPen(QColor("white"), 1.5))
         painter.setBrush(QColor("#d6336c"))
         for number, center in enumerate(map(QPointF, x, y), 1):
-            painter.drawEllipse(center, 9, 9)
-            painter.drawText(QRectF(-9, -9, 18, 18).translated(center), _CENTER, str(number))
+            if np.isfinite(pane.markers[number - 1]).all():
+                painter.drawEllipse(center, 9, 9)
+                painter.drawText(QRectF(-9, -9, 18, 18).translated(center), _CENTER, str(number))

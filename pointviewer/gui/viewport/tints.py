@@ -9,9 +9,8 @@ from pointviewer.gui.viewport.scene import Attribute
 from pointviewer.project.change import OBJECTS
 from pointviewer.project.classes import default_color
 from pointviewer.project.scan import Scan
+from pointviewer.ramp import RAMP_STOPS
 
-# Lightness rises steadily, so the scale reads with any color vision, and starts clear of the background.
-RAMP_STOPS = np.array([(84, 60, 190), (44, 132, 214), (38, 186, 170), (150, 218, 84), (255, 236, 80)])
 RAMP = np.column_stack(
     [
         *(np.interp(np.arange(256), np.linspace(0, 255, 5), channel) for channel in RAMP_STOPS.T),

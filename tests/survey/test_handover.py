@@ -1,0 +1,123 @@
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import trimesh
+from alignment.scans import error, motion
+from formats.las_files import stored
+from survey.made_up import CLOUDS, POSES, bracket, ties
+
+import pointviewer as pv
+from pointviewer.errors import PointViewerError
+from pointviewer.geometry.rigid import move
+from pointviewer.survey import edits
+from pointviewer.survey.distances import measure
+from pointviewer.survey.document import SiteDocument
+from pointviewer.survey.handover import Handover
+from pointviewer.survey.report import report_page
+from pointviewer.survey.scene import shifted
+from pointviewer.survey.solving import Aligner
+
+UP = np.array([0.0, 0, 1])
+
+
+def floors(folder, heights):
+    """Sparse scans of one floor, each with points of its own, at these heights."""
+    for number, height in enumerate(heights):
+        points = np.random.default_rng(number).uniform(0, 5, (3000, 3)) * (1, 1, 0) + (5e5, 5e6, height)
+        points[7] = np.nan
+        pv.write(folder / f"{number}.ply", pv.PointCloud(points))
+    return SiteDocument.open([folder]).survey
+
+
+def test_distances_are_to_the_nearest_other_surface_and_not_to_its_points(tmp_path):
+    found = measure(floors(tmp_path, [0, 0.5, 0.004, 30, 0.51]), range(5)).by_scan
+    medians = [np.nanmedian(found[scan]) for scan in range(5)]
+    assert medians == pytest.approx([0.004, 0.01, 0.004, 29.49, 0.01], rel=0.05)
+    assert all(np.flatnonzero(np.isnan(own)).tolist() == [7] for own in found.values())
+
+
+def test_distances_are_saved_as_a_field_in_the_unit_of_the_file(tmp_path):
+    points = np.random.default_rng(0).uniform(0, 20, (4000, 3)) * (1, 1, 0)
+    clouds = [stored(points + 0.1 * place * UP, "feet", tmp_path / f"{place}.las") for place in range(2)]
+    survey = SiteDocument.open([tmp_path]).survey
+    distances = measure(survey, [0, 1])
+    assert list(distances.by_scan) == [1] and np.median(distances.sample()) == pytest.approx(0.1, abs=0.005)
+    pv.write(tmp_path / "out.las", Handover(survey).with_distances(distances).cloud)
+    saved = pv.read(tmp_path / "out.las")
+    assert (
+        np.allclose(saved.points, clouds[1].points, rtol=0, atol=0.01)
+        and saved.source.crs == clouds[0].source.crs
+    )
+    assert np.median(saved.fields["distance"]) == pytest.approx(
+        np.median(saved.points[:, 2] - clouds[0].points[:, 2]), 0.02
+    )
+
+
+@pytest.fixture
+def part(tmp_path):
+    """A scan of the bracket in a pose of its own. Its first points are a dent of 2 cm."""
+    points = trimesh.sample.sample_surface(bracket(), 12_000, seed=0)[0]
+    dent = (np.abs(points[:, :2] - (0.8, 0.8)).max(axis=1) < 0.15) & (points[:, 2] == 0.2)
+    points = np.vstack([points[dent] - (0, 0, 0.02), points[~dent & (points[:, 2] > 0)]])
+    pv.write(tmp_path / "scan.ply", pv.PointCloud(move(points, np.linalg.inv(motion(1)))))
+    return tmp_path / "scan.ply", int(dent.sum())
+
+
+@pytest.mark.parametrize("suffix", [".stl", ".obj", ".off", ".ply"])
+def test_a_scan_is_measured_against_the_faces_of_a_mesh(part, tmp_path, suffix):
+    bracket().export(tmp_path / f"model{suffix}")
+    survey = SiteDocument.open([tmp_path]).survey.placed([1], motion(1), "matrix")
+    (found,) = measure(survey, [0, 1]).by_scan.values()
+    assert found[: part[1]] == pytest.approx(0.02, abs=1e-6) and np.quantile(found[part[1] :], 0.999) < 1e-6
+
+
+def test_a_mesh_is_aligned_by_its_surface(part, tmp_path):
+    bracket().export(tmp_path / "model.stl")
+    scan, model = pv.read(part[0]), pv.read(tmp_path / "model.stl")
+    assert len(model) < 30
+    result = pv.align(scan, model, "fpfh")
+    assert result.verdict == "aligned" and error(result.transform, motion(1), scan) < 0.002
+    survey = edits.swapped(SiteDocument.open([tmp_path]).survey)
+    survey = Aligner().refine(
+        survey.placed([1], shifted(np.full(3, 0.02)) @ np.linalg.inv(motion(1)), "hand")
+    )
+    assert error(survey.between(0, 1), motion(1), scan) < 0.002 and list(measure(survey, [0, 1]).by_scan) == [
+        0
+    ]
+    assert np.count_nonzero(Handover(survey).merged().cloud.fields["scan"] == 1) > 10_000
+
+
+def test_only_joined_scans_are_handed_over_and_each_point_says_its_scan(site, tmp_path):
+    handover = Handover(edits.with_fixed(edits.dragged(site.survey, [1], shifted(9 * UP)), [2]))
+    merged = handover.merged().cloud
+    handover.save_moved(tmp_path / "moved", lambda path: None)
+    handover.save_poses(tmp_path / "poses.txt")
+    assert sorted(path.name for path in (tmp_path / "moved").glob("*.ply")) == ["s0.ply", "s2.ply", "s3.ply"]
+    assert np.unique(merged.fields["scan"]).tolist() == [0, 2, 3]
+    for scan in (0, 2, 3):
+        wanted = move(CLOUDS[scan].points, POSES[scan])
+        assert np.abs(merged.points[merged.fields["scan"] == scan] - wanted).max() < 0.02
+        assert np.abs(pv.read(tmp_path / "moved" / f"s{scan}.ply").points - wanted).max() < 0.02
+        assert np.allclose(np.loadtxt(tmp_path / "poses.txt")[scan], POSES[scan, :3].ravel(), atol=0.02)
+
+
+def test_the_scans_own_files_are_never_replaced_nor_used_once_they_have_changed(site):
+    handover, folder = Handover(site.survey), site.path.parent
+    with pytest.raises(PointViewerError, match="is one of the scans"):
+        handover.save_moved(folder, lambda path: None)
+    pv.write(folder / "s2.ply", CLOUDS[0])
+    with pytest.raises(PointViewerError, match=r"s2\.ply: its points have changed"):
+        handover.merged()
+
+
+def test_the_report_has_the_figures_and_a_picture_and_names_stay_text(site):
+    name = "<script>$x$ & 北</script>"
+    site.survey.members[1].name = name
+    points = tuple(point._replace(name=name + point.name) for point in ties(1, 0))
+    tags, texts, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
+    parser.feed(page := report_page(replace(site.survey, points=points), name, UP))
+    assert "script" not in tags and texts.count(name) == 3 and f"{name}4" in texts
+    assert "Aligned" in texts and "holds" in texts and page.count("data:image/png;base64,iVBOR") == 1
