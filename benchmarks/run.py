@@ -7,7 +7,17 @@ import importlib
 import sys
 from pathlib import Path
 
-NAMES = ("starting", "reading", "window", "segmenting", "fitting", "spreading", "clicking", "aligning")
+NAMES = (
+    "starting",
+    "reading",
+    "window",
+    "timeline",
+    "segmenting",
+    "fitting",
+    "spreading",
+    "clicking",
+    "aligning",
+)
 
 
 def main(data: Path, names: list[str]) -> None:

@@ -71,7 +71,7 @@ def run(data: Path) -> list[Row]:
     return rows
 
 
-def _spin_until(condition: Callable[[], bool]) -> None:
+def spin_until(condition: Callable[[], bool]) -> None:
     loop, timer = QEventLoop(), QTimer(interval=10)
     timer.timeout.connect(lambda: condition() and loop.quit())
     timer.start()
@@ -84,11 +84,11 @@ def _longest_stall(window: MainWindow, start: Callable[[], object]) -> float:
     timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
     timer.start()
     start()
-    _spin_until(lambda: window.jobs.idle and len(ticks) > 20)
+    spin_until(lambda: window.jobs.idle and len(ticks) > 20)
     return float(np.diff(ticks).max())
 
 
-def _paint(view) -> None:
+def paint(view) -> None:
     """Until the frame is on the screen. `repaint` alone would put it off to the next refresh."""
     loop = QEventLoop()
     view.frameSwapped.connect(loop.quit, Qt.ConnectionType.QueuedConnection)
@@ -99,7 +99,7 @@ def _paint(view) -> None:
 def _frame_seconds(view, turn: Callable[[], object], repeats: int) -> float:
     def frame() -> None:
         turn()
-        _paint(view)
+        paint(view)
 
     frame()
     return median_seconds(frame, repeats)
@@ -119,7 +119,7 @@ def _scatter_frame_seconds(cloud: pv.PointCloud, size) -> float:
     view.setCameraPosition(distance=float(np.linalg.norm(np.ptp(cloud.points, axis=0))))
     view.resize(size)
     view.show()
-    _spin_until(view.isValid)
+    spin_until(view.isValid)
     seconds = _frame_seconds(view, lambda: view.orbit(2, 0), 5)
     view.close()
     return seconds
@@ -139,11 +139,11 @@ def _measure_editing(window: MainWindow, figures: dict) -> None:
         for position in path:
             brush.drag(position)
         brush.release(path[-1])
-        _paint(viewport)
+        paint(viewport)
 
     def undo() -> None:
         window.commands["undo"].trigger()
-        _paint(viewport)
+        paint(viewport)
 
     # A first dab makes the class. Undoing that too would draw every point again.
     brush.drag(path[0])
@@ -160,7 +160,7 @@ def _measure_editing(window: MainWindow, figures: dict) -> None:
     uploaded = viewport.renderer.buffers.uploaded_bytes
     for name in ("hide_class", "hide_class", "lock_class", "lock_class", "safe_colors"):
         window.commands[name].trigger()
-        _paint(viewport)
+        paint(viewport)
     figures["restyle_bytes"] = viewport.renderer.buffers.uploaded_bytes - uploaded
 
 
@@ -203,7 +203,7 @@ def _measure_stalls(window: MainWindow, data: Path, stalls: dict) -> None:
         window.open(vases)
         window.annotate.docks["Training"].raise_()
         window.annotate.training.minutes.setValue(0.2)
-        _spin_until(lambda: window.jobs.idle)
+        spin_until(lambda: window.jobs.idle)
         stalls["training"] = _longest_stall(window, command("train"))
 
 

@@ -113,6 +113,7 @@ class ClassFile:
         self.folder, self._dataset, self._preset = folder, dataset, preset
         self._stored = self._unedited = self._edited = preset
         self._seen: frozenset[int] = frozenset()
+        self._shown = preset, self._seen, preset  # `classes`, after what they were made of
         self._keys: dict[int, int] = {}
         self._offered_a_key: set[int] = set()
         self._variant, self._next_value = variant, 0
@@ -130,7 +131,10 @@ class ClassFile:
     @property
     def classes(self) -> ClassSet:
         """With an unnamed class for every other value that the folder's files have shown so far."""
-        return _covering(self._edited, self._seen)
+        # The views ask for each cell that they draw.
+        if self._shown[0] is not self._edited or self._shown[1] is not self._seen:
+            self._shown = self._edited, self._seen, _covering(self._edited, self._seen)
+        return self._shown[2]
 
     @property
     def stated(self) -> ClassSet | None:

@@ -48,23 +48,18 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 
 
 def _clouds_in(folder: Path) -> list[Path]:
-    """In natural order. A data set's folder is judged by the names alone, so that a long drive lists fast."""
-    trusted = READ_SUFFIXES if layout_folder(folder) else tuple({*READ_SUFFIXES} - {*_SHARED_SUFFIXES})
+    """In natural order. A data set's numbered files are judged by their names, so a long drive lists fast."""
+    trusted = {*READ_SUFFIXES} - (set() if layout_folder(folder) else {*_SHARED_SUFFIXES})
+
+    def is_numbered(entry: os.DirEntry) -> bool:
+        stem, dot, suffix = entry.name.partition(".")
+        return stem.isdecimal() and dot + suffix in trusted and entry.is_file()
+
     with os.scandir(folder) as entries:
-        names = [
-            entry.name
-            for entry in entries
-            if not entry.name.startswith(".")
-            and (
-                (
-                    entry.name.endswith(tuple(trusted))
-                    and entry.is_file()
-                    and not _NOT_CLOUDS.fullmatch(entry.name)
-                )
-                or is_cloud(entry.path)
-            )
-        ]
-    return [folder / name for name in sorted(names, key=natural_order)]
+        shown = {entry: is_numbered(entry) for entry in entries if not entry.name.startswith(".")}
+    names = [entry.name for entry, numbered in shown.items() if numbered or is_cloud(entry.path)]
+    is_padded = all(shown.values()) and len({name.find(".") for name in names}) == 1
+    return [folder / name for name in sorted(names, key=None if is_padded else natural_order)]
 
 
 def _subfolders(folder: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """Files that list where a sensor was: KITTI's matrices, TUM's quaternions, and KITTI's calibration."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,17 +93,17 @@ def _table(
     lines: list[tuple[int, str]], dialect: Dialect, least_width: int = 3
 ) -> tuple[list[int], np.ndarray, str]:
     """The line number of each row, the rows, and the last line above them."""
-    numbers, rows, heading = list[int](), list[np.ndarray](), ""
+    numbers, rows, heading = list[int](), list[list[float]](), ""
     for number, line in lines:
-        cells = [] if is_comment(line) else [*filter(None, dialect.cells(line))]
+        cells = [] if is_comment(line) else dialect.cells(line)
         if not rows and sum(map(dialect.is_number, cells)) < least_width:
             heading = line
         elif cells:
             try:
-                row = np.array([cell.replace(",", ".") for cell in cells] if "," in line else cells, float)
+                row = [*map(float if dialect.decimal == "." else dialect.value, filter(None, cells))]
             except ValueError:
-                row = np.array([np.nan])
-            if not np.isfinite(row.sum()):
+                row = [math.nan]
+            if not math.isfinite(sum(row)):
                 raise Refusal(f"line {number} holds something else than numbers: {excerpt(line.encode())}")
             if rows and len(row) != len(rows[0]):
                 raise Refusal(f"line {number} has {len(row)} numbers, and those before it {len(rows[0])}")

@@ -40,6 +40,7 @@ class Actions(QObject):
         self._groups: dict[str, QActionGroup] = {}
         self._handlers: dict[str, dict[str | None, _Handler]] = {}
         self._tools: dict[str, str] = {}
+        self._obstacles: dict[str, str | None] = {}  # as the actions show them
         self._refresher = QTimer(self, singleShot=True)
         self._refresher.timeout.connect(self.refresh)
         for title, entries in MENUS.items():
@@ -72,8 +73,12 @@ class Actions(QObject):
         self._refresher.start(0)
 
     def refresh(self) -> None:
+        self._refresher.stop()
         for name, action in self._actions.items():
             command, obstacle = self._commands[name], self._obstacle(name)
+            if self._obstacles.get(name, "") == obstacle:
+                continue
+            self._obstacles[name] = obstacle
             key = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
             heading = f"<b>{command.text.rstrip('…')}</b>" + (f" ({html.escape(key)})" if key else "")
             action.setEnabled(not obstacle)
