@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 from PIL import Image
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 import pointviewer as pv
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.commands import MENUS, commands_in
+from pointviewer.gui.shell.jobs import Job
 from pointviewer.gui.viewport import budget, gpu
 
 
@@ -99,3 +101,13 @@ def test_no_key_does_two_things_and_disabled_commands_say_why(user, walls):
         assert len(keys) == len(set(keys)) and all(keys)
         assert all(("<i>" in action.toolTip()) != action.isEnabled() for action in actions)
     assert user.window.commands["larger_points"].shortcut() == QKeySequence(Qt.Key.Key_Plus)
+
+
+def test_waiting_ends_even_if_the_thread_outlives_its_signal(user, monkeypatch):
+    wait, answers, rescued = Job.wait, [False] * 3, []
+    monkeypatch.setattr(Job, "wait", lambda job, *limit: answers.pop() if answers else wait(job, *limit))
+    rescue = QTimer(singleShot=True, interval=20_000)
+    rescue.timeout.connect(lambda: (rescued.append(True), answers.clear(), QApplication.exit()))
+    rescue.start()
+    assert user.window.jobs.wait("Working", lambda _: 7) == 7 and not rescued
+    rescue.stop()

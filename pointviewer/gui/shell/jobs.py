@@ -146,6 +146,8 @@ class Jobs(QObject):
                 dialog = _WaitDialog(self._window, job, cancelable)
                 dialog.show()
                 while not job.wait(5):
+                    # On a busy machine a thread may end well after it has said so.
+                    QTimer.singleShot(_PATIENCE_MILLISECONDS, loop, loop.quit)
                     loop.exec()
                 dialog.hide()
                 dialog.deleteLater()
