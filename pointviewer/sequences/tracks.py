@@ -142,7 +142,9 @@ class Tracks:
             )
 
     def _read(self, frame: int) -> dict[ObjectKey, Place]:
-        places, pose = {}, self.sequence.pose(frame) if self.sequence.has_poses else np.eye(4)
+        places, pose = {}, np.eye(4)
+        with suppress(PointViewerError):  # without poses, a track is still an id in many frames
+            pose = self.sequence.pose(frame)
         with suppress(PointViewerError):  # it is reported if the user goes there
             scan = self.sequence.scan(frame)
             objects, channels = Objects(scan), (scan.labels, scan.channel(OBJECTS))

@@ -1,5 +1,7 @@
 """A sequence in the window: stepping, the camera, and many frames at once."""
 
+import json
+
 import numpy as np
 import pytest
 from drives import paint_ahead, play, small_drive, stored_labels
@@ -7,7 +9,10 @@ from projects import crash
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
-from pointviewer.samples.drive import CAR, POLE, drive_pose
+from pointviewer.gui.panels.objects import FRAMES
+from pointviewer.labeling import edits, objects
+from pointviewer.labeling.objects import ObjectKey
+from pointviewer.samples.drive import CAR, ONCOMING_CAR, POLE, ROAD, drive_frame, drive_pose
 
 
 @pytest.fixture
@@ -129,3 +134,85 @@ def test_too_few_poses_are_told_and_the_frames_still_open(user, tmp_path):
     assert "none for 000005.bin" in user.messages[0] and not user.window.commands["many_frames"].isEnabled()
     user.key("Right")
     assert user.document.path.stem == "000001"
+
+
+def iou(first, second):
+    return (first & second).sum() / (first | second).sum()
+
+
+def span_in_dock(user, key):
+    rows = user.window.annotate.objects.rows
+    return next(
+        (rows.index(row, FRAMES).data() for row, found in enumerate(rows.objects) if found.key == key), None
+    )
+
+
+def test_the_sample_is_carried_and_its_tracks_are_split_and_joined(user, monkeypatch, tmp_path):
+    monkeypatch.setattr("pointviewer.samples.drive.FRAME_COUNT", 6)
+    user.menu("sample_drive")
+    user.key("F8")
+    user.key("Ctrl+End")
+    truth, car, editor = drive_frame(5), ObjectKey(CAR, ONCOMING_CAR), user.window.editor
+    assert np.mean(user.document.labels == truth.labels) > 0.95 and user.document.scan.status == "pre-labeled"
+    user.wait_until(lambda: span_in_dock(user, car) == "0\N{EN DASH}5")
+    editor.choose_objects([car])
+    user.key("Left")
+    assert user.window.annotate.timeline.strip.track == [*range(6)]
+    user.menu("split_track")
+    (new,) = editor.chosen_objects
+    user.wait_until(
+        lambda: (span_in_dock(user, car), span_in_dock(user, new)) == ("0\N{EN DASH}3", "4\N{EN DASH}5")
+    )
+    editor.choose_objects([car])
+    user.window.annotate.tracks.find()
+    assert user.document.path.stem == "000003"
+    editor.choose_objects([car, new])
+    user.settle()
+    user.menu("join_tracks")
+    user.answers = [tmp_path / "tracks.json"]
+    user.menu("export_objects")
+    tracks = {
+        track["id"]: track["frames"] for track in json.loads((tmp_path / "tracks.json").read_text())["tracks"]
+    }
+    assert tracks[car.id] == [*range(6)] and new.id not in tracks
+
+
+def test_a_new_object_is_followed_and_a_gap_in_its_track_is_pointed_to(user, drive):
+    user.key("Right")
+    editor, car = user.window.editor, np.flatnonzero(drive_frame(1, 24).instances == 4)
+    editor.do(objects.create(user.document.scan, car, CAR))
+    user.key("Shift+F8")
+    assert user.window.message.text().startswith("Objects followed: 1.")
+    assert iou(stored_labels(drive)[6] != 0, drive_frame(6, 24).instances == 4) > 0.8
+    user.window.annotate.player.go(3)
+    editor.do(objects.delete(user.document.scan, [*user.document.objects.by_key.values()]))
+    user.key("Ctrl+Home")
+    user.key("Shift+N")
+    assert user.document.path.stem == "000004" and "out of sight" in user.window.message.text()
+
+
+def test_what_moves_is_hidden_from_the_tools_or_shown_alone(user, drive):
+    truth = np.concatenate([drive_frame(frame, 24).instances for frame in range(8)])[:, None] == [
+        ONCOMING_CAR,
+        4,
+    ]
+    user.key("V")
+    user.key("D")
+    everything = np.arange(len(user.document.index))
+    user.window.editor.do(edits.paint(user.document, everything, ROAD))
+    moving, parked = (np.mean(user.document.labels[rows] == ROAD) for rows in truth.T)
+    assert moving < 0.35 and parked > 0.99
+    user.key("Shift+D")
+    assert np.mean(truth[user.document.index.rows[user.document.visible(everything)], 0]) > 0.7
+    user.key("Ctrl+End")
+    user.key("V")
+    assert 0 < user.document.visible_mask().mean() < 0.1
+
+
+def test_poses_are_found_with_the_button(user, tmp_path):
+    (small_drive(tmp_path, 4, 32) / "poses.txt").unlink()
+    user.open(tmp_path / "drive")
+    user.menu("find_poses")
+    found = user.window.editor.playback.sequence.pose(3)
+    assert np.allclose(found, np.linalg.inv(drive_pose(0)) @ drive_pose(3), atol=0.1)
+    assert user.window.commands["many_frames"].isEnabled() and not (tmp_path / "drive" / "poses.txt").exists()

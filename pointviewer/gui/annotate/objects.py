@@ -8,6 +8,7 @@ from PySide6.QtCore import QLineF
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from pointviewer.errors import PointViewerError
+from pointviewer.formats.datasets.drives import home_of
 from pointviewer.gui.annotate.display import OBJECT, Display
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.exporting import Exporting
@@ -18,6 +19,7 @@ from pointviewer.labeling import edits, object_list, objects
 from pointviewer.labeling.objects import Object, ObjectKey
 from pointviewer.progress import Progress
 from pointviewer.project.change import Change
+from pointviewer.sequences.track_list import describe_tracks
 
 _DRAWN_BOXES = 400  # those nearest to the pivot; more would hide the points and slow the camera
 
@@ -78,7 +80,7 @@ class ObjectCommands:
     def _no_objects(self) -> str | None:
         return (
             None
-            if self._editor.jobs.waiting or self._editor.document.objects.by_key
+            if self._editor.jobs.waiting or self._editor.document.objects.by_key or self._editor.playback
             else "This cloud has no objects."
         )
 
@@ -177,14 +179,25 @@ class ObjectCommands:
         return self._editor.object_name(chosen[0].key) if len(chosen) == 1 else f"{len(chosen):,} objects"
 
     def _export(self) -> None:
-        document = self._editor.document
+        document, playback = self._editor.document, self._editor.playback
         suggestion = document.path.with_name(f"{document.path.stem}_objects.json")
+        if playback:  # a data set's tools allow nothing else among the frames
+            suggestion = home_of(playback.sequence.folder) / "objects.json"
         path = dialogs.choose_new_file("Export Objects", ["JSON (*.json)", "CSV (*.csv)"], suggestion)
-        describe = partial(object_list.describe_objects, document.scan, document.objects, document.up)
-        self._editor.jobs.wait(
-            "Fitting boxes", lambda _: object_list.write_objects(path, describe()), cancelable=False
-        )
-        self._editor.said.emit(f"Objects written to {path.name}: {len(document.objects.by_key):,}")
+
+        def write(progress: Progress) -> int:
+            if playback:
+                entries, tracks = describe_tracks(playback.sequence, progress=progress)
+            else:
+                entries, tracks = (
+                    object_list.describe_objects(document.scan, document.objects, document.up),
+                    None,
+                )
+            object_list.write_objects(path, entries, tracks)
+            return len(entries if tracks is None else tracks)
+
+        count = self._editor.jobs.wait("Fitting boxes", write, cancelable=playback is not None)
+        self._editor.said.emit(f"Objects written to {path.name}: {count:,}")
 
     def _draw_boxes(self, painter: QPainter, pane: Pane) -> None:
         editor = self._editor

@@ -68,6 +68,12 @@ class Player(QObject):
         self._editor.jobs.cancel(_READ_AHEAD)
         self._editor.playback, self._wanted, self._last_count = playback, None, 0
         self.take_poses()
+        if playback and (pane := self._viewport.panes[0]).camera.is_fitted and not playback.document.is_shape:
+            # A scanner's few far points would make all else tiny.
+            points = pane.visible_sample()
+            ranges = np.linalg.norm(points, axis=1)
+            pane.camera.fit(points[ranges <= np.quantile(np.r_[ranges, 0], 0.9)], pane.width, pane.height)
+            self._viewport.move_camera()
 
     def take_poses(self) -> None:
         self._path = np.empty((0, 3))

@@ -29,9 +29,15 @@ class Reminders(QObject):
         if not self._editor.is_open:
             return
         document, top = self._editor.document, _GAP + _TITLE_HEIGHT * bool(self._editor.document.prediction)
+        by_motion, is_alone = (
+            document.hidden_by_motion is not None,
+            self._editor.actions["only_moving"].isChecked(),
+        )
         texts = {
             "clear_limit": f"Tools change only: {document.limit}" if document.limit else "",
             "hide_ground": "" if document.hidden_ground is None else "The ground is hidden",
+            "hide_moving": "What moves is hidden" * (by_motion and not is_alone),
+            "only_moving": "Only what moves is shown" * (by_motion and is_alone),
             "isolate_objects": "" if document.isolated is None else "Only the chosen objects are shown",
         }
         for command, text in texts.items():

@@ -24,12 +24,15 @@ from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.folder_work import FolderWork
 from pointviewer.gui.annotate.ground import GroundCommands
 from pointviewer.gui.annotate.models import Models
+from pointviewer.gui.annotate.motion import MotionCommands
 from pointviewer.gui.annotate.objects import ObjectCommands
 from pointviewer.gui.annotate.opening import Opening
 from pointviewer.gui.annotate.player import Player
 from pointviewer.gui.annotate.predicting import Predicting
 from pointviewer.gui.annotate.reminders import Reminders
 from pointviewer.gui.annotate.saving import Saving
+from pointviewer.gui.annotate.sequence_work import SequenceWork
+from pointviewer.gui.annotate.tracks import TrackCommands
 from pointviewer.gui.annotate.welcome import Welcome
 from pointviewer.gui.panels.clipping import ClippingPanel
 from pointviewer.gui.panels.files import FilesPanel
@@ -104,11 +107,15 @@ class AnnotateTab(QMainWindow):
         self.toolbox.tools["rule"] = self.rule_tool = RuleTool(editor, self.toolbox, self)
         self._ground, self.reminders = GroundCommands(editor), Reminders(editor, self.viewport)
         self._predicting = Predicting(editor, self.models, self.display)
+        self.object_commands = ObjectCommands(editor, self.display, self.toolbox, self.exporting)
+        self.tracks = TrackCommands(editor, self.player, self.object_commands)
+        self._motion = MotionCommands(editor, self.player)
+        self._sequence_work = SequenceWork(editor, self.player, self.tracks, self.saving)
 
         self._pages = QStackedWidget()
         self._pages.addWidget(Welcome(actions, self.opening.open))
         self._pages.addWidget(self.viewport)
-        self.timeline = TimelineBar(editor, self.folder, self.player)
+        self.timeline = TimelineBar(editor, self.folder, self.player, self.tracks)
         self.setCentralWidget(middle := QWidget())
         configured(
             column(middle, self._pages, self.timeline), spacing=0, contentsMargins=QMargins()
@@ -182,8 +189,7 @@ class AnnotateTab(QMainWindow):
         )
         self.clipping = ClippingPanel(editor, self.display)
         self.parts = PartsPanel(editor, ClassCommands(editor, self))
-        self.object_commands = ObjectCommands(editor, self.display, self.toolbox, self.exporting)
-        self.objects = ObjectsPanel(editor, self.display, self.object_commands)
+        self.objects = ObjectsPanel(editor, self.display, self.tracks)
         self.segmentation = SegmentationPanel(editor, self.models)
         self.training = TrainingPanel(editor, self.folder, self.models)
         self.docks: dict[str, QDockWidget] = {}

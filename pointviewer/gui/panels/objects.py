@@ -1,4 +1,4 @@
-"""The Objects dock: every object with its class, count and size."""
+"""The Objects dock: every object with its class, count and size, and in a sequence its frames."""
 
 from typing import Any
 
@@ -12,19 +12,20 @@ from PySide6.QtCore import (
     QTimer,
     Signal,
 )
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableView, QWidget
 
 from pointviewer.gui.annotate.display import OBJECT, Display
 from pointviewer.gui.annotate.editor import Editor
-from pointviewer.gui.annotate.objects import ObjectCommands
+from pointviewer.gui.annotate.tracks import TrackCommands
 from pointviewer.gui.shell import theme
-from pointviewer.gui.shell.dialogs import plain_tooltip
+from pointviewer.gui.shell.dialogs import plain_tooltip, reporting
 from pointviewer.gui.shell.widgets import column, configured, row
 from pointviewer.gui.viewport.tints import object_colors
 from pointviewer.labeling.objects import Object, ObjectKey
 
-ID, CLASS, COUNT, SIZE = range(4)
-_HEADINGS = ("Id", "Class", "Points", "Size")
+ID, CLASS, COUNT, SIZE, FRAMES = range(5)
+_HEADINGS = ("Id", "Class", "Points", "Size", "Frames")
 _BUTTONS = (
     "new_object",
     "find_object",
@@ -36,6 +37,7 @@ _BUTTONS = (
     "export_object_points",
     "object_boxes",
 )
+_TRACK_BUTTONS = ("follow_objects", "split_track", "join_tracks", "next_doubtful_frame")
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 
@@ -43,9 +45,9 @@ _Role = Qt.ItemDataRole
 class _ObjectRows(QAbstractTableModel):
     """Boxes are fitted only for the rows that are seen."""
 
-    def __init__(self, editor: Editor, display: Display) -> None:
+    def __init__(self, editor: Editor, display: Display, tracks: TrackCommands) -> None:
         super().__init__(editor)
-        self._editor, self._display = editor, display
+        self._editor, self._display, self._tracks = editor, display, tracks
         self.objects: list[Object] = []
 
     def rowCount(self, parent: _Index | None = None) -> int:
@@ -64,14 +66,25 @@ class _ObjectRows(QAbstractTableModel):
     def value(self, found: Object, cell: int) -> Any:
         """What the column is sorted by."""
         document = self._editor.document
+        if cell == FRAMES:
+            return track.span if (track := self._tracks.by_key.get(found.key)) else ()
         if cell == SIZE:
             return document.objects.box(found, document.up).size.tolist()
         return (found.key.id, document.classes.get(found.key.value).name, len(found.rows))[cell]
 
     def data(self, index: _Index, role: int = 0) -> Any:
         found, cell = self.objects[index.row()], index.column()
+        doubts = track.doubts if (track := self._tracks.by_key.get(found.key)) else {}
+        if role == _Role.ForegroundRole and not len(found.rows):
+            return QColor(theme.current.faint)
+        if role == _Role.DecorationRole and cell == FRAMES and doubts:
+            return theme.icon("alert-outline", "#ff4a42")
+        if role == _Role.ToolTipRole and cell == FRAMES and doubts:
+            return plain_tooltip("\n".join([f"Frame {frame}: {why}" for frame, why in doubts.items()][:12]))
         if role == _Role.DisplayRole:
             value = self.value(found, cell)
+            if cell == FRAMES:
+                return "\N{EN DASH}".join(map(str, dict.fromkeys(value)))
             if cell == SIZE:
                 decimals = 0 if max(value) >= 10 else 1 if max(value) >= 1 else 2
                 return "\N{MULTIPLICATION SIGN}".join(
@@ -95,11 +108,12 @@ class ObjectsPanel(QWidget):
 
     filled = Signal(bool)  # when the first object comes, and when a cloud without any is opened
 
-    def __init__(self, editor: Editor, display: Display, commands: ObjectCommands) -> None:
+    def __init__(self, editor: Editor, display: Display, tracks: TrackCommands) -> None:
         super().__init__()
         self._editor, self._is_mirroring, self._has_objects = editor, False, False
         self._listed: tuple[object, ...] = ()
-        self.rows = _ObjectRows(editor, display)
+        self._tracks = tracks
+        self.rows = _ObjectRows(editor, display, tracks)
         self.search = configured(
             QLineEdit(placeholderText="Search by class or id", clearButtonEnabled=True),
             focusPolicy=Qt.FocusPolicy.ClickFocus,
@@ -120,12 +134,14 @@ class ObjectsPanel(QWidget):
         )
         header.setSortIndicator(ID, Qt.SortOrder.AscendingOrder)
         header.setSectionResizeMode(CLASS, QHeaderView.ResizeMode.Stretch)
-        for cell, width in ((ID, 54), (COUNT, 50), (SIZE, 78)):
+        for cell, width in ((ID, 54), (COUNT, 50), (SIZE, 78), (FRAMES, 78)):
             header.resizeSection(cell, width)
-        column(self, self.search, table, row(*(editor.actions.button(name, None) for name in _BUTTONS)))
+        self._track_buttons = [editor.actions.button(name, None) for name in _TRACK_BUTTONS]
+        searching = row(self.search, *self._track_buttons, stretch=self.search)
+        column(self, searching, table, row(*(editor.actions.button(name, None) for name in _BUTTONS)))
         self._soon = QTimer(self, singleShot=True, interval=80)  # once for many dabs of a stroke
         self._soon.timeout.connect(self._mirror)
-        for signal in (editor.edited, editor.restyled, display.coloring.currentTextChanged):
+        for signal in (editor.edited, editor.restyled, tracks.updated, display.coloring.currentTextChanged):
             signal.connect(lambda *_: self._soon.isActive() or self._soon.start())
         for signal in (
             editor.opened,
@@ -134,11 +150,17 @@ class ObjectsPanel(QWidget):
             header.sortIndicatorChanged,
         ):
             signal.connect(lambda *_: self._mirror())
-        editor.opened.connect(lambda: self._note_filled(bool(editor.document.objects.by_key)))
+        editor.opened.connect(self._note_opened)
         table.selectionModel().selectionChanged.connect(lambda *_: self._choose())
-        table.doubleClicked.connect(lambda _: commands.find())
+        table.doubleClicked.connect(lambda _: reporting()(tracks.find)())
         table.customContextMenuRequested.connect(
             lambda at: editor.actions.submenus["Objects"].popup(table.viewport().mapToGlobal(at))
+        )
+
+    def _note_opened(self) -> None:
+        """Within a sequence the dock stays, or the view would jump from frame to frame."""
+        self._note_filled(
+            bool(self._editor.document.objects.by_key or (self._editor.playback and self._has_objects))
         )
 
     def _note_filled(self, has_objects: bool) -> None:
@@ -163,8 +185,16 @@ class ObjectsPanel(QWidget):
         self._is_mirroring, document, header = True, self._editor.document, self.table.horizontalHeader()
         by_key, wanted = document.objects.by_key, self.search.text().strip().casefold()
         order = header.sortIndicatorSection(), header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
-        if (listed := (by_key, wanted, order, document.classes)) != self._listed:
+        is_sequence = self._editor.playback is not None
+        if (
+            listed := (by_key, self._tracks.by_key, is_sequence, wanted, order, document.classes)
+        ) != self._listed:
             self._listed = listed
+            by_key = {key: Object(key, np.empty(0, np.int32)) for key in self._tracks.by_key} | by_key
+            header.setSectionHidden(SIZE, is_sequence)
+            header.setSectionHidden(FRAMES, not is_sequence)
+            for button in self._track_buttons:
+                button.setVisible(is_sequence)
             matching = [
                 found
                 for key, found in by_key.items()
@@ -185,7 +215,7 @@ class ObjectsPanel(QWidget):
             selection, model = QItemSelection(), self.table.selectionModel()
             places = [place for place, found in enumerate(self.rows.objects) if found.key in chosen]
             for run in filter(len, np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)):
-                selection.select(self.rows.index(run[0], ID), self.rows.index(run[-1], SIZE))
+                selection.select(self.rows.index(run[0], ID), self.rows.index(run[-1], FRAMES))
             model.select(selection, model.SelectionFlag.ClearAndSelect)
             if places:
                 self.table.scrollTo(self.rows.index(places[0], ID))

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QSpinBox, QToolTip, QWidget
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.player import Player
+from pointviewer.gui.annotate.tracks import TrackCommands
 from pointviewer.gui.panels.files import MARKS
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_label
@@ -101,9 +102,9 @@ class Strip(QWidget):
 class TimelineBar(QWidget):
     """Mirrors the playback. It shows only while there is one."""
 
-    def __init__(self, editor: Editor, folder: Folder, player: Player) -> None:
+    def __init__(self, editor: Editor, folder: Folder, player: Player, tracks: TrackCommands) -> None:
         super().__init__()
-        self._editor, self._folder, self._player = editor, folder, player
+        self._editor, self._folder, self._tracks = editor, folder, tracks
         self._paths: list[Path] = []
         self.strip = Strip()
         self.frame, self.count = (
@@ -111,10 +112,11 @@ class TimelineBar(QWidget):
             for tip in ("The frame, counted from 0", "How many frames are shown and labeled together")
         )
         button, spacer = editor.actions.button, QWidget()
+        self._find_poses, self._carry = button("find_poses"), button("carry")
         self._with_poses = [
             plain_label("showing", wrap=False),
             self.count,
-            *(button(name, None) for name in ("many_frames", "ride_along")),
+            *(button(name, None) for name in ("many_frames", "ride_along", "hide_moving", "only_moving")),
         ]
         controls = row(
             *(button(name, None) for name in ("first_frame", "previous", "play", "next")),
@@ -122,6 +124,8 @@ class TimelineBar(QWidget):
             self.frame,
             *self._with_poses,
             spacer,
+            self._find_poses,
+            self._carry,
             stretch=spacer,
         )
         layout = column(self, self.strip, controls)
@@ -135,6 +139,8 @@ class TimelineBar(QWidget):
         player.moved.connect(self._mirror)
         folder.updated.connect(self._mirror_statuses)
         editor.edited.connect(self._mirror_open_frames)
+        for signal in (tracks.updated, editor.objects_chosen):
+            signal.connect(self._mirror_tracks)
         self.hide()
 
     def _mirror(self) -> None:
@@ -152,10 +158,16 @@ class TimelineBar(QWidget):
             box.setRange(least, most)
             box.setValue(value)
             box.blockSignals(False)
-        for widget in self._with_poses:
+        for widget in (*self._with_poses, self._carry):
             widget.setVisible(not playback.no_poses)
+        self._find_poses.setVisible(bool(playback.no_poses))
         self.strip.frame, self.strip.shown = playback.frame, playback.shown
         self._mirror_open_frames()
+
+    def _mirror_tracks(self) -> None:
+        self.strip.track = [frame for track in self._tracks.chosen for frame in track.places]
+        self.strip.doubtful = [frame for track in self._tracks.chosen for frame in track.doubts]
+        self.strip.update()
 
     def _mirror_statuses(self) -> None:
         if self._editor.playback and self._paths:

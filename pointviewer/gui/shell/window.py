@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QMainWindow, QSizePolicy, QTabWidget
 from pointviewer.gui.align.tab import AlignTab
 from pointviewer.gui.annotate.editor import ASSIST, GROUND
 from pointviewer.gui.annotate.folder import SURVEY
+from pointviewer.gui.annotate.motion import MOTION
 from pointviewer.gui.annotate.opening import choose_cloud
 from pointviewer.gui.annotate.tab import AnnotateTab
 from pointviewer.gui.panels.training import TRAIN
@@ -99,7 +100,7 @@ class MainWindow(QMainWindow):
     def _add_status_bar(self) -> None:
         self.summary, self.message, self.readout = (plain_label(wrap=False) for _ in range(3))
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        progress = JobBar().follow(self.jobs, TRAIN, SURVEY, ASSIST, GROUND)
+        progress = JobBar().follow(self.jobs, TRAIN, SURVEY, ASSIST, GROUND, MOTION)
         progress.setObjectName("job")
         self.statusBar().addPermanentWidget(self.summary)
         self.statusBar().addPermanentWidget(self.message, 1)
