@@ -16,17 +16,17 @@ from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.labeling.objects import ObjectKey
 from pointviewer.progress import Progress, silent
 from pointviewer.project.sequence import Sequence
-from pointviewer.sequences.appearance import describe
 from pointviewer.sequences.drive import Drive
 from pointviewer.sequences.evidence import Labeled, gather
-from pointviewer.sequences.following import Follower, Sighting
-from pointviewer.sequences.given import Given, Survey
+from pointviewer.sequences.following import MAX_MISSED, Follower, Sighting
+from pointviewer.sequences.given import Survey
 from pointviewer.sequences.keys import Keys
 from pointviewer.sequences.sweep import Sweep
 from pointviewer.sequences.weighing import decide
 
 STAGE = "Carrying"
-_ID_REACH = 1.0
+_KNOWN_GAP, _ID_REACH = 0.25, 1.0
+_KEPT_SWEEPS = 14
 _SAME_OBJECT_GAP = 4.0
 
 
@@ -49,8 +49,8 @@ class Carrier:
                 if survey.refusals
                 else PointViewerError(f"{sequence.folder}: no frame is labeled; label one first")
             )
-        self._frames = survey.frames
-        self._drive = Drive(sequence, reference=min(survey.keys))
+        self._frames, self._finished = survey.frames, survey.finished
+        self._drive = Drive(sequence, _KEPT_SWEEPS, min(survey.keys))
         self._keys = Keys(self._drive, survey)
         self._moved: set[ObjectKey] = set()
 
@@ -74,23 +74,21 @@ class Carrier:
                         sightings += pickle.load(spool)
                     if not (done and frame == side[0]):
                         done += 1
-                        if self._is_open(frame):
+                        if frame not in self._finished:
                             yield self._label(frame, sightings)
 
-    def _is_open(self, frame: int) -> bool:
-        if frame not in self._keys.frames:
-            return True
-        given = Given.of(self._drive.sequence.scan(frame), is_key=True)
-        return bool(given.open_value.any() or given.open_id.any())
-
     def _follow(self, follower: Follower, frame: int) -> list[Sighting]:
+        nearby = range(max(frame - MAX_MISSED, 0), min(frame + MAX_MISSED + 1, len(self._drive)))
+        if self._finished.issuperset(nearby):
+            follower.targets.clear()
+            return []
         if frame not in self._keys.frames and not follower.targets:
             return []
         follower.step(self._drive.sweep(frame))
         if frame in self._keys.frames:
             given = self._keys.voxels(frame)
             follower.correct(given.values, given.has_value, given.ids, given.has_id)
-        self._moved |= {target.key for target in follower.targets if target.moves}
+        self._moved |= {target.key for target in follower.targets if target.has_left}
         return follower.sightings()
 
     def _label(self, frame: int, sightings: list[Sighting]) -> Carried:
@@ -100,12 +98,15 @@ class Carrier:
         is_predicted = keys.is_covered[sweep.is_ground.astype(int)]
         if is_predicted.any():
             heading = self._drive.heading(frame)
-            values[:] = decide(gather(sweep, describe(sweep, heading), heading, labeled, keys.learner))
+            values[:] = decide(gather(sweep, self._drive.features(frame), heading, labeled, keys.learner))
         is_labeled = is_predicted.copy()
         voxels, rows = _on_labeled(sweep, np.flatnonzero(~is_predicted), labeled)
         values[voxels], is_labeled[voxels] = labeled.values[rows], True
         for sighting in sightings:
-            voxels = sighting.voxels if sighting.moves else sighting.voxels[~is_predicted[sighting.voxels]]
+            voxels = sighting.voxels
+            if not sighting.has_left:  # where it stands on labeled points, they know its outline better
+                gaps = labeled.tree.query(sweep.points[voxels], distance_upper_bound=_KNOWN_GAP)[0]
+                voxels = voxels[np.isinf(gaps) | ~is_predicted[voxels]]
             values[voxels], is_labeled[voxels] = sighting.key.value, True
             ids[sighting.voxels[values[sighting.voxels] == sighting.key.value]] = sighting.key.id
         _spread_ids(sweep, values, ids, labeled)

@@ -12,6 +12,7 @@ from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.rigid import compose
 from pointviewer.project.sequence import Sequence
 from pointviewer.segmentation.spread.fields import measured_fields
+from pointviewer.sequences.appearance import describe
 from pointviewer.sequences.sweep import Sweep
 
 _MIN_UPRIGHTNESS = np.cos(np.radians(50))
@@ -31,7 +32,7 @@ class Drive:
         self.up = np.array([0.0, 0.0, 1.0]) if up[2] > _MIN_UPRIGHTNESS else up / np.linalg.norm(up)
         self._upright = compose(level_axes(self.up) * meters_per_unit(cloud), np.zeros(3))
         self._scales = {name: np.abs(values).mean() or 1 for name, values in _measured(cloud).items()}
-        self.sweep = lru_cache(kept_sweeps)(self._read)
+        self.sweep, self.features = lru_cache(kept_sweeps)(self._read), lru_cache(1)(self._describe)
 
     def __len__(self) -> int:
         return len(self.sequence)
@@ -53,6 +54,10 @@ class Drive:
 
     def _origin(self, frame: int) -> np.ndarray:
         return (self._upright @ self.sequence.sensor_pose(frame))[:3, 3]
+
+    def _describe(self, frame: int) -> np.ndarray:
+        """(M, F) of the sweep's voxels, by which the user's classes are learned."""
+        return describe(self.sweep(frame), self.heading(frame))
 
     def _read(self, frame: int) -> Sweep:
         cloud = self.sequence.scan(frame).cloud

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 CANDIDATES = 4
 _NEAR, _AROUND, _COARSE = 8, 12, 0.3
 _REACH = 8.0  # beyond this a labeled point says nothing
-_PLAIN_GAP = 0.3
+_PLAIN_GAP, _PLAIN_RADIUS = 0.3, 0.7  # all is plain where the labeled points this near agree
 
 
 @dataclass(eq=False)
@@ -82,7 +82,9 @@ def gather(
     """`features` are those of `describe`."""
     gaps, rows = _neighbors(labeled.tree, sweep.points, _NEAR, 1.0)
     values = np.append(labeled.values, -1)[rows]
-    is_plain = (values == values[:, :1]).all(axis=1) & (gaps[:, -1] < _PLAIN_GAP)
+    is_plain = (
+        (values == values[:, :1]).all(axis=1) & (gaps[:, 0] < _PLAIN_GAP) & (gaps[:, -1] < _PLAIN_RADIUS)
+    )
     voxels = np.flatnonzero(~is_plain)
     if not len(voxels):
         return Evidence(values[:, 0], voxels, np.empty((0, CANDIDATES), int), np.empty((0, CANDIDATES, 0)))
@@ -131,7 +133,7 @@ def gather(
 
 def _neighbors(tree: "KDTree", points: np.ndarray, count: int, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """Where there are too few within reach, the gap is the greatest and the row is one past the last."""
-    gaps, rows = tree.query(points, count, distance_upper_bound=reach, eps=0.2)
+    gaps, rows = tree.query(points, count, distance_upper_bound=reach, eps=0.2, workers=-1)
     return np.minimum(gaps, _REACH, dtype=np.float32), rows
 
 

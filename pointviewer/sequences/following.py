@@ -15,10 +15,11 @@ from pointviewer.sequences.sweep import Sweep
 
 MAX_MISSED = 12  # frames for which a moving object may be hidden
 MAX_SPEED = 4.0  # meters a frame; 144 km/h at ten frames a second
+_MIN_VEHICLE_SPEED = 0.25
 _MAX_SWERVE = 0.45  # how far from its predicted place an object is sought
+_MAX_GROWTH = 1.5  # how far from its known shape an object may have new points
 _MAX_DISTANCE = 150
-_SURE_GROUND_RANGE = 25  # farther off, a car's lowest ring is often taken for the ground
-_MIN_FIT = 0.2
+_MIN_FIT, _MIN_WAY = 0.2, 0.25
 _SQUASH = np.array([1, 1, 0.5])  # from frame to frame, the rings cross an object at other heights
 
 
@@ -32,16 +33,31 @@ class Target:
     first_image: RangeImage  # of the frame in which it was given
     first_seen: np.ndarray
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    way: np.ndarray = field(default_factory=lambda: np.zeros(3))  # from where it was first given
     moves: bool = False
     age: int = 0  # frames since it was given
     sightings: int = 0
     missed: int = 0
 
+    @property
+    def has_left(self) -> bool:
+        """A parked car may seem to move for a while, but gets nowhere."""
+        return bool(np.hypot(*self.way[:2]) > _MIN_WAY)
+
     def shift(self, offset: np.ndarray, yaw: float = 0) -> None:
+        self.way = self.way + offset
         pivot = self.last_seen.mean(axis=0)
         self.shape, self.last_seen = (
             _turned(points - pivot, yaw) + pivot + offset for points in (self.shape, self.last_seen)
         )
+
+    def in_lane(self, points: np.ndarray) -> np.ndarray:
+        """(K,) bool: whether these lie straight ahead of a vehicle or behind it, and hardly above."""
+        if (speed := np.hypot(*self.velocity[:2])) < _MIN_VEHICLE_SPEED:
+            return np.zeros(len(points), bool)
+        axes = np.array([np.cross((0, 0, 1), self.velocity) / speed, (0, 0, 1)]).T
+        own, placed = self.shape @ axes, points @ axes
+        return ((placed > own.min(axis=0) - 0.1) & (placed < np.add(own.max(axis=0), (0.1, 0.5)))).all(axis=1)
 
     def see(self, sweep: Sweep, voxels: np.ndarray) -> None:
         self.sightings += 1
@@ -57,7 +73,7 @@ class Sighting(NamedTuple):
 
     key: ObjectKey
     voxels: np.ndarray
-    moves: bool
+    has_left: bool
     age: int
 
 
@@ -72,7 +88,8 @@ class Follower:
     def sightings(self) -> list[Sighting]:
         """In the latest frame."""
         return [
-            Sighting(target.key, voxels, target.moves, target.age) for target, voxels in self._found.items()
+            Sighting(target.key, voxels, target.has_left, target.age)
+            for target, voxels in self._found.items()
         ]
 
     def step(self, sweep: Sweep) -> None:
@@ -120,11 +137,8 @@ class Follower:
         points = sweep.points[voxels]
         target = Target(key, points, points, sweep.image, points)
         if earlier:
-            target.velocity, target.moves, target.sightings = (
-                earlier.velocity,
-                earlier.moves,
-                earlier.sightings,
-            )
+            target.velocity, target.way = earlier.velocity, earlier.way
+            target.moves, target.sightings = earlier.moves, earlier.sightings
         self.targets.append(target)
         self._found[target] = voxels
 
@@ -173,7 +187,7 @@ class _Scene:
         sweep, shapes = self.sweep, np.concatenate([target.shape for target in targets])
         tree = kd_tree(shapes * _SQUASH)
         numbers = np.repeat(np.arange(len(targets) + 1), [*(len(target.shape) for target in targets), 1])
-        gaps, nearest = tree.query(self.tree.data, distance_upper_bound=1.5)
+        gaps, nearest = tree.query(self.tree.data, distance_upper_bound=2 * _MAX_GROWTH)
         number = numbers[nearest]
         moves = np.array([*(target.moves for target in targets), False])[number]
         is_foreign = self.owners != np.array([*targets, None], object)[number]
@@ -181,16 +195,16 @@ class _Scene:
         # A side that comes into view is connected to the rest, and to little else.
         own, foreign = (self._cluster_shares(flags) for flags in (taken, ~taken & is_foreign & self.is_old))
         grows = (own > 2 * foreign) & (own > 0.2) & (moves | ~(is_foreign & self.is_old))
-        taken |= grows & np.isfinite(gaps)
+        taken |= grows & (gaps < _MAX_GROWTH)
+        # The ring that crosses a roof lies apart from those on the front, but in the same lane.
+        loose = np.flatnonzero(~taken & moves & (foreign < 0.1))
+        for place in np.unique(number[loose]):
+            rows = loose[number[loose] == place]
+            taken[rows] = targets[place].in_lane(self.points[rows])
         owners = np.full(len(sweep), len(targets))
         owners[self.voxels[taken]] = number[taken]
-        # Wheels and feet reach into the layer of the ground.
-        low = np.flatnonzero(sweep.is_ground & ((sweep.heights > 0.06) | (sweep.ranges > _SURE_GROUND_RANGE)))
-        gaps, above = kd_tree(self.points[taken] * (1, 1, 0.3)).query(
-            sweep.points[low] * (1, 1, 0.3), distance_upper_bound=0.3
-        )
-        above[gaps > 0.1 + 0.003 * (sweep.ranges[low] - _SURE_GROUND_RANGE).clip(0)] = np.count_nonzero(taken)
-        owners[low] = np.append(number[taken], len(targets))[above]
+        feet, above = sweep.feet_of(self.voxels[taken])
+        owners[feet] = owners[above]
         found = {target: np.flatnonzero(owners == place) for place, target in enumerate(targets)}
         return {target: voxels for target, voxels in found.items() if len(voxels) >= 2}
 
@@ -211,8 +225,8 @@ def _locate(target: Target, scene: _Scene) -> bool:
     if target.moves and len(target.last_seen) < len(target.shape) / 4:  # it is mostly hidden
         probe = np.concatenate([probe[::2], evenly(target.shape, 40)])
     tolerance = float(_tolerance(np.linalg.norm(probe - sweep.scanner, axis=1)).mean())
-    has_left = not target.moves and _is_many(sweep.sees_through(evenly(target.first_seen, 200)))
-    is_calm = not target.moves and not has_left and target.sightings > 0
+    is_gone = not target.moves and _is_many(sweep.sees_through(evenly(target.first_seen, 200)))
+    is_calm = not target.moves and not is_gone and target.sightings > 0
     if is_calm and not _is_many(target.first_image.passes(target.last_seen)):
         return True
     known = target.sightings > 0 and (target.moves or target.age > 1)
@@ -224,7 +238,7 @@ def _locate(target: Target, scene: _Scene) -> bool:
         matched = scene.tree.query((probe + offset) * _SQUASH, distance_upper_bound=2 * tolerance)[1]
         has_come = _is_many(target.first_image.passes(scene.points[matched[matched < len(scene.points)]]))
         gain = np.diff([scene.fits(target, probe + shift, tolerance).mean() for shift in (0, offset)])[0]
-        if not (is_found and (has_left or has_come) and gain > (0.02 if target.sightings else 0.1)):
+        if not (is_found and (is_gone or has_come) and gain > (0.02 if target.sightings else 0.1)):
             return True
         target.moves, target.shape = True, target.last_seen
     if is_found:

@@ -68,13 +68,14 @@ class Survey:
     refusals: list[PointViewerError]
     keys: dict[int, int]  # the frames to start from -> their count of given points
     whole_keys: list[int]  # those that are labeled throughout
-    last_id: int  # the greatest that is no earlier carry's
+    finished: set[int]  # the key frames that have nothing left to label
     true_digests: set[str]  # of the labels from elsewhere, which equal ones of a model's must not discredit
 
 
 def survey(sequence: Sequence, progress: Progress = silent) -> Survey:
     """Key frames are those that a person has worked on; also another model's, if none of them is whole."""
-    found, counts, whole, touched = Survey([], [], {}, [], 0, set()), dict[int, int](), [], set()
+    found, counts, whole, touched = Survey([], [], {}, [], set(), set()), dict[int, int](), [], set()
+    open_values, open_ids, has_objects = set(), set(), False
     for frame in range(len(sequence)):
         progress("Reading the labels", frame / len(sequence))
         try:
@@ -85,8 +86,10 @@ def survey(sequence: Sequence, progress: Progress = silent) -> Survey:
         found.frames.append(frame)
         found.true_digests |= scan.true_digests
         given = Given.of(scan, is_key=True)
-        found.last_id = max(found.last_id, int(given.ids[~given.open_id].max(initial=0)))
+        has_objects |= bool(given.ids.any())
         is_point = scan.cloud.finite_mask() & scan.cloud.points.any(axis=1)
+        open_values |= {frame} if (given.open_value & is_point).any() else set()
+        open_ids |= {frame} if (given.open_id & is_point).any() else set()
         if count := int(np.count_nonzero(given.has_value & is_point)):
             counts[frame] = count
             whole += [frame] * (count >= WHOLE_SHARE * int(is_point.sum()))
@@ -95,6 +98,7 @@ def survey(sequence: Sequence, progress: Progress = silent) -> Survey:
     chosen = touched if touched.intersection(whole) else counts.keys()
     found.keys = {frame: count for frame, count in counts.items() if frame in chosen}
     found.whole_keys = [frame for frame in whole if frame in chosen]
+    found.finished = found.keys.keys() - open_values - (open_ids if has_objects else set())
     return found
 
 

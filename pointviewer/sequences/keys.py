@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache, reduce
 import numpy as np
 
 from pointviewer.labeling.objects import ObjectKey
-from pointviewer.sequences.appearance import MAX_EXAMPLES, TRAITS, Learner, balanced_sample, describe
+from pointviewer.sequences.appearance import MAX_EXAMPLES, TRAITS, Learner, balanced_sample
 from pointviewer.sequences.drive import Drive
 from pointviewer.sequences.evidence import Labeled
 from pointviewer.sequences.given import WHOLE_SHARE, Given, Survey
@@ -15,6 +15,7 @@ from pointviewer.sequences.moving import moving_voxels, neighbors_of
 _MAX_POINTS, _MAX_KEYS, _MAX_TAUGHT_KEYS = 400_000, 24, 12
 _CORRECTED_GAP = 0.25
 _MIN_CLASSES = 3
+_NEIGHBOR_STEPS = (-6, -2, 2, 6)
 
 
 class Keys:
@@ -25,6 +26,7 @@ class Keys:
         self.frames = survey.keys
         self.anchor = max(self.frames, key=lambda frame: (frame in survey.whole_keys, self.frames[frame]))
         self._labeled: dict[int, Labeled] = {}
+        self._moving: dict[int, np.ndarray] = {}
         self._merged = lru_cache(1)(self._merge)
         self.voxels = lru_cache(2)(self._voxels)
 
@@ -74,7 +76,10 @@ class Keys:
         given = given.at(rows)
         given.ids = np.where(given.has_id, given.ids, 0).astype(np.int64)
         if (nameless := given.has_value & (given.ids == 0) & ~sweep.is_ground).any():
-            nameless &= moving_voxels(sweep, neighbors_of(self._drive, frame))
+            if frame not in self._moving:
+                neighbors = neighbors_of(self._drive, frame, _NEIGHBOR_STEPS)
+                self._moving[frame] = np.flatnonzero(moving_voxels(sweep, neighbors)).astype(np.int32)
+            nameless &= np.isin(np.arange(len(sweep)), self._moving[frame])
             nameless &= sweep.cluster_shares(nameless) > 0.5
             given.ids[nameless] = -((frame << 24) + sweep.clusters[nameless].astype(np.int64))
             given.has_id |= nameless
@@ -84,17 +89,14 @@ class Keys:
         given = self.voxels(frame)
         voxels = np.flatnonzero(given.has_value)
         voxels = voxels[balanced_sample(given.values[voxels], round(share * MAX_EXAMPLES))]
-        return self._features(frame)[voxels], given.values[voxels]
-
-    def _features(self, frame: int) -> np.ndarray:
-        return describe(self._drive.sweep(frame), self._drive.heading(frame))
+        return self._drive.features(frame)[voxels], given.values[voxels]
 
     def _load(self, frame: int) -> Labeled:
         if frame not in self._labeled:
             sweep, given, traits = (
                 self._drive.sweep(frame),
                 self.voxels(frame),
-                self._features(frame)[:, :TRAITS],
+                self._drive.features(frame)[:, :TRAITS],
             )
             self._labeled[frame] = Labeled(sweep.points, given.values, given.ids, sweep.is_ground, traits)[
                 given.has_value

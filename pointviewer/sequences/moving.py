@@ -28,8 +28,8 @@ def moving_points(
         yield frame, sweep.at_rows(moving_voxels(sweep, neighbors_of(drive, frame)))
 
 
-def neighbors_of(drive: Drive, frame: int) -> Iterator[Sweep]:
-    for other in sorted({min(max(frame + step, 0), len(drive) - 1) for step in NEIGHBOR_STEPS} - {frame}):
+def neighbors_of(drive: Drive, frame: int, steps: Iterable[int] = NEIGHBOR_STEPS) -> Iterator[Sweep]:
+    for other in sorted({min(max(frame + step, 0), len(drive) - 1) for step in steps} - {frame}):
         with suppress(PointViewerError):  # a damaged frame is refused when its own turn comes
             yield drive.sweep(other)
 
@@ -44,4 +44,6 @@ def moving_voxels(sweep: Sweep, neighbors: Iterable[Sweep]) -> np.ndarray:
     np.minimum.at(feet, clusters, sweep.heights.astype(float))
     # Beams pass between leaves, but a crown does not stand on the ground.
     is_candidate = (np.bincount(clusters, passed, len(feet)) >= _MIN_POINTS) & (feet < _MAX_FOOT_HEIGHT)
-    return is_candidate[clusters] & (sweep.cluster_shares(passed) >= _MIN_SHARE)
+    moves = is_candidate[clusters] & (sweep.cluster_shares(passed) >= _MIN_SHARE)
+    moves[sweep.feet_of(np.flatnonzero(moves))[0]] = True
+    return moves

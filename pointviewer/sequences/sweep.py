@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 VOXEL, NODE = 0.08, 0.24
 _UP = np.array([0.0, 0.0, 1.0])
 _MAX_RANGE = 10_000
+_SURE_GROUND_RANGE = 25  # farther off, a car's lowest ring is often taken for the ground
 
 
 def thinned(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
@@ -104,6 +105,15 @@ class Sweep:
     def cluster_shares(self, values: np.ndarray) -> np.ndarray:
         """(M,): the mean of (M,) values over each point's cluster."""
         return (np.bincount(self.clusters, values) / np.bincount(self.clusters).clip(1))[self.clusters]
+
+    def feet_of(self, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Wheels and feet: the ground's voxels that lie right under some of these, and the one above each."""
+        beyond = (self.ranges - _SURE_GROUND_RANGE).clip(0)
+        low, flattened = np.flatnonzero(self.is_ground & ((self.heights > 0.06) | (beyond > 0))), (1, 1, 0.3)
+        tree = kd_tree(self.points[voxels] * flattened)
+        gaps, above = tree.query(self.points[low] * flattened, distance_upper_bound=0.3)
+        near = gaps < 0.1 + 0.003 * beyond[low]
+        return low[near], voxels[above[near]]
 
     def sees_through(self, points: np.ndarray) -> np.ndarray:
         """(K,) bool: whether the beams passed these places, and hit nothing near them."""
