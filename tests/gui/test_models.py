@@ -411,3 +411,11 @@ def test_a_plugin_is_listed_and_runs_beside_broken_ones(user, room, plugins):
     assert np.array_equal(user.document.labels == 2, heights > np.median(heights))
     assert user.document.classes.get(2).name == "high" and user.document.scan.status == Status.PRELABELED
     assert chosen_model(room.parent).name == "high-low"
+
+
+def test_the_next_files_labels_are_drawn_at_once(user, planes):
+    user.open(planes / "b.pts")
+    user.key("Right")
+    assert not user.pixels_in(RED).any()
+    user.key("F5")
+    assert user.pixels_in(RED).sum() > 500

@@ -110,7 +110,8 @@ class Editor(QObject):
         self._document, self.chosen_objects = document, []
         self._leave_object()
         for event in (document.project.changed, document.project.saved):
-            event.connect(self._note_change, unique=True)
+            # Last, since the documents of later files must have followed a change before it is drawn.
+            event.connect(self._note_change, unique=True, priority=-1)
         values = document.classes.values
         self.part = self.part if self.part in values else next(iter(values), document.classes.unlabeled[0])
         self._had_classes = bool(values)
