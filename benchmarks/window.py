@@ -188,7 +188,8 @@ def _measure_stalls(window: MainWindow, data: Path, stalls: dict) -> None:
     stalls["the one-time imports (torch, SciPy)"] = _longest_stall(
         window, lambda: window.jobs.wait("", first_use)
     )
-    window.annotate.models.chooser.activated.emit(0)  # a model runs on a room only if it was chosen
+    window.annotate.models.chooser.setCurrentIndex(1)
+    window.annotate.models.chooser.activated.emit(1)  # a model runs on a room only if it was chosen
     stalls["segmenting"] = _longest_stall(window, command("segment"))
     window.tabs.setCurrentWidget(window.align)
     for name in ("take_source", "take_target"):

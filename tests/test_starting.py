@@ -21,7 +21,7 @@ def python(*arguments, **changes):
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("pointviewer.cli.parts", {"PySide6", "torch", "open3d", "scipy"}),
+        ("pointviewer.cli.segmenting", {"PySide6", "torch", "open3d", "scipy"}),
         ("pointviewer.cli.alignment", {"PySide6", "torch", "open3d", "scipy"}),
         ("pointviewer.gui.shell.window", {"torch", "open3d", "sklearn", "scipy.spatial"}),
     ],

@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-train = typer.Typer(help="Train a part network or a patch descriptor.")
+train = typer.Typer(help="Train a part network, a scene network or a patch descriptor.")
 evaluate = typer.Typer(help="Score segmentation or alignment against the ground truth.")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
@@ -44,6 +44,7 @@ LabelFieldOption = Annotated[
 ForceOption = Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where torch runs.")]
 DatasetArgument = Annotated[Path, typer.Argument(help="A folder of labeled clouds, or a ShapeNet layout.")]
+SceneDatasetArgument = Annotated[Path, typer.Argument(help="A folder of labeled tiles or scans, or a drive.")]
 CategoryOption = Annotated[str | None, typer.Option(help="Which category, where there are several.")]
 UpOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The clouds' up axis: +x, -x, ... -z.")]
 ForwardOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The clouds' forward axis.")]

@@ -34,7 +34,7 @@ def _run_command(arguments: list[str]) -> None:
         ground,
         object_list,
         objects,
-        parts,
+        segmenting,
         training,
         window,
     )

@@ -17,6 +17,7 @@ from pointviewer.cli.app import (
     ForceOption,
     ForwardOption,
     JsonOption,
+    SceneDatasetArgument,
     UpOption,
     progress_bar,
     refuse_overwrite,
@@ -38,31 +39,37 @@ from pointviewer.segmentation.parts.settings import (
 from pointviewer.training.weights import refuse_unfinished_run
 
 _DRAWING_SECONDS = 20
+OutOption = Annotated[Path, typer.Option(help="The model file to write.")]
+MinutesOption = Annotated[float | None, typer.Option(help="Fit the whole schedule into this time.")]
+ResumeOption = Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint.")]
+ZeroOption = Annotated[
+    bool, typer.Option("--zero-is-class", help="Without a classes.json, 0 otherwise means unlabeled.")
+]
+HoldoutOption = Annotated[float, typer.Option(help="The share kept for validation, if none is given.")]
+RateOption = Annotated[float | None, typer.Option(help="The highest learning rate.")]
 
 
 @train.command("parts")
 def train_command(
     context: typer.Context,
     dataset: DatasetArgument,
-    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    out: OutOption,
     network: Annotated[str | None, typer.Option(help=f"{' (default) or '.join(NETWORK_NAMES)}.")] = None,
     start_from: Annotated[
         str | None, typer.Option("--from", help="A model to fine-tune, bundled or a file.")
     ] = None,
     epochs: Annotated[int | None, typer.Option(help=f"Without any limit, {DEFAULT_EPOCHS}.")] = None,
-    minutes: Annotated[float | None, typer.Option(help="Fit the whole schedule into this time.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint.")] = False,
+    minutes: MinutesOption = None,
+    resume: ResumeOption = False,
     category: CategoryOption = None,
-    zero_is_class: Annotated[
-        bool, typer.Option("--zero-is-class", help="Without a classes.json, 0 otherwise means unlabeled.")
-    ] = False,
+    zero_is_class: ZeroOption = False,
     up: UpOption = None,
     forward: ForwardOption = None,
-    holdout: Annotated[float, typer.Option(help="The share kept for validation, if none is given.")] = 0.2,
+    holdout: HoldoutOption = 0.2,
     seed: int = 0,
     points: Annotated[int | None, typer.Option(help="Points sampled from each shape.")] = None,
     batch_size: int | None = None,
-    rate: Annotated[float | None, typer.Option(help="The highest learning rate.")] = None,
+    rate: RateOption = None,
     weight_decay: float | None = None,
     plain: Annotated[bool, typer.Option("--plain", help="Adam, a constant rate, cross-entropy.")] = False,
     validate_every: Annotated[int, typer.Option(help="Epochs between validations.")] = 1,
@@ -91,6 +98,39 @@ def train_command(
         f"{out}: {run.kept}; {trained} training shapes, {validated} for validation",
         as_json,
     )
+
+
+@train.command("scene")
+def train_scene_command(
+    context: typer.Context,
+    dataset: SceneDatasetArgument,
+    out: OutOption,
+    start_from: Annotated[
+        str | None,
+        typer.Option("--from", help="The scene model to go on from; else the bundled one that suits."),
+    ] = None,
+    epochs: int | None = None,
+    minutes: MinutesOption = None,
+    resume: ResumeOption = False,
+    zero_is_class: ZeroOption = False,
+    up: UpOption = None,
+    holdout: HoldoutOption = 0.2,
+    seed: int = 0,
+    rate: RateOption = None,
+    device: DeviceOption = Device.AUTO,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Teach a scene network your classes, from reviewed files or from dabs."""
+    settings = _settings_in(context, out, resume, force)
+    from pointviewer.segmentation.scenes.training import train_scene
+
+    with _watching(out) as (progress, on_epoch):
+        run = train_scene(dataset, out, settings, resume=resume, progress=progress, on_epoch=on_epoch)
+    assert run.kept
+    classes = {entry.value: entry.name for entry in run.design.classes.classes}
+    text = f"{out}: {run.kept}; its classes are {', '.join(classes.values())}"
+    report(_outcome(out, run.kept, run.history) | {"classes": classes}, text, as_json)
 
 
 def _settings_in(context: typer.Context, out: Path, resume: bool, force: bool) -> TrainingSettings:

@@ -46,6 +46,11 @@ def keeping_classes(
         raise
 
 
+def implied_classes(variant: str) -> ClassSet:
+    """What the values of a new file mean where no class set says."""
+    return ASPRS if variant == "las" else ClassSet()
+
+
 def offer_classes(path: Path, classes: ClassSet, variant: str) -> bool:
     """Makes them the folder's too, unless that would change what a file other than `path` means."""
     folder, named = path.parent, classes.named()
@@ -62,7 +67,7 @@ def offer_classes(path: Path, classes: ClassSet, variant: str) -> bool:
 def _needs_own_set(path: Path, cloud: PointCloud, classes: ClassSet, alone: bool) -> bool:
     """If not, the folder's set has been given whatever it lacked."""
     folder, named, variant = path.parent, classes.named(), variant_of(cloud, path)
-    implied = ASPRS if variant == "las" else ClassSet()
+    implied = implied_classes(variant)
     # Bare numbers, of which nothing is known, mean whatever they mean in their new place.
     if cloud.labels is None or (alone and classes == ClassSet()):
         return False

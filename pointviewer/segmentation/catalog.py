@@ -78,6 +78,10 @@ class ModelInfo:
         return self.design.classes
 
     @property
+    def is_for_scenes(self) -> bool:
+        return isinstance(self.design, SceneDesign)
+
+    @property
     def reference(self) -> str:
         """What `find_model` finds it by, also after the program has moved."""
         return self.path.stem if self.path.parent == resource_path("models") else str(self.path.absolute())
@@ -91,14 +95,11 @@ def models_folder(folder: Path) -> Path:
     return side_folder(folder) / "models"
 
 
-def choose_model(folder: Path, info: AnyInfo) -> None:
-    """A model of the folder's own is kept by its name, so that the folder may move."""
-    path = Path(info.reference)
-    settings.store(
-        folder,
-        "model",
-        {"chosen": path.name if path.parent in stored_paths(folder, "models") else info.reference},
-    )
+def choose_model(folder: Path, info: AnyInfo | None) -> None:
+    """None takes the choice back. A model of the folder's own is kept by its name, so the folder may move."""
+    name = info.reference if info else ""
+    is_own = Path(name).parent in stored_paths(folder, "models")
+    settings.store(folder, "model", {"chosen": Path(name).name if is_own else name})
 
 
 def chosen_model(folder: Path) -> AnyInfo | None:
@@ -161,6 +162,11 @@ def scene_design(info: ModelInfo) -> SceneDesign:
     if not isinstance(info.design, SceneDesign):
         raise PointViewerError(f"{info.path}: is a {MODEL_KIND}, not a {SCENE_KIND}")
     return info.design
+
+
+def usual_models() -> list[AnyInfo]:
+    """The best bundled model for each kind of cloud. Where none is named, the first that fits is taken."""
+    return [info for info in list_models() if info.name in (PART_NAMES[0], *SCENE_NAMES)]
 
 
 def list_models(folder: Path | None = None) -> list[AnyInfo]:

@@ -16,6 +16,7 @@ from pointviewer.segmentation.dataset import Truth, find_splits, held_out, truth
 from pointviewer.segmentation.label_map import check_mapping, translated
 from pointviewer.segmentation.mapped import MappedModel
 from pointviewer.segmentation.parts.clicks import next_click
+from pointviewer.segmentation.scenes.truth import scene_truth
 from pointviewer.segmentation.segmenter import Prediction
 
 
@@ -40,7 +41,7 @@ class FileScore:
 
 
 def truth_for(run: MappedModel, scan: Scan) -> Truth:
-    return truth_of(scan, zero_is_class=0 in run.classes.values)
+    return (scene_truth if run.is_for_scenes else truth_of)(scan, zero_is_class=0 in run.classes.values)
 
 
 def check_values(run: MappedModel, truth: Truth) -> None:
@@ -63,7 +64,8 @@ def compare(run: MappedModel, truth: Truth, prediction: Prediction, clicks: int 
         return score
     labels, predicted = (translated(array[known], run.mapping) for array in (cloud.labels, prediction.labels))
     matrix = scores.confusion(labels, predicted, values)
-    score.accuracy, score.iou = scores.accuracy(matrix), scores.shape_iou(matrix)
+    mean_iou = scores.scene_iou if run.is_for_scenes else scores.shape_iou
+    score.accuracy, score.iou = scores.accuracy(matrix), mean_iou(matrix)
     score.part_ious = scores.part_ious(matrix).tolist()
     hints: dict[int, int] = {}
     for _ in range(clicks):
@@ -71,7 +73,7 @@ def compare(run: MappedModel, truth: Truth, prediction: Prediction, clicks: int 
             row = int(np.flatnonzero(known)[click])
             hints[row] = int(cloud.labels[row])
             predicted = translated(run.predict(cloud, hints).labels[known], run.mapping)
-        score.click_ious.append(scores.shape_iou(scores.confusion(labels, predicted, values)))
+        score.click_ious.append(mean_iou(scores.confusion(labels, predicted, values)))
     return score
 
 

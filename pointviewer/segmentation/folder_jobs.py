@@ -53,7 +53,7 @@ def _prelabel(run: MappedModel, scan: Scan, progress: Progress) -> list[Edit]:
     check_values(
         run, replace(truth, values=[value for value in truth.values if value not in truth.unlabeled])
     )
-    painted = np.flatnonzero(truth.trusted & np.isin(labels, run.classes.values))
+    painted = np.flatnonzero(truth.trusted & (run.is_for_scenes | np.isin(labels, run.classes.values)))
     predicted = run.predict(scan.cloud, (painted, labels[painted]), progress=progress).labels
     rows = np.flatnonzero(vacant & ((labels != predicted) | (authors != Author.MODEL)))
     naming = Reclass(

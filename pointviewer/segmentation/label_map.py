@@ -10,8 +10,13 @@ import numpy as np
 from pointviewer.errors import PointViewerError
 from pointviewer.project import settings
 from pointviewer.project.classes import ClassSet, LabelClass
+from pointviewer.project.presets import ASPRS
 from pointviewer.project.scan import Scan
 from pointviewer.project.settings import LABEL_MAPS_FILE
+
+# A model's class of this name is all that its others are not. Data may leave that unlabeled, as ASPRS does.
+_OTHER = "other"
+_ASPRS_CODES = {"road": 11, "terrain": 2, "vegetation": 5}
 
 
 def values_to_map(scan: Scan) -> tuple[list[int], ClassSet | None]:
@@ -29,6 +34,11 @@ def with_model_classes(
 ) -> ClassSet:
     """`classes`, with the model's name and color for each of its values that has no name yet."""
     mapping = mapping or {value: value for value in model_classes.values}
+    mapping = {
+        ours: theirs
+        for ours, theirs in mapping.items()
+        if ours not in classes.unlabeled or model_classes.get(theirs).name != _OTHER
+    }
     unlabeled = tuple(value for value in classes.unlabeled if value not in mapping)
     classes = replace(classes, unlabeled=unlabeled or (min(0, *mapping, *classes.values) - 1,))
     unnamed = (value for value in mapping if classes.get(value) == LabelClass.unnamed(value))
@@ -42,7 +52,10 @@ def needs_mapping(values_in_data: Iterable[int], stated: ClassSet | None, model_
     if stated is None:
         # Beside other values, 0 may be a class as well as "unlabeled".
         return bool(values - ours) if values - {0} else 0 in ours
+    ours -= _left_unlabeled(stated, model_classes)
     names, model_names = _names(stated), _names(model_classes)
+    if all(value in names and names[value] == model_names.get(value) for value in ours):
+        return False
     renamed = any(names[value] != model_names[value] for value in names.keys() & model_names.keys())
     moved = any(name in names.values() and names.get(value) != name for value, name in model_names.items())
     unexplained = values - ours - set(stated.unlabeled) - names.keys()
@@ -62,6 +75,7 @@ def suggest_mapping(
     same_values = stated is not None and {*stated.values} == {*model_classes.values}
     if all(ours == theirs for ours, theirs in mapping.items()) and (mapping or same_values):
         mapping |= {value: value for value in model_classes.values if value in names}
+    mapping |= {value: value for value in _left_unlabeled(stated or ClassSet(), model_classes)}
     shift = 0
     if not names and values - {0} and not values <= set(model_classes.values):
         shift = min(values) - min(model_classes.values)
@@ -73,6 +87,34 @@ def suggest_mapping(
             taken = {*mapping, *unlabeled, *(names if part.value in _names(model_classes) else ())}
             mapping[next(value for value in count(part.value + shift) if value not in taken)] = part.value
     return mapping
+
+
+def evident_mapping(
+    values_in_data: Iterable[int], stated: ClassSet | None, model_classes: ClassSet
+) -> dict[int, int] | None:
+    """Into ASPRS codes, whose meaning nobody needs to be asked about; None for other classes.
+
+    What they have no code for gets the lowest free values, since old LAS files hold none above 31.
+    """
+    names, model_names = _names(stated or ClassSet()), _names(model_classes)
+    if (
+        not stated
+        or not _names(ASPRS).items() <= names.items()
+        or len(model_names) < len(model_classes.classes)
+    ):
+        return None
+    codes = _ASPRS_CODES | {name: value for value, name in names.items()} | {_OTHER: stated.unlabeled[0]}
+    taken, mapping = {*values_in_data, *stated.values, *stated.unlabeled}, dict[int, int]()
+    free = (value for value in count(1) if value not in taken)
+    for theirs, name in model_names.items():
+        mapping[codes[name] if name in codes and codes[name] not in mapping else next(free)] = theirs
+    return mapping
+
+
+def _left_unlabeled(stated: ClassSet, model_classes: ClassSet) -> set[int]:
+    return {
+        value for value, name in _names(model_classes).items() if name == _OTHER and value in stated.unlabeled
+    }
 
 
 def _names(classes: ClassSet) -> dict[int, str]:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from pointviewer.segmentation.catalog import AnyInfo, find_model
 from pointviewer.segmentation.plugins import PluginInfo, PluginModel
-from pointviewer.segmentation.scenes.design import SceneDesign
 
 if TYPE_CHECKING:
     from pointviewer.segmentation.parts.model import Model
@@ -26,4 +25,4 @@ def model_of(info: AnyInfo, device: str) -> "AnyModel":
     from pointviewer.segmentation.scenes.model import SceneModel
     from pointviewer.training.devices import Device
 
-    return (SceneModel if isinstance(info.design, SceneDesign) else Model)(info, Device(device))
+    return (SceneModel if info.is_for_scenes else Model)(info, Device(device))

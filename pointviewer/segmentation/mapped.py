@@ -1,8 +1,11 @@
 """A model as it applies to one folder: with that folder's label values and axes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import count
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
@@ -14,10 +17,6 @@ from pointviewer.segmentation.segmenter import GivenHints, Prediction
 
 if TYPE_CHECKING:
     from pointviewer.segmentation.loading import AnyModel
-
-
-class Misfit(PointViewerError):
-    """The cloud is unlike those that the model was trained on, and nobody has asked for this model."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,11 @@ class MappedModel:
     def classes(self) -> ClassSet:
         return with_model_classes(ClassSet(), self.model.classes, self.mapping)
 
+    @property
+    def is_for_scenes(self) -> bool:
+        """Then it takes hints of any class, and is scored on the classes that the truth has."""
+        return self.model.info.is_for_scenes
+
     def misfit(self, cloud: PointCloud) -> str | None:
         return self.model.misfit(cloud, self.up)
 
@@ -49,12 +53,23 @@ class MappedModel:
 
     def require_fit(self, cloud: PointCloud) -> None:
         if not self.named and (reason := self.misfit(cloud)):
-            raise Misfit(f"{cloud.name}: does not fit the model {self.name}: {reason}")
+            raise PointViewerError(f"{cloud.name}: does not fit the model {self.name}: {reason}")
 
     def predict(
         self, cloud: PointCloud, hints: GivenHints | None = None, *, progress: Progress = silent
     ) -> Prediction:
         given = Hints.checked(hints, cloud)
-        own_hints = given.rows, translated(given.labels, self.mapping)
+        mapping = self.mapping
+        if mapping:  # a hint of a class that the model lacks may have the value of one that it has
+            strangers = sorted({*np.unique(given.labels).tolist()} - mapping.keys())
+            mapping = {
+                **mapping,
+                **dict(zip(strangers, count(self.model.classes.free_value()), strict=False)),
+            }
+        own_hints = given.rows, translated(given.labels, mapping)
         own = self.model.predict(cloud, own_hints, up=self.up, forward=self.forward, progress=progress)
-        return Prediction(in_data_values(own.labels, self.mapping), own.confidence)
+        return Prediction(in_data_values(own.labels, mapping), own.confidence)
+
+
+def first_fitting(models: Iterable[MappedModel], cloud: PointCloud) -> MappedModel | None:
+    return next((model for model in models if model.misfit(cloud) is None), None)

@@ -16,7 +16,7 @@ from pointviewer.progress import Progress, silent
 from pointviewer.project import records
 from pointviewer.project.class_file import find_classes, load_classes, variant_of
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.copied_classes import keeping_classes, offer_classes
+from pointviewer.project.copied_classes import implied_classes, keeping_classes, offer_classes
 from pointviewer.project.export import LABEL_SUFFIXES
 from pointviewer.project.files import label_key, write_cloud
 from pointviewer.project.provenance import Author, Provenance, shape_digest
@@ -45,7 +45,6 @@ def segment_file(
 ) -> Segmented:
     """`out` is a cloud, or a label file for the labels alone. `check_replaced` may refuse a file."""
     truth = truth_for(run, scan.load())
-    run.require_fit(scan.cloud)
     if run.mapping:
         check_values(run, truth)
     prediction = run.predict(scan.cloud, progress=progress)
@@ -56,16 +55,9 @@ def segment_file(
     replaced = [out] if out.suffix.lower() in LABEL_SUFFIXES else formats.files_replaced(out, cloud)
     for path in replaced:
         check_replaced(path)
-    if there := load_classes(out.parent, variant=(variant := variant_of(cloud, out))):
-        subject = str(find_classes(out.parent, variant=variant))
-        check_mapping(subject, [], there, run.model.classes, run.mapping)
+    classes = _classes_at(out, cloud, run, scan)
     # A first backup may be older than the corrections that are about to be replaced.
     notes = [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]
-    classes = (
-        with_model_classes(there or scan.classes, run.model.classes, run.mapping)
-        if run.mapping
-        else run.model.classes
-    )
     is_the_truth = truth.trusted.any() and np.array_equal(scan.labels.values, prediction.labels)
     notes += write_prediction(out, cloud, provenance, classes, follows_copies=not is_the_truth)
     if not run.mapping and needs_mapping(truth.values, truth.stated, run.model.classes):
@@ -74,6 +66,18 @@ def segment_file(
         return Segmented(prediction.labels, None, [*notes, note])
     score = compare(run, truth, prediction)
     return Segmented(prediction.labels, None if score.iou is None else score, notes)
+
+
+def _classes_at(out: Path, cloud: PointCloud, run: MappedModel, scan: Scan) -> ClassSet:
+    """What the predicted values mean: the classes that hold at `out`, where the model's are among them."""
+    variant, own = variant_of(cloud, out), run.model.classes
+    there = load_classes(out.parent, variant=variant)
+    if there and (run.mapping or out.suffix.lower() in LABEL_SUFFIXES):
+        check_mapping(str(find_classes(out.parent, variant=variant)), [], there, own, run.mapping)
+    if run.mapping:
+        return with_model_classes(there or scan.classes, own, run.mapping)
+    known = there or implied_classes(variant)
+    return own if needs_mapping([], known, own) else with_model_classes(known, own, None)
 
 
 def write_prediction(

@@ -28,6 +28,7 @@ class PluginInfo:
     package: str
     validation_files: tuple[str, ...] = ()
     trained_on: frozenset[int] = frozenset()
+    is_for_scenes: bool = False
 
     @property
     def name(self) -> str:

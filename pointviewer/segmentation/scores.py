@@ -46,3 +46,8 @@ def class_ious(matrix: np.ndarray) -> np.ndarray:
 def shape_iou(matrix: np.ndarray) -> float:
     """The mean over the parts; 0 where no point was counted."""
     return float(part_ious(matrix).mean()) if matrix.any() else 0.0
+
+
+def scene_iou(matrix: np.ndarray) -> float:
+    """The mean over the classes that the truth has; 0 where no point was counted."""
+    return float(np.nanmean(class_ious(matrix))) if matrix.any() else 0.0

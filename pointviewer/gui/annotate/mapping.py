@@ -15,7 +15,10 @@ def mapping_for(editor: Editor, model: AnyInfo, ask: bool = False) -> dict[int, 
     project, scan = editor.project, editor.document.scan
     mapping = label_map.load_mapping(model.classes, scan.path.parent, project.folder)
     facts = (*label_map.values_to_map(scan), model.classes)
-    if ask or (mapping is None and label_map.needs_mapping(*facts)):
+    if mapping is None and label_map.needs_mapping(*facts):
+        mapping = label_map.evident_mapping(scan.classes.values, *facts[1:])
+        ask |= mapping is None
+    if ask:
         mapping = _ask(scan, model, mapping or label_map.suggest_mapping(*facts))
         editor.document.prediction = None
         project.adopt_classes(scan, label_map.with_model_classes(scan.classes, model.classes, mapping))
@@ -35,7 +38,7 @@ def _ask(scan: Scan, model: AnyInfo, suggestion: dict[int, int]) -> dict[int, in
         for value in sorted(scan.labels.counts)[:12]
     )
     form.addRow(
-        plain_label(f"{scan.path.name} has the values {found}. Which value is each part of {model.name}?")
+        plain_label(f"{scan.path.name} has the values {found}. Which value is each class of {model.name}?")
     )
     for ours, theirs in sorted(suggestion.items(), key=lambda pair: pair[1]):
         boxes[theirs] = QSpinBox(minimum=-(2**31), maximum=2**31 - 1, value=ours)
@@ -50,5 +53,5 @@ def _ask(scan: Scan, model: AnyInfo, suggestion: dict[int, int]) -> dict[int, in
     run_dialog(dialog)
     mapping = {box.value(): theirs for theirs, box in boxes.items()}
     if len(mapping) < len(boxes):
-        raise PointViewerError(f"{scan.path.name}: two of the model's parts were given the same value")
+        raise PointViewerError(f"{scan.path.name}: two of the model's classes were given the same value")
     return mapping

@@ -29,18 +29,20 @@ from pointviewer.segmentation.catalog import (
     find_model,
     list_models,
     model_info,
+    usual_models,
 )
 from pointviewer.segmentation.label_map import with_model_classes
 from pointviewer.segmentation.loading import model_of
+from pointviewer.segmentation.mapped import MappedModel, first_fitting
 from pointviewer.segmentation.parts.axes import AXES
 
 if TYPE_CHECKING:
     from pointviewer.segmentation.loading import AnyModel
-    from pointviewer.segmentation.mapped import MappedModel
 
+_AUTO = "auto"
 _WAYS_ON = (
     "Nothing was labeled. Add your classes (Ctrl+N), paint a dab of each (B) and press Spread (F6). "
-    "For a folder of shapes of one kind, label a few and press Train."
+    "Train then makes a model of your own from what you have labeled."
 )
 
 
@@ -64,9 +66,7 @@ class ModelRun:
     def named_in(self, classes: ClassSet) -> ClassSet:
         return with_model_classes(classes, self.info.classes, self.mapping)
 
-    def load(self, progress: Progress) -> "MappedModel":
-        from pointviewer.segmentation.mapped import MappedModel
-
+    def load(self, progress: Progress) -> MappedModel:
         progress("Loading the model", 0)
         model = _loaded(self.info, stamp(Path(self.info.reference)), self.device)
         self.report_device(model.device_label)
@@ -101,6 +101,7 @@ class Models(QObject):
             for axis in AXES:
                 box.addItem(axis.upper(), axis)
         self.chooser.activated.connect(lambda _: self._remember_choice())
+        self.chooser.currentIndexChanged.connect(self._offer_axes)
         folder.listed.connect(self.refresh)
         editor.actions.bind("choose_model", self._choose_file, tab=ANNOTATE)
         editor.bind(
@@ -113,28 +114,42 @@ class Models(QObject):
 
     def refresh(self, select: Path | None = None) -> None:
         """Lists the models again. Chosen is `select`, else the folder's model, else the one last used."""
-        folder = self._folder.path
-        chosen = chosen_model(folder) if folder else None
-        self._chosen_here = chosen.reference if chosen else None
+        folder, chosen = self._folder.path, None
+        here = chosen_model(folder) if folder else None
+        self._chosen_here = here.reference if here else None
         models = {info.reference: info for info in list_models(folder)}
         with suppress(PointViewerError):
-            chosen = find_model(select or self._chosen_here or str(settings().value("model", "")) or None)
-            self._elsewhere |= {} if chosen.reference in models else {chosen.reference: chosen}
+            if wanted := select or self._chosen_here or str(settings().value("model", "")):
+                chosen = find_model(wanted)
+                self._elsewhere |= {} if chosen.reference in models else {chosen.reference: chosen}
         self.chooser.clear()
-        for place, info in enumerate((models | self._elsewhere).values()):
-            self.chooser.addItem(info.name, info)
-            self.chooser.setItemData(
-                place, dialogs.plain_tooltip(info.description), Qt.ItemDataRole.ToolTipRole
-            )
+        if models:
+            self._add(_AUTO, next(iter(models.values())), "the bundled model that fits the cloud")
+        for info in (models | self._elsewhere).values():
+            self._add(info.name, info, info.description)
             if chosen and info.reference == chosen.reference:
-                self.chooser.setCurrentIndex(place)
+                self.chooser.setCurrentIndex(self.chooser.count() - 1)
         if select:
             self._remember_choice()
         self._editor.actions.refresh_soon()
 
-    def when_ready(self, kind: str, then: Callable[[ModelRun], object], quietly: bool = False) -> None:
-        """Calls `then` once the open cloud is known to fit the model, and its values to be the model's parts.
+    def _add(self, text: str, info: AnyInfo, tip: str) -> None:
+        self.chooser.addItem(text, info)
+        self.chooser.setItemData(
+            self.chooser.count() - 1, dialogs.plain_tooltip(tip), Qt.ItemDataRole.ToolTipRole
+        )
 
+    def _show_picked(self, info: AnyInfo) -> None:
+        """The first entry stands for whichever model has fitted last."""
+        self.chooser.setItemText(0, f"{_AUTO}: {info.name}")
+        self.chooser.setItemData(0, info)
+        self.chooser.setCurrentIndex(0)
+        self._offer_axes()
+
+    def when_ready(self, kind: str, then: Callable[[ModelRun], object], quietly: bool = False) -> None:
+        """Calls `then` once the open cloud is known to fit the model, and its values to be the model's.
+
+        Unless the user chose the model for this folder, a bundled one that fits may take its place.
         The check is a job of this `kind`. `quietly` turns the question about a misfit into a message.
         """
         if isinstance(info := self.chooser.currentData(), ModelInfo) and not info.path.exists():
@@ -143,29 +158,44 @@ class Models(QObject):
         named, document = info.reference == self._chosen_here, self._editor.document
         run = ModelRun(info, self.device.currentText(), up, forward, None, named, self.device_known.emit)
 
-        def check(progress: Progress) -> str | None:
-            model = run.load(progress)
-            return None if named else model.misfit(document.scan.frames[0].cloud)
+        is_settled, cloud = (
+            named or self._cleared == (document.scan, info.reference),
+            document.scan.frames[0].cloud,
+        )
 
-        def go_on(misfit: str | None) -> None:
-            if misfit and self._cleared != (document.scan, info.reference):
-                text = f"{document.cloud.name} does not fit the model {info.name}: {misfit}."
+        def check(progress: Progress) -> tuple[AnyInfo, str | None]:
+            model = run.load(progress)
+            if is_settled or not (misfit := model.misfit(cloud)):
+                return info, None
+            others = (replace(run, info=other).load(progress) for other in usual_models() if other != info)
+            return (found.model.info, None) if (found := first_fitting(others, cloud)) else (info, misfit)
+
+        def go_on(found: tuple[AnyInfo, str | None]) -> None:
+            model, misfit = found
+            if misfit and self._cleared != (document.scan, model.reference):
+                text = f"{cloud.name} does not fit the model {model.name}, nor another bundled one: {misfit}."
                 if quietly:
                     return self._editor.said.emit(text)
                 if dialogs.ask(text, _WAYS_ON, ["OK", "Use It Anyway"]) == "OK":
                     raise Canceled
-            self._cleared = document.scan, info.reference
-            then(replace(run, mapping=mapping_for(self._editor, info)))
+            self._cleared = document.scan, model.reference
+            if model != info or self.chooser.currentIndex() == 0:
+                self._show_picked(model)
+            then(replace(run, info=model, mapping=mapping_for(self._editor, model)))
 
         if self._cleared == (document.scan, info.reference) and not self._editor.jobs.active(kind):
-            go_on(None)
+            go_on((info, None))
         else:
             self._editor.jobs.enqueue(kind, "Segmenting", check, go_on)
 
-    def _remember_choice(self) -> None:
+    def _offer_axes(self) -> None:
         info = self.chooser.currentData()
-        self._chosen_here = info.reference
-        settings().setValue("model", info.reference)
+        self.forward.setEnabled(not (info and info.is_for_scenes))
+
+    def _remember_choice(self) -> None:
+        info = self.chooser.currentData() if self.chooser.currentIndex() else None
+        self._chosen_here = info.reference if info else None
+        settings().setValue("model", self._chosen_here or "")
         if self._folder.path:
             with suppress(PointViewerError):  # it then holds for this run
                 choose_model(self._folder.path, info)

@@ -69,7 +69,9 @@ class Predicting:
             fill, classes = not document.has_labels(), run.named_in(document.classes)
             if not fill:
                 editor.project.adopt_classes(document.scan, classes)
-            self._lay_beside(run.info.name, run.values, *result)
+            self._lay_beside(
+                run.info.name, [value for value in run.values if value in classes.values], *result
+            )
             if fill:
                 self._take("Segment", classes)
             editor.restyled.emit()
@@ -80,7 +82,9 @@ class Predicting:
                 self._display.show_view(self._display.comparing_view)
             outcome = "They are your labels now: correct them" if fill else "Your labels are unchanged"
             seconds = time.perf_counter() - started
-            editor.said.emit(f"Predicted {len(document.index):,} points in {seconds:.1f} s. {outcome}.")
+            editor.said.emit(
+                f"{run.info.name} predicted {len(document.index):,} points in {seconds:.1f} s. {outcome}."
+            )
 
         def work(progress: Progress) -> tuple[Prediction, bool]:
             model = run.load(progress)

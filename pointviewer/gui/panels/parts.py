@@ -20,8 +20,10 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_tooltip, reporting
 from pointviewer.gui.shell.widgets import column, configured, row
+from pointviewer.project.presets import ASPRS
 
 KEY, COLOR, VALUE, NAME, COUNT, SHOWN, LOCKED = range(7)
+_ASPRS_ROWS = 8
 _WIDTHS = {KEY: 18, COLOR: 24, SHOWN: 24, LOCKED: 24}
 _ROW_HEIGHT, _ROWS_AT_ONCE, _CELL_PADDING = 18, 21, 12
 _TIPS = {
@@ -206,7 +208,9 @@ class PartsPanel(QWidget):
         header.resizeSection(VALUE, widths[0])
         header.resizeSection(COUNT, widths[1])
         around = self.layout().minimumSize().height() - self.table.minimumSizeHint().height() + 12  # type: ignore[union-attr]
-        size = sum([*widths, *_WIDTHS.values(), 44]), around + _ROW_HEIGHT * min(len(values), _ROWS_AT_ONCE)
+        # Few files use the later ASPRS classes, which would crowd out the dock below.
+        rows = _ASPRS_ROWS if document.classes.named() == ASPRS else min(len(values), _ROWS_AT_ONCE)
+        size = sum([*widths, *_WIDTHS.values(), 44]), around + _ROW_HEIGHT * rows
         if size != self.wanted_size:
             self.wanted_size = size
             self.wants_size.emit()

@@ -60,7 +60,8 @@ class ScoresPanel(QWidget):
             values, matrix = prediction.confusion(document.slots.values, document.classes.unlabeled)
             scored = prediction.can_be_scored and bool(matrix.any())
             if scored:
-                headline = f"IoU {scores.shape_iou(matrix):.1%}     Accuracy {scores.accuracy(matrix):.1%}"
+                iou = scores.shape_iou(matrix) if document.is_shape else scores.scene_iou(matrix)
+                headline = f"IoU {iou:.1%}     Accuracy {scores.accuracy(matrix):.1%}"
                 note = "Rows are the labels, columns the prediction."
                 if prediction.was_trained_on:
                     note = f"The model was trained on this file, so this is no validation. {note}"
@@ -79,7 +80,16 @@ class ScoresPanel(QWidget):
 
     def _fill(self, values: list[int], matrix: np.ndarray) -> None:
         names = [self._editor.document.classes.get(value).name for value in values]
-        colors, ious = self._editor.colors(), scores.part_ious(matrix)
+        colors, ious, is_shape = (
+            self._editor.colors(),
+            scores.part_ious(matrix),
+            self._editor.document.is_shape,
+        )
+        rule = (
+            "a part in neither layer scores 100"
+            if is_shape
+            else "a class that the labels lack does not count"
+        )
         self.table.setRowCount(len(names))
         self.table.setColumnCount(len(names) + 1)
         self.table.setHorizontalHeaderLabels(["IoU", *names])
@@ -87,12 +97,12 @@ class ScoresPanel(QWidget):
             self.table.setVerticalHeaderItem(
                 down, QTableWidgetItem(theme.swatch(colors.get(value, "gray")), name)
             )
-            absent = not matrix[down].any() and not matrix[:, down].any()
+            absent = not matrix[down].any() and not (is_shape and matrix[:, down].any())
             self._put(
                 down,
                 0,
                 "none" if absent else f"{100 * ious[down]:.1f}",
-                f"The IoU of {name}; a part in neither layer scores 100",
+                f"The IoU of {name}; {rule}",
             )
             for across, count in enumerate(matrix[down, : len(names)]):
                 cell = self._put(

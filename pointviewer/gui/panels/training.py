@@ -1,33 +1,43 @@
-"""The Training dock: learn from the folder's reviewed files while labeling goes on."""
+"""The Training dock: learn from the folder's labels while labeling goes on."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QSizePolicy, QWidget
 
 from pointviewer.errors import PointViewerError
+from pointviewer.gui.annotate.display import SPREAD
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.shell import dialogs
-from pointviewer.gui.shell.actions import ANNOTATE
 from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.widgets import AfterFirstPaint, column, configured, drop_down, hint, row
 from pointviewer.progress import Progress
-from pointviewer.project.provenance import Status
+from pointviewer.project.provenance import Author, Status
 from pointviewer.segmentation.catalog import models_folder
-from pointviewer.segmentation.parts.settings import NETWORK_NAMES, EpochRecord, TrainingSettings, can_resume
+from pointviewer.segmentation.parts.settings import (
+    NETWORK_NAMES,
+    EpochRecord,
+    TrainingSettings,
+    can_resume,
+    checkpoint_path,
+)
 from pointviewer.training.weights import SUFFIX
 
 TRAIN = "train"
+_FINE_TUNE = "Fine-tune the chosen model"
 
 
 class TrainingPanel(QWidget):
     """Starts, stops and resumes a run on the open folder, and plots it."""
 
+    _began = Signal(str)
     _epoch_ended = Signal(object)
 
     def __init__(self, editor: Editor, folder: Folder, models: Models) -> None:
@@ -38,11 +48,12 @@ class TrainingPanel(QWidget):
         self._curves: list[pg.PlotDataItem] = []
         self.name = configured(QLineEdit("my-model"), toolTip="The new model's name in the model list")
         self.start = drop_down(
-            "Train a new network, or fine-tune the model that the Segmentation dock has chosen"
+            "What training starts from. Automatic tells shapes from scenes by the open cloud"
         )
+        self.start.addItem("Automatic")
         for network in NETWORK_NAMES:
-            self.start.addItem(f"New {network} network", network)
-        self.start.addItem("Fine-tune the chosen model")
+            self.start.addItem(f"Parts: a new {network} network", network)
+        self.start.addItem(_FINE_TUNE)
         self.minutes = QDoubleSpinBox(minimum=0.1, maximum=10_000, decimals=1, value=5, suffix=" min")
         self.minutes.setToolTip(
             "The time budget. The schedule is fitted to it, so the run ends fully trained."
@@ -57,17 +68,17 @@ class TrainingPanel(QWidget):
             row(plain_label("Name"), self.name, self.minutes, stretch=self.name),
             self.start,
             row(*(actions.button(name) for name in ("train", "stop_training", "resume_training"))),
+            row(actions.button("prelabel"), actions.button("keep_spread", "Keep Spread")),
             self.state,
-            actions.button("prelabel"),
         )
-        actions.bind("train", self._train, folder.missing, self._running, self._no_labels, tab=ANNOTATE)
-        actions.bind(
+        editor.bind("train", self._train, folder.missing, self._running, self._no_labels)
+        editor.bind("keep_spread", self._keep_spread, folder.missing, self._running, self._no_spread)
+        editor.bind(
             "resume_training",
             lambda: self._run(resume=True),
             folder.missing,
             self._running,
             self._not_resumable,
-            tab=ANNOTATE,
         )
         actions.bind(
             "stop_training",
@@ -75,6 +86,7 @@ class TrainingPanel(QWidget):
             lambda: None if self._jobs.active(TRAIN) else "Nothing is training.",
         )
         self.name.textChanged.connect(actions.refresh_soon)
+        self._began.connect(self.state.setText)
         self._epoch_ended.connect(self._add_record)
         self._jobs.changed.connect(self._offer_model)
         AfterFirstPaint(self, self._add_plots)
@@ -93,7 +105,7 @@ class TrainingPanel(QWidget):
             self._curves.append(
                 plot.plot(pen=pg.mkPen(color, width=2), symbolPen=color, symbolBrush=color, symbolSize=3)
             )
-        self._layout.insertWidget(4, plots, 1)
+        self._layout.insertWidget(5, plots, 1)
         self._draw_curves()
 
     def _out(self) -> Path:
@@ -106,27 +118,32 @@ class TrainingPanel(QWidget):
         return "Training is under way." if self._jobs.running(TRAIN) else None
 
     def _no_labels(self) -> str | None:
-        return (
-            None
-            if set(self._folder.statuses.values()) - {Status.UNLABELED, None}
-            else "Label and save a file first."
-        )
+        is_labeled = self._editor.is_open and self._editor.document.has_labels()
+        any_saved = set(self._folder.statuses.values()) - {Status.UNLABELED, None}
+        return None if is_labeled or any_saved else "Label a file first; in a scene, dabs are enough."
 
     def _not_resumable(self) -> str | None:
         return None if can_resume(self._out()) else "No stopped run has this name."
 
-    def _train(self) -> None:
-        if self._out().exists():
-            dialogs.ask(
-                f"The folder has a model named {self._out().stem}. Replace it?",
-                "",
-                ["Replace", dialogs.CANCEL],
-            )
-        self._run(resume=False)
+    def _no_spread(self) -> str | None:
+        prediction = self._editor.document.prediction
+        return None if prediction and prediction.maker == SPREAD else "Spread (F6) first."
 
-    def _run(self, resume: bool) -> None:
-        folder, out, models = self._folder.path, self._out(), self._models
-        assert folder is not None
+    def _ask_to_replace(self) -> None:
+        if self._out().exists():
+            question = f"The folder has a model named {self._out().stem}. Replace it?"
+            dialogs.ask(question, "", ["Replace", dialogs.CANCEL])
+
+    def _train(self) -> None:
+        if self._editor.unsaved:
+            dialogs.ask("Training learns from saved labels. Save yours now?", "", ["Save", dialogs.CANCEL])
+            self._editor.actions["save"].trigger()
+        if not self._editor.unsaved:
+            self._ask_to_replace()
+            self._run(resume=False)
+
+    def _settings(self) -> TrainingSettings:
+        models = self._models
         settings = TrainingSettings(
             network=self.start.currentData(),
             minutes=self.minutes.value(),
@@ -134,27 +151,52 @@ class TrainingPanel(QWidget):
             up=models.up.currentData(),
             forward=models.forward.currentData(),
         )
-        if settings.network is None:
-            if reason := models.missing():
-                raise PointViewerError(reason)
-            settings = replace(settings, start_from=models.chooser.currentData().reference)
+        if self.start.currentText() != _FINE_TUNE:
+            return settings
+        if reason := models.missing():
+            raise PointViewerError(reason)
+        return replace(settings, start_from=models.chooser.currentData().reference)
+
+    def _run(self, resume: bool) -> None:
+        folder, out, settings = self._folder.path, self._out(), self._settings()
+        example = self._editor.document.scan.frames[0].cloud
+        assert folder is not None
 
         def work(progress: Progress) -> None:
             from pointviewer.segmentation.parts.training import train_parts
+            from pointviewer.segmentation.scenes.training import train_scene
+            from pointviewer.segmentation.training import learns_scenes
 
-            train_parts(
-                folder, out, settings, resume=resume, progress=progress, on_epoch=self._epoch_ended.emit
-            )
+            is_scene = learns_scenes(example, settings, checkpoint_path(out) if resume else None)
+            self._began.emit(f"Learning {'the classes of scenes' if is_scene else 'the parts of shapes'}…")
+            train = train_scene if is_scene else train_parts
+            train(folder, out, settings, resume=resume, progress=progress, on_epoch=self._epoch_ended.emit)
 
+        self._start(out, work)
+
+    def _keep_spread(self) -> None:
+        self._ask_to_replace()
+        document, out = self._editor.document, self._out()
+        assert document.prediction is not None
+        # What the user has painted since counts too.
+        labels = np.where(document.authors == Author.USER, document.labels, document.prediction.labels)
+        cloud, classes, settings = document.cloud, document.classes, replace(self._settings(), minutes=None)
+
+        def work(progress: Progress) -> None:
+            from pointviewer.segmentation.scenes.training import keep_as_model
+
+            self._began.emit("Learning Spread's labels…")
+            for record in keep_as_model(cloud, labels, classes, out, settings, progress).history:
+                self._epoch_ended.emit(record)
+
+        self._start(out, work)
+
+    def _start(self, out: Path, work: Callable[[Progress], None]) -> None:
         self.records = []
         self._draw_curves()
-        self.state.setText("Reading the folder's labels…")
-        self._jobs.start(
-            TRAIN,
-            "Training",
-            work,
-            lambda _: self._editor.said.emit(f"{out.stem} is trained, and chosen in the model list"),
-        )
+        self.state.setText("Reading the labels…")
+        ending = f"{out.stem} is trained, and chosen in the model list: Segment (F5) uses it."
+        self._jobs.start(TRAIN, "Training", work, lambda _: self._editor.said.emit(ending))
         self._writing = out
 
     def _offer_model(self) -> None:

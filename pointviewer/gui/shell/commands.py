@@ -398,7 +398,7 @@ _MODEL: Menu = [
     ),
     SEPARATOR,
     C("choose_model", "Load Model…", "Use a model file from anywhere", "", "folder-open-outline"),
-    C("map_labels", "Map Labels…", "Say which of this folder's values each of the model's parts is"),
+    C("map_labels", "Map Labels…", "Say which of this folder's values each of the model's classes is"),
     C(
         "prelabel",
         "Pre-label Folder",
@@ -408,6 +408,11 @@ _MODEL: Menu = [
     ),
     SEPARATOR,
     C("train", "Train", "Learn from the labels that people made in this folder", "", "play"),
+    C(
+        "keep_spread",
+        "Keep Spread as Model",
+        "Train a model that labels other files as Spread has labeled this one",
+    ),
     C("stop_training", "Stop", "Stop training, and keep the best model so far", "", "stop"),
     C("resume_training", "Resume", "Go on from where training stopped", "", "play-pause"),
 ]

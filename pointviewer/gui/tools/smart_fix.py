@@ -28,14 +28,14 @@ class SmartFix(Click):
 
     def _fix(self, hit: Hit, part: int, run: ModelRun) -> None:
         editor, document = self._editor, self._editor.document
-        if part not in run.values:
+        if part not in run.values and not run.info.is_for_scenes:
             name = document.classes.get(part).name
             raise PointViewerError(
-                f"{run.info.name}: has no part “{name}”. Choose one of its parts, or another model."
+                f"{run.info.name}: has no {document.noun} “{name}”. Choose one that it has, or another model."
             )
 
         def work(progress: Progress) -> tuple[int, np.ndarray, np.ndarray]:
-            return repair(document, run.load(progress), hit.rank, part, progress)
+            return repair(document, run.load(progress), hit.rank, part, progress, run.info.is_for_scenes)
 
         def take(found: tuple[int, np.ndarray, np.ndarray]) -> None:
             classes = run.named_in(document.classes)

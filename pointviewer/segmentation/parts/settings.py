@@ -80,7 +80,7 @@ class EpochRecord:
     seconds: float
 
     def __str__(self) -> str:
-        scores = "no validation, as no file is held out"
+        scores = "no validation, as nothing is held out"
         if self.iou is not None and self.accuracy is not None:
             scores = f"validation IoU {100 * self.iou:.1f}, accuracy {100 * self.accuracy:.1f}"
         return f"epoch {self.epoch}: training loss {self.loss:.3f}, {scores}"

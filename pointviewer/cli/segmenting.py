@@ -1,8 +1,9 @@
-"""The commands around part models: segment and evaluate parts."""
+"""The commands that run a model: segment, evaluate parts and evaluate scene."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, mode
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,6 +17,7 @@ from pointviewer.cli.app import (
     ForwardOption,
     JsonOption,
     LabelFieldOption,
+    SceneDatasetArgument,
     UpOption,
     app,
     evaluate,
@@ -27,11 +29,14 @@ from pointviewer.cli.app import (
     report,
     tell,
 )
+from pointviewer.cloud import PointCloud
+from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress
-from pointviewer.segmentation.catalog import find_model
+from pointviewer.segmentation.catalog import AnyInfo, find_model, usual_models
 from pointviewer.segmentation.parts.axes import poses_with
 
 if TYPE_CHECKING:
+    from pointviewer.project.project import Project
     from pointviewer.segmentation.evaluation import FileScore
     from pointviewer.segmentation.mapped import MappedModel
 
@@ -63,34 +68,43 @@ def segment_command(
 ) -> None:
     """Label clouds with a model. What it writes counts as pre-labeled, never as ground truth."""
     from pointviewer.project.export import plan
-    from pointviewer.segmentation.mapped import Misfit
     from pointviewer.segmentation.outputs import segment_file
 
     pairs, check = plan(source, out), partial(refuse_overwrite, force=force)
     for _, target in pairs:
         check(target)
     project = open_project(source, None, label_field)
-    run = _mapped_model(model, [pairs[0][0].parent, project.folder], mapping, up, forward, device)
+    folders = [pairs[0][0].parent, project.folder]
+    model_for = _model_chooser(
+        model, usual_models(), partial(_mapped_model, folders, mapping, up, forward, device)
+    )
 
     def label(path: Path, target: Path, progress: Progress) -> dict[str, Any]:
-        done = segment_file(run, project.scan(path), target, check, confidence, progress)
+        scan = project.scan(path).load()
+        run = model_for(scan.cloud)
+        done = segment_file(run, scan, target, check, confidence, progress)
         for note in done.notes:
             tell(note)
         counts: dict[str, int] = {}
         for part in run.classes.classes:
             counts[part.name] = counts.get(part.name, 0) + int((done.labels == part.value).sum())
-        about = {"points": len(done.labels), "parts": counts}
+        about = {
+            "model": run.name,
+            "device": run.model.device_label,
+            "points": len(done.labels),
+            "parts": counts,
+        }
         return about | (_mean_scores([done.score], run) if done.score else {})
 
-    results, refusals = label_each(
-        pairs, label, lambda error: f"{error}{_WAYS_ON * isinstance(error, Misfit)}"
-    )
+    results, refusals = label_each(pairs, label)
     refuse_files(refusals, f"other files labeled: {len(results)}" * bool(results))
     lines = [
-        f"{file['out']}: {file['points']:,} points" + (f", IoU {file['iou']:.1f}" if "iou" in file else "")
+        f"{file['out']}: {file['points']:,} points by {file['model']}"
+        + (f", IoU {file['iou']:.1f}" if "iou" in file else "")
         for file in results
     ]
-    report({"model": run.name, "device": run.model.device_label, "files": results}, "\n".join(lines), as_json)
+    about = {key: mode(file[key] for file in results) for key in ("model", "device")}
+    report(about | {"files": results}, "\n".join(lines), as_json)
 
 
 @evaluate.command("parts")
@@ -114,8 +128,7 @@ def evaluate_command(
     for path in filter(None, (csv, picture)):
         refuse_overwrite(path, force)
     project = open_project(dataset, None, label_field)
-    folders = [dataset, *dict.fromkeys(path.parent for path in project.paths)] if dataset.is_dir() else []
-    run = _mapped_model(model, folders, mapping, up, forward, device)
+    run = _mapped_model(_folders_of(dataset, project), mapping, up, forward, device, model)
     from pointviewer.segmentation.charts import Chart, draw_charts
     from pointviewer.segmentation.evaluation import evaluate_parts
     from pointviewer.segmentation.folder_jobs import write_scores_csv
@@ -141,13 +154,79 @@ def evaluate_command(
     report(about | {"shapes": len(scores)} | means | {"iou_by_clicks": curve}, "\n".join(lines), as_json)
 
 
+@evaluate.command("scene")
+def evaluate_scene_command(
+    dataset: SceneDatasetArgument,
+    model: ModelOption = None,
+    mapping: LabelMapOption = None,
+    label_field: LabelFieldOption = None,
+    up: UpOption = None,
+    device: DeviceOption = Device.AUTO,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a model against reviewed labels. IoU is over all points together, in percent."""
+    from pointviewer.segmentation.dataset import find_splits
+    from pointviewer.segmentation.scenes.evaluation import evaluate_scene
+
+    first, project = next(iter(find_splits(dataset).values()))[0], open_project(dataset, None, label_field)
+    load = partial(_mapped_model, _folders_of(dataset, project), mapping, up, None, device)
+    for_scenes = [info for info in usual_models() if info.is_for_scenes]
+    run = load(model) if model else _model_chooser(None, for_scenes, load)(project.scan(first).load().cloud)
+    with progress_bar() as progress:
+        scores = evaluate_scene(run, project, progress)
+    if scores.is_training_data:
+        tell(f"{run.name} was trained on these files, so this is no validation.")
+    by_class, coarse = (
+        {name: 100 * iou for name, iou in ious.items()} for ious in (scores.class_ious, scores.coarse_ious)
+    )
+    result: dict[str, Any] = {
+        "model": run.name,
+        "device": run.model.device_label,
+        "files": [*map(str, scores.paths)],
+        "is_training_data": scores.is_training_data,
+        "iou": 100 * scores.iou,
+        "accuracy": 100 * scores.accuracy,
+        "class_iou": by_class,
+        "coarse_iou": fmean(coarse.values()) if coarse else None,
+    }
+    lines = [
+        f"{run.name}: IoU {result['iou']:.2f}, accuracy {result['accuracy']:.2f}; "
+        f"files scored: {len(scores.paths)}",
+        *(f"  {name}: {iou:.2f}" for name, iou in by_class.items()),
+        *[f"IoU over {', '.join(coarse)}: {result['coarse_iou'] or 0:.2f}"] * bool(coarse),
+    ]
+    report(result, "\n".join(lines), as_json)
+
+
+def _folders_of(dataset: Path, project: "Project") -> list[Path]:
+    return [dataset, *dict.fromkeys(path.parent for path in project.paths)] if dataset.is_dir() else []
+
+
+def _model_chooser(
+    name: str | None, usual: list[AnyInfo], load: Callable[[str], "MappedModel"]
+) -> Callable[[PointCloud], "MappedModel"]:
+    """Gives the named model for any cloud, or else the first of the `usual` ones that fits it."""
+    from pointviewer.segmentation.mapped import first_fitting
+
+    names, load = [name] if name else [info.name for info in usual], cache(load)
+    first = load(names[0])  # a bad option is refused once, and not for each file
+
+    def model_for(cloud: PointCloud) -> "MappedModel":
+        if run := first if name else first_fitting(map(load, names), cloud):
+            return run
+        raise PointViewerError(f"{cloud.name}: does not fit a bundled model ({', '.join(names)}){_WAYS_ON}")
+
+    return model_for
+
+
 def _mapped_model(
-    name: str | None,
     folders: list[Path],
     mapping: str | None,
     up: str | None,
     forward: str | None,
     device: Device,
+    name: str | None,
 ) -> "MappedModel":
     from pointviewer.segmentation import label_map
 
@@ -160,7 +239,7 @@ def _mapped_model(
     from pointviewer.segmentation.loading import load_model
     from pointviewer.segmentation.mapped import MappedModel
 
-    return MappedModel(load_model(name, device.value), values, up, forward, named=name is not None)
+    return MappedModel(load_model(name, device.value), values, up, forward)
 
 
 def _mean_scores(scores: list["FileScore"], run: "MappedModel") -> dict[str, Any]:
