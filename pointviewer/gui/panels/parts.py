@@ -209,7 +209,8 @@ class PartsPanel(QWidget):
         header.resizeSection(COUNT, widths[1])
         around = self.layout().minimumSize().height() - self.table.minimumSizeHint().height() + 12  # type: ignore[union-attr]
         # Few files use the later ASPRS classes, which would crowd out the dock below.
-        rows = _ASPRS_ROWS if document.classes.named() == ASPRS else min(len(values), _ROWS_AT_ONCE)
+        is_asprs = {*ASPRS.classes} <= {*document.classes.classes}
+        rows = _ASPRS_ROWS if is_asprs else min(len(values), _ROWS_AT_ONCE)
         size = sum([*widths, *_WIDTHS.values(), 44]), around + _ROW_HEIGHT * rows
         if size != self.wanted_size:
             self.wanted_size = size

@@ -65,9 +65,9 @@ class TrainingPanel(QWidget):
         actions = editor.actions
         self._layout = column(
             self,
+            row(*(actions.button(name) for name in ("train", "stop_training", "resume_training"))),
             row(plain_label("Name"), self.name, self.minutes, stretch=self.name),
             self.start,
-            row(*(actions.button(name) for name in ("train", "stop_training", "resume_training"))),
             row(actions.button("prelabel"), actions.button("keep_spread", "Keep Spread")),
             self.state,
         )
