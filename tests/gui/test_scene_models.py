@@ -140,3 +140,19 @@ def test_spreads_result_is_kept_as_a_model(user, tiles):
     assert (user.document.authors != Author.MODEL).all()
     predicted = pv.load_model(chosen_model(tiles).path).predict(TOWNS[1]).labels
     assert iou(predicted, TOWNS[1].labels, BUILDING) > 0.7
+
+
+def test_a_labeled_tile_is_scored_on_the_classes_that_it_and_the_model_share(user, tmp_path):
+    labels = np.where(np.arange(len(TOWNS[0])) < 50, 9, TOWNS[0].labels)
+    pv.write(tmp_path / "a.laz", pv.PointCloud(TOWNS[0].points, labels=labels))
+    user.open(tmp_path / "a.laz")
+    user.key("F5")
+    panel, scored = user.window.annotate.segmentation.scores, np.isin(labels, (GROUND, TREE, BUILDING))
+    user.wait_until(lambda: not panel._soon.isActive())
+    ious = [
+        iou(user.document.prediction.labels[scored], labels[scored], value)
+        for value in (GROUND, TREE, BUILDING)
+    ]
+    assert panel.headline.text().startswith(f"IoU {np.mean(ious):.1%}")
+    assert sum(not panel.table.isRowHidden(row) for row in range(panel.table.rowCount())) == 3
+    assert user.window.annotate.training.minutes.value() == 2

@@ -58,6 +58,8 @@ class ScoresPanel(QWidget):
         )
         if self._editor.is_open and (prediction := (document := self._editor.document).prediction):
             values, matrix = prediction.confusion(document.slots.values, document.classes.unlabeled)
+            if prediction.can_be_scored and not document.is_shape:  # as `evaluate scene`: the model's classes
+                matrix[~np.isin(values, prediction.values)] = 0
             scored = prediction.can_be_scored and bool(matrix.any())
             if scored:
                 iou = scores.shape_iou(matrix) if document.is_shape else scores.scene_iou(matrix)
@@ -85,11 +87,6 @@ class ScoresPanel(QWidget):
             scores.part_ious(matrix),
             self._editor.document.is_shape,
         )
-        rule = (
-            "a part in neither layer scores 100"
-            if is_shape
-            else "a class that the labels lack does not count"
-        )
         self.table.setRowCount(len(names))
         self.table.setColumnCount(len(names) + 1)
         self.table.setHorizontalHeaderLabels(["IoU", *names])
@@ -97,12 +94,15 @@ class ScoresPanel(QWidget):
             self.table.setVerticalHeaderItem(
                 down, QTableWidgetItem(theme.swatch(colors.get(value, "gray")), name)
             )
-            absent = not matrix[down].any() and not (is_shape and matrix[:, down].any())
+            absent = not matrix[down].any() and not matrix[:, down].any()
+            # A scene is scored on the classes that its labels have.
+            self.table.setRowHidden(down, not (is_shape or matrix[down].any()))
+            self.table.setColumnHidden(down + 1, not is_shape and absent)
             self._put(
                 down,
                 0,
                 "none" if absent else f"{100 * ious[down]:.1f}",
-                f"The IoU of {name}; {rule}",
+                f"The IoU of {name}" + "; a part in neither layer scores 100" * is_shape,
             )
             for across, count in enumerate(matrix[down, : len(names)]):
                 cell = self._put(

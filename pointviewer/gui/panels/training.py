@@ -31,6 +31,7 @@ from pointviewer.segmentation.parts.settings import (
 from pointviewer.training.weights import SUFFIX
 
 TRAIN = "train"
+_MINUTES_FOR_PARTS, _MINUTES_FOR_SCENES = 5, 2
 _FINE_TUNE = "Fine-tune the chosen model"
 
 
@@ -54,7 +55,9 @@ class TrainingPanel(QWidget):
         for network in NETWORK_NAMES:
             self.start.addItem(f"Parts: a new {network} network", network)
         self.start.addItem(_FINE_TUNE)
-        self.minutes = QDoubleSpinBox(minimum=0.1, maximum=10_000, decimals=1, value=5, suffix=" min")
+        self.minutes = QDoubleSpinBox(
+            minimum=0.1, maximum=10_000, decimals=1, value=_MINUTES_FOR_PARTS, suffix=" min"
+        )
         self.minutes.setToolTip(
             "The time budget. The schedule is fitted to it, so the run ends fully trained."
         )
@@ -86,6 +89,8 @@ class TrainingPanel(QWidget):
             lambda: None if self._jobs.active(TRAIN) else "Nothing is training.",
         )
         self.name.textChanged.connect(actions.refresh_soon)
+        self._usual_minutes = self.minutes.value()
+        editor.opened.connect(self._suggest_minutes)
         self._began.connect(self.state.setText)
         self._epoch_ended.connect(self._add_record)
         self._jobs.changed.connect(self._offer_model)
@@ -107,6 +112,14 @@ class TrainingPanel(QWidget):
             )
         self._layout.insertWidget(5, plots, 1)
         self._draw_curves()
+
+    def _suggest_minutes(self) -> None:
+        """Scenes go on from a trained network, and need less time. What the user has set stays."""
+        if self.minutes.value() == self._usual_minutes:
+            self._usual_minutes = (
+                _MINUTES_FOR_PARTS if self._editor.document.is_shape else _MINUTES_FOR_SCENES
+            )
+            self.minutes.setValue(self._usual_minutes)
 
     def _out(self) -> Path:
         assert self._folder.path is not None
