@@ -29,7 +29,8 @@ def drift(sequence, find):
     truth, start = (np.linalg.inv(sequence.pose(0)) @ sequence.poses)[:, :3, 3], time.process_time()
     errors = np.linalg.norm(find(sequence)[:, :3, 3] - truth, axis=1)
     length = np.linalg.norm(np.diff(truth, axis=0), axis=1).sum()
-    return f"{100 * errors[-1] / length:.2f} | {100 * errors.mean():.1f} | {(time.process_time() - start) / len(sequence):.2f}"
+    seconds = (time.process_time() - start) / len(sequence)
+    return f"{100 * errors[-1] / length:.2f} | {100 * errors.mean():.1f} | {seconds:.2f}"
 
 
 def truly_moving(sequence, folder, frame):

@@ -37,10 +37,10 @@ def carry_command(
     from pointviewer.sequences.storing import carry_into
 
     sequence = Sequence.open(source, ReadOptions.given(None, label_field))
-    for note in (notes := sequence.notes()):
-        tell(note)
     with progress_bar() as progress:
         outcome = carry_into(sequence, out, partial(refuse_overwrite, force=force), progress)
+    for note in (notes := sequence.notes() + outcome.notes):
+        tell(note)
     refuse_files(outcome.refusals, f"other frames labeled: {len(outcome.changed)}")
     keys, changed = (
         [sequence.paths[frame].name for frame in frames] for frames in (outcome.keys, outcome.changed)

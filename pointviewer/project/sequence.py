@@ -105,10 +105,14 @@ class Sequence:
         """(N, 3) of the frame, whose `scan` may be at hand already."""
         return move((scan or self.scan(frame)).cloud.points, self.pose(frame))
 
+    def use_found_poses(self, poses: np.ndarray) -> None:
+        """(N, 4, 4) from an odometry, for this run alone."""
+        self._listed_poses = self._found_poses = np.array(poses)
+
     def keep_found_poses(self, poses: np.ndarray) -> None:
         """(N, 4, 4) from an odometry. They go into the side folder, and hold while the user's do not."""
         by_name = {path.name: pose[:3].ravel().tolist() for path, pose in zip(self.paths, poses, strict=True)}
-        self._listed_poses = self._found_poses = np.array(poses)
+        self.use_found_poses(poses)
         with locked(self.folder):
             write_json(
                 side_folder(self.folder) / FOUND_POSES_FILE, {"version": FORMAT_VERSION, "poses": by_name}

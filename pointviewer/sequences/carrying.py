@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointviewer.errors import PointViewerError
 from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.labeling.objects import ObjectKey
 from pointviewer.progress import Progress, silent
@@ -43,12 +42,6 @@ class Carrier:
     """Reads the sequence and changes nothing. Its memory does not grow with the drive."""
 
     def __init__(self, sequence: Sequence, survey: Survey) -> None:
-        if not survey.keys:
-            raise (
-                survey.refusals[0]
-                if survey.refusals
-                else PointViewerError(f"{sequence.folder}: no frame is labeled; label one first")
-            )
         self._frames, self._finished = survey.frames, survey.finished
         self._drive = Drive(sequence, _KEPT_SWEEPS, min(survey.keys))
         self._keys = Keys(self._drive, survey)

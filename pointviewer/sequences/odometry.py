@@ -34,7 +34,9 @@ class Odometry:
     def note(self, sequence: Sequence) -> str | None:
         names = ", ".join(sequence.paths[frame].name for frame in self.doubtful[:8])
         more = f" and {len(self.doubtful) - 8:,} more" * (len(self.doubtful) > 8)
-        return f"These frames fit those before them badly: {names}{more}." if names else None
+        return (
+            f"These frames cannot be read, or fit those before them badly: {names}{more}." if names else None
+        )
 
 
 class _Map:
@@ -79,7 +81,7 @@ def find_poses(sequence: Sequence, progress: Progress = silent) -> Odometry:
     motion, usual_overlap, into_voxels = np.eye(4), np.inf, np.eye(4)
     for frame in range(len(sequence)):
         progress("Finding the poses", frame / len(sequence))
-        cloud, pose, overlap = sequence.scan(frame).cloud, poses[-1] @ motion if poses else np.eye(4), 0.0
+        cloud, pose, overlap = _cloud(sequence, frame), poses[-1] @ motion if poses else np.eye(4), 0.0
         points = cloud.points[are_placed(cloud.points) & cloud.points.any(axis=1)]
         if not world and len(points):
             into_voxels = _into_voxels(cloud, points)
@@ -102,6 +104,14 @@ def find_poses(sequence: Sequence, progress: Progress = silent) -> Odometry:
     if not world:
         raise PointViewerError(f"{sequence.folder}: no frame has enough points to find poses by")
     return Odometry(np.linalg.inv(into_voxels) @ np.array(poses) @ into_voxels, doubtful)
+
+
+def _cloud(sequence: Sequence, frame: int) -> PointCloud:
+    """A frame that cannot be read is empty, and so among the doubtful ones."""
+    try:
+        return sequence.scan(frame).cloud
+    except PointViewerError:
+        return PointCloud(np.empty((0, 3)))
 
 
 def _into_voxels(cloud: PointCloud, points: np.ndarray) -> np.ndarray:

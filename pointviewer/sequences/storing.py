@@ -21,9 +21,10 @@ from pointviewer.project.scan import Scan
 from pointviewer.project.sequence import Sequence
 from pointviewer.sequences.carrying import Carried, Carrier
 from pointviewer.sequences.given import Given, Survey, remember_carried, survey
+from pointviewer.sequences.odometry import find_poses
 
 CARRY = "Carry"
-_SURVEY_SHARE = 0.03
+_PREPARING_SHARE = 0.03
 
 
 @dataclass
@@ -33,14 +34,15 @@ class Outcome:
     keys: list[int]
     changed: list[int] = field(default_factory=list)
     refusals: list[PointViewerError] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def carry(sequence: Sequence, progress: Progress = silent) -> Outcome:
     """Labels what no person has, and saves frame by frame, as one undo step. Unsaved work is saved first."""
     sequence.project.save()
-    found = survey(sequence, portion(progress, 0, _SURVEY_SHARE))
-    outcome, step = Outcome([*found.keys], refusals=found.refusals), Step(CARRY, stored=True)
-    for carried in Carrier(sequence, found).carry(portion(progress, _SURVEY_SHARE, 1)):
+    found, outcome = _prepare(sequence, portion(progress, 0, _PREPARING_SHARE))
+    step = Step(CARRY, stored=True)
+    for carried in Carrier(sequence, found).carry(portion(progress, _PREPARING_SHARE, 1)):
 
         def describe(scan: Scan, _: Progress, carried: Carried = carried) -> list[Relabel]:
             if any(edits := _edits(scan, carried, found)):
@@ -70,17 +72,32 @@ def carry_into(
         return carry(sequence, progress)  # which replaces nothing but a model's work
     for target in targets:
         check_replaced(target)
-    found = survey(sequence, portion(progress, 0, _SURVEY_SHARE))
-    carrier, outcome = Carrier(sequence, found), Outcome([*found.keys], refusals=found.refusals)
+    found, outcome = _prepare(sequence, portion(progress, 0, _PREPARING_SHARE))
+    carrier = Carrier(sequence, found)
     for frame in found.keys:  # first, since they show whether the classes fit the format
         _write(sequence.project.scan(sequence.paths[frame]).load(), targets[frame], found)
-    for carried in carrier.carry(portion(progress, _SURVEY_SHARE, 1)):
+    for carried in carrier.carry(portion(progress, _PREPARING_SHARE, 1)):
         scan = sequence.project.scan(sequence.paths[carried.frame]).load()
         edits = [scan.channel(edit.channel).apply(edit) for edit in _edits(scan, carried, found)]
         outcome.changed += [carried.frame] * any(edits)
         _write(scan, targets[carried.frame], found)
     outcome.changed.sort()
     return outcome
+
+
+def _prepare(sequence: Sequence, progress: Progress) -> tuple[Survey, Outcome]:
+    found = survey(sequence, portion(progress, 0, 0.5))
+    if not found.keys:
+        raise next(
+            iter(found.refusals), PointViewerError(f"{sequence.folder}: no frame is labeled; label one first")
+        )
+    outcome = Outcome([*found.keys], refusals=found.refusals)
+    if not sequence.has_poses:
+        odometry = find_poses(sequence, portion(progress, 0.5, 1))
+        sequence.use_found_poses(odometry.poses)
+        outcome.notes += ["The sequence has no poses, so they were found from its frames."]
+        outcome.notes += filter(None, [odometry.note(sequence)])
+    return found, outcome
 
 
 def _edits(scan: Scan, carried: Carried, found: Survey) -> list[Relabel]:

@@ -178,12 +178,27 @@ def test_a_folder_of_plain_clouds_with_odd_frames(tmp_path, cli):
     assert np.array_equal(staged.stored(5), written)
 
 
-@pytest.mark.parametrize(
-    ("remove", "words"), [("labels", "no frame is labeled"), ("poses.txt", "--sequence")]
-)
-def test_a_drive_without_labels_or_poses_is_refused(tmp_path, cli, remove, words):
-    staged = Staged(tmp_path / "drive", 2, beams=8)
-    (staged.folder / remove).rename(tmp_path / "elsewhere")
+def test_missing_poses_are_found_on_the_way(tmp_path, cli):
+    staged = Staged(tmp_path / "drive", 4, beams=16)
+    (staged.folder / "poses.txt").unlink()
+    (staged.frames / "000002.bin").write_bytes(b"cut")
+    status, _, told = cli("carry", staged.folder, "--out", tmp_path / "out")
+    assert status == 2 and "has no poses" in told and "000002.bin" in told
+    assert np.mean(np.fromfile(tmp_path / "out" / "labels" / "000003.label", "<u4") == staged.truth[3]) > 0.95
+    assert not staged.open().has_poses
+
+
+@pytest.mark.parametrize(("labeled", "poses", "words"), [([], 3, "no frame is labeled"), ([0], 2, "000002")])
+def test_a_drive_without_labels_or_with_too_few_poses_is_refused(tmp_path, cli, labeled, poses, words):
+    staged = Staged(tmp_path / "drive", 3, labeled, beams=8)
+    np.savetxt(staged.folder / "poses.txt", staged.poses[:poses, :3].reshape(-1, 12))
     status, _, error = cli("carry", staged.folder, "--out", tmp_path / "out")
     assert status == 2 and words in error
     assert not (tmp_path / "out").exists()
+
+
+def test_a_car_on_a_highway_is_followed_from_its_first_frame(tmp_path, monkeypatch):
+    add_solids(monkeypatch, lambda frame: [(CAR, (22 - 3.5 * frame, -3.2, 0.9), (4.4, 1.2, 1.4), 20)])
+    staged = Staged(tmp_path, 9)
+    carry(staged.open())
+    assert staged.iou(8, CAR, 20) > 0.85
