@@ -44,7 +44,9 @@ LabelFieldOption = Annotated[
 ForceOption = Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where torch runs.")]
 DatasetArgument = Annotated[Path, typer.Argument(help="A folder of labeled clouds, or a ShapeNet layout.")]
-SceneDatasetArgument = Annotated[Path, typer.Argument(help="A folder of labeled tiles or scans, or a drive.")]
+SceneDatasetArgument = Annotated[
+    Path, typer.Argument(help="A labeled tile or scan, a folder of them, or a drive.")
+]
 CategoryOption = Annotated[str | None, typer.Option(help="Which category, where there are several.")]
 UpOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The clouds' up axis: +x, -x, ... -z.")]
 ForwardOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The clouds' forward axis.")]

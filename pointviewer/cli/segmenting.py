@@ -174,7 +174,7 @@ def evaluate_scene_command(
     for_scenes = [info for info in usual_models() if info.is_for_scenes]
     run = load(model) if model else _model_chooser(None, for_scenes, load)(project.scan(first).load().cloud)
     with progress_bar() as progress:
-        scores = evaluate_scene(run, project, progress)
+        scores = evaluate_scene(run, project, progress, dataset if dataset.is_file() else None)
     if scores.is_training_data:
         tell(f"{run.name} was trained on these files, so this is no validation.")
     by_class, coarse = (
@@ -200,7 +200,11 @@ def evaluate_scene_command(
 
 
 def _folders_of(dataset: Path, project: "Project") -> list[Path]:
-    return [dataset, *dict.fromkeys(path.parent for path in project.paths)] if dataset.is_dir() else []
+    return (
+        [dataset, *dict.fromkeys(path.parent for path in project.paths)]
+        if dataset.is_dir()
+        else [dataset.parent]
+    )
 
 
 def _model_chooser(

@@ -69,7 +69,9 @@ def joined_classes(earlier: ClassSet | None, truth: Truth) -> ClassSet | None:
 
 
 def find_splits(dataset: Path, category: str | None = None) -> dict[str, list[Path]]:
-    """The clouds of each split that the layout names; all are in "train" where it names none."""
+    """The clouds of each split that the layout names; all are in "train" where it names none, or one file."""
+    if dataset.is_file():
+        return {"train": [dataset]}
     if not dataset.is_dir():
         raise PointViewerError(f"{dataset}: there is no such folder")
     places = {path: place_of(path.parent) for path in formats.list_clouds(dataset)}

@@ -16,6 +16,7 @@ from pointviewer.segmentation.dataset import Truth, find_splits, held_out, truth
 from pointviewer.segmentation.label_map import check_mapping, translated
 from pointviewer.segmentation.mapped import MappedModel
 from pointviewer.segmentation.parts.clicks import next_click
+from pointviewer.segmentation.scenes.evaluation import folded, grouped
 from pointviewer.segmentation.scenes.truth import scene_truth
 from pointviewer.segmentation.segmenter import Prediction
 
@@ -60,20 +61,28 @@ def compare(run: MappedModel, truth: Truth, prediction: Prediction, clicks: int 
     finite_count = np.count_nonzero(prediction.confidence)
     uncertainty = 1 - float(prediction.confidence.sum(dtype=float)) / finite_count if finite_count else 0.0
     score = FileScore(cloud.source.path, uncertainty)
-    if cloud.labels is None or not (known := truth.trusted & np.isin(cloud.labels, run.classes.values)).any():
+    if cloud.labels is None:
         return score
-    labels, predicted = (translated(array[known], run.mapping) for array in (cloud.labels, prediction.labels))
-    matrix = scores.confusion(labels, predicted, values)
-    mean_iou = scores.scene_iou if run.is_for_scenes else scores.shape_iou
-    score.accuracy, score.iou = scores.accuracy(matrix), mean_iou(matrix)
-    score.part_ious = scores.part_ious(matrix).tolist()
+    given = grouped(cloud.labels, run.classes) if run.is_for_scenes else cloud.labels
+    if not (known := truth.trusted & np.isin(given, run.classes.values)).any():
+        return score
+    labels, predicted = (translated(array[known], run.mapping) for array in (given, prediction.labels))
+
+    def scored(predicted: np.ndarray) -> tuple[np.ndarray, float]:
+        matrix = scores.confusion(labels, predicted, values)
+        if run.is_for_scenes:
+            return (matrix := folded(matrix, run.model.classes)), scores.scene_iou(matrix)
+        return matrix, scores.shape_iou(matrix)
+
+    matrix, score.iou = scored(predicted)
+    score.accuracy, score.part_ious = scores.accuracy(matrix), scores.part_ious(matrix).tolist()
     hints: dict[int, int] = {}
     for _ in range(clicks):
         if (click := next_click(cloud.points[known], predicted == labels)) is not None:
             row = int(np.flatnonzero(known)[click])
-            hints[row] = int(cloud.labels[row])
+            hints[row] = int(given[row])
             predicted = translated(run.predict(cloud, hints).labels[known], run.mapping)
-        score.click_ious.append(mean_iou(scores.confusion(labels, predicted, values)))
+        score.click_ious.append(scored(predicted)[1])
     return score
 
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 from projects import stored
-from towns import BUILDING, GROUND, OTHER, iou, town
+from towns import BUILDING, GROUND, OTHER, TREE, iou, town
 
 import pointviewer as pv
 from pointviewer.project.presets import AIRPLANE, ASPRS
@@ -53,11 +53,20 @@ def test_evaluate_scene_scores_all_points_together(cli, tiles):
     assert result["coarse_iou"] == pytest.approx(100 * coarse)
 
 
+def test_segment_scores_a_tile_as_evaluate_does(cli, tiles, tmp_path):
+    cloud = small_town(1)
+    cloud.labels[cloud.labels == TREE] = OTHER  # some producers leave trees unclassified
+    pv.write(tile := tiles / "b.laz", cloud)
+    (segmented,) = json.loads(cli("segment", tile, "--out", tmp_path / "b.laz", "--json")[1])["files"]
+    evaluated = json.loads(cli("evaluate", "scene", tile, "--json")[1])
+    assert evaluated["files"] == [str(tile)] and segmented["iou"] == pytest.approx(evaluated["iou"])
+
+
 def test_train_scene_resumes_and_its_own_tile_is_no_validation(cli, tiles, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "STEPS_PER_EPOCH", 2)
     monkeypatch.setattr(training, "_PROBED_CROPS", 4)
     out = tmp_path / "mine.safetensors"
-    assert cli("train", "scene", tiles, "--out", out, "--epochs", 1)[0] == 0
+    assert cli("train", "scene", tiles / "a.laz", "--out", out, "--epochs", 1)[0] == 0
     assert "--force" in cli("train", "scene", tiles, "--out", out)[2]
     result = json.loads(cli("train", "scene", tiles, "--out", out, "--epochs", 2, "--resume", "--json")[1])
     assert [record["epoch"] for record in result["history"]] == [1, 2] and result["iou"] > 50

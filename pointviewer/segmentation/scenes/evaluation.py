@@ -40,14 +40,14 @@ class SceneScores:
         return float(np.mean([*self.class_ious.values()]))
 
 
-def evaluate_scene(run: MappedModel, project: Project, progress: Progress = silent) -> SceneScores:
+def evaluate_scene(
+    run: MappedModel, project: Project, progress: Progress = silent, file: Path | None = None
+) -> SceneScores:
     """On the layout's validation split, or else all files; of these, on the unseen ones if there are any."""
-    splits, classes = find_splits(project.folder), run.model.classes
+    splits, classes = find_splits(file or project.folder), run.model.classes
     paths = list(
         filter(may_have_labels, splits.get("val") or [path for paths in splits.values() for path in paths])
     )
-    is_asprs = _has_names_of(ASPRS, classes.without(OTHER.value)) and OTHER.value in classes.values
-    groups = {fine: group for fine, group in KITTI_GROUPS.items() if fine not in classes.values}
     found: dict[bool, list[tuple[Path, np.ndarray]]] = {False: [], True: []}
     for path, of_file in zip(paths, for_files(progress, paths), strict=True):
         scan = project.scan(path).load(portion(of_file, 0, 0.2))
@@ -61,25 +61,40 @@ def evaluate_scene(run: MappedModel, project: Project, progress: Progress = sile
         labels, predicted = (
             translated(array[truth.trusted], run.mapping) for array in (truth.cloud.labels, predicted)
         )
-        if _has_names_of(SEMANTIC_KITTI, classes):
-            labels = translated(labels, groups)
-        elif is_asprs:
-            labels = np.where(np.isin(labels, classes.values), labels, OTHER.value)
-        if (matrix := scores.confusion(labels, predicted, classes.values)).any():
+        if (matrix := scores.confusion(grouped(labels, classes), predicted, classes.values)).any():
             found[is_seen].append((path, matrix))
     if not (scored := found[False] or found[True]):
         raise PointViewerError(f"{project.folder}: no file has reviewed labels in the classes of {run.name}")
     matrix, coarse = np.sum([matrix for _, matrix in scored], axis=0), {}
-    if is_asprs:
-        # A class that the producer does not tell apart is among their "other".
-        into = np.where(matrix.any(axis=1), np.arange(len(matrix)), classes.values.index(OTHER.value))
+    if _is_asprs(classes):
         three = np.eye(3, dtype=int)[[{_GROUND: 0, _BUILDING: 1}.get(value, 2) for value in classes.values]]
         coarse = _named(["ground", "building", "the rest"], three.T @ matrix @ three)
-        matrix = matrix @ np.eye(len(matrix), dtype=int)[into]
+    matrix = folded(matrix, classes)
     by_class = _named([entry.name for entry in classes.classes], matrix)
     return SceneScores(
         [path for path, _ in scored], not found[False], scores.accuracy(matrix), by_class, coarse
     )
+
+
+def grouped(labels: np.ndarray, classes: ClassSet) -> np.ndarray:
+    """True labels, with those that a model of these classes lacks counted as the nearest that it has."""
+    if _has_names_of(SEMANTIC_KITTI, classes):
+        return translated(
+            labels, {fine: group for fine, group in KITTI_GROUPS.items() if fine not in classes.values}
+        )
+    return np.where(np.isin(labels, classes.values), labels, OTHER.value) if _is_asprs(classes) else labels
+
+
+def folded(matrix: np.ndarray, classes: ClassSet) -> np.ndarray:
+    """A confusion matrix in which a class that the producer does not tell apart is among their "other"."""
+    if not _is_asprs(classes):
+        return matrix
+    into = np.where(matrix.any(axis=1), np.arange(len(matrix)), classes.values.index(OTHER.value))
+    return matrix @ np.eye(len(matrix), dtype=int)[into]
+
+
+def _is_asprs(classes: ClassSet) -> bool:
+    return _has_names_of(ASPRS, classes.without(OTHER.value)) and OTHER.value in classes.values
 
 
 def _named(names: list[str], matrix: np.ndarray) -> dict[str, float]:
