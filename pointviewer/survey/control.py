@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from pointviewer.survey.state import UNKNOWN, ControlPoint, Point, Survey
 
 # Points must spread across their line by this share of their spread along it.
 _MIN_WIDTH = 0.02
+_NEEDED = {False: "three that do not lie on one line", True: "two that lie apart, seen from above"}
 _WITH_THOUSANDS = r"[-+]?\d{1,3}([, ]\d{3}){2}([.,]\d+)?"
 _HEADINGS = (r"x|e|east|easting", r"y|n|north|northing", r"z|h|height|elev|elevation|rl")
 
@@ -111,8 +113,7 @@ def fitted(pairs: np.ndarray, level: bool, scale: bool) -> np.ndarray:
     for side in flat.swapaxes(0, 1):
         along, across, _ = np.linalg.svd(np.vstack([side, np.zeros((3, 3))]), compute_uv=False)
         if not along or (not level and across <= _MIN_WIDTH * along):
-            needed = "two that lie apart, seen from above" if level else "three that do not lie on one line"
-            raise PointViewerError(f"These points leave the pose open: it takes {needed}.")
+            raise PointViewerError(f"These points leave the pose open: it takes {_NEEDED[level]}.")
     if level:
         product = np.vdot(*(flat @ (1, 1j, 0)).T)
         turn = product / (abs(product) or 1)
@@ -142,22 +143,32 @@ def surveyed(survey: Survey) -> list[ControlPoint]:
 
 
 def onto_control(survey: Survey) -> Survey:
-    """Moves each group that has enough surveyed points onto them, in one piece, and fixes it there."""
-    to_meters, limits, before, refusal = survey.members.to_meters, survey.limits, survey, None
-    for group in [before.joined, *(group for group in before.groups if group[0] not in before.joined)]:
-        if not (points := [point for point in surveyed(survey) if point.scan in group]):
-            continue
-        try:
-            motion = fitted(places(survey, points), limits.level, limits.scale)
-        except PointViewerError as error:
-            refusal = error
-            continue
+    """Moves each group that has enough surveyed points onto them, in one piece, and fixes it there.
+
+    Scans that lie as in their files are no group, unless none has enough points by itself.
+    """
+    groups = [survey.joined, *(group for group in survey.groups if group[0] not in survey.joined)]
+    alone = [[scan] for scan in range(len(survey)) if survey.posed_by == "files"]
+    motions = _motions_onto_control(survey, alone) or _motions_onto_control(survey, groups)
+    if not motions:
+        raise PointViewerError(
+            f"These points leave the pose open: it takes {_NEEDED[survey.limits.level]}, on joined scans."
+        )
+    to_meters = survey.members.to_meters
+    for group, motion in motions:
         poses = np.linalg.solve(to_meters, motion @ to_meters @ survey.poses[group])
         anchor = group[: survey.is_site and survey.fixed.isdisjoint(group)]
         survey = replace(survey.placed(group, poses, "points"), fixed=survey.fixed | {*anchor})
-    if refusal and survey is before:
-        raise refusal
     return survey
+
+
+def _motions_onto_control(survey: Survey, groups: list[list[int]]) -> list[tuple[list[int], np.ndarray]]:
+    motions = []
+    for group in groups:
+        with suppress(PointViewerError):
+            pairs = places(survey, [point for point in surveyed(survey) if point.scan in group])
+            motions.append((group, fitted(pairs, survey.limits.level, survey.limits.scale)))
+    return motions
 
 
 def with_listed(survey: Survey, path: Path, scan: int) -> Survey:

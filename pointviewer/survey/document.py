@@ -72,10 +72,10 @@ class SiteDocument:
         cls, members: list[Member], progress: Progress = silent, path: Path | None = None
     ) -> "SiteDocument":
         """The site that was last saved of just these scans, beside the first, or else a new one."""
-        files = {member.path for member in members}
+        wanted = {(member.path, member.part) for member in members}
         for saved in sorted(members[0].path.parent.glob("*" + SUFFIX), key=_written_at, reverse=True):
             with suppress(PointViewerError):
-                if {*stored.files_in(stored.read_record(saved), saved.parent)} == files:
+                if {*stored.scans_of(stored.read_record(saved), saved.parent)} == wanted:
                     return cls._reopen(saved, members, progress)
         return cls(Survey.of(members), path)
 

@@ -63,7 +63,7 @@ def read_record(path: Path) -> Record:
         record = json.loads(path.read_bytes())
         if record["version"] != FORMAT_VERSION:
             raise PointViewerError(f"{path}: format version {record['version']} needs a newer PointViewer")
-        files_in(record, path.parent)
+        scans_of(record, path.parent)
     except OSError as error:
         raise PointViewerError(f"{path}: cannot be read: {error.strerror}") from error
     except _DAMAGE as error:
@@ -71,16 +71,19 @@ def read_record(path: Path) -> Record:
     return dict(record)
 
 
-def files_in(record: Record, folder: Path) -> list[Path]:
-    """For each scan."""
-    return [plain_path(folder / entry["file"]) for entry in record["scans"]]
+def scans_of(record: Record, folder: Path) -> list[tuple[Path, int | None]]:
+    """The file and the part of each."""
+    return [
+        (plain_path(folder / entry["file"]), entry["part"] and int(entry["part"]))
+        for entry in record["scans"]
+    ]
 
 
 def from_record(
     record: Record, path: Path, known: Iterable[Member] = (), progress: Progress = silent
 ) -> tuple[Survey, list[str]]:
     """The site whose file is `path`, and notes on scans that have changed, or are left out as unreadable."""
-    files, known, notes = files_in(record, path.parent), list(known), []
+    files, known, notes = [file for file, _ in scans_of(record, path.parent)], list(known), []
     found: list[Member | None] = []
     try:
         for entry, file, step in zip(record["scans"], files, for_files(progress, files), strict=True):

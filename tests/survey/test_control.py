@@ -29,6 +29,17 @@ def test_a_site_moves_onto_control_in_one_piece_and_stays_there(site):
         assert max(errors(state, ON_THE_MAP @ TRUTHS[0])) < 0.03
 
 
+def test_scans_that_are_not_aligned_go_onto_control_one_by_one(raw):
+    points = [
+        point._replace(scan=scan, point=mark_on(scan, mark))
+        for scan in (0, 1)
+        for mark, point in enumerate(SURVEYED)
+    ]
+    survey = control.onto_control(replace(raw.survey, points=tuple(points)))
+    assert max(errors(survey, ON_THE_MAP @ TRUTHS[0])[:2]) < 1e-6 and survey.fixed == {0, 1}
+    assert np.array_equal(survey.poses[2:], raw.survey.poses[2:])
+
+
 def test_a_mistyped_point_has_the_largest_residual(site):
     wrong = SURVEYED[2]._replace(twin=tuple(np.add(SURVEYED[2].twin, (0, 0.1, 0.1))))
     survey = control.onto_control(replace(site.survey, points=(*SURVEYED[:2], wrong, SURVEYED[3])))

@@ -14,6 +14,7 @@ from pointviewer.project.project import Project
 from pointviewer.project.scan import ChangedOnDisk
 from pointviewer.survey import edits, stored, wording
 from pointviewer.survey.document import SiteDocument
+from pointviewer.survey.members import read_members
 from pointviewer.survey.scene import shifted
 from pointviewer.survey.solving import Aligner
 from pointviewer.survey.state import ControlPoint, Limits
@@ -165,6 +166,7 @@ def test_the_scans_of_one_ptx_are_a_site(tmp_path):
     document.save()
     again = SiteDocument.open([tmp_path / "all.ptx"])
     assert again.path.name == "all.pvsite" and again.survey.fixed == {2}
+    assert len(SiteDocument.of(read_members(tmp_path / "all.ptx", whole=True)).survey) == 1
     for member, cloud in zip(again.survey.members, CLOUDS[:3], strict=True):
         assert np.allclose(member.cloud.points, cloud.points[:500], atol=1e-4)
 

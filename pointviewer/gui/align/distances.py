@@ -53,6 +53,7 @@ class DistancePanel(QWidget):
             editor.actions.button("save_distances", "Save as a Field…"),
         )
         self._layout.addStretch()
+        editor.jobs.changed.connect(self._note_cancel)
         editor.replaced.connect(lambda: setattr(self, "is_typed", False))
 
     def missing(self) -> str | None:
@@ -66,10 +67,13 @@ class DistancePanel(QWidget):
             return
         jobs.cancel(MEASURE)
         self._wanted, self.found = wanted, None
-        self.caption.setText("Measuring…")
         self.setEnabled(False)
         if wanted:
             jobs.start(MEASURE, "Measuring distances", partial(measure, survey, scans), self._show)
+
+    def _note_cancel(self) -> None:
+        if not self.found:
+            self.caption.setText("Measuring…" if self._editor.jobs.active(MEASURE) else "Not measured.")
 
     def _show(self, distances: Distances) -> None:
         self.found, self._sample = distances, distances.sample()

@@ -14,7 +14,8 @@ from pointviewer.survey.state import SOURCE, TARGET, Survey
 _COLORS = {"aligned": "#35b56a", "uncertain": "#e0a030", "failed": "#ff5a52", None: "#4c9aff"}
 _WAYS_ON = "If the scans do overlap, pick point pairs by hand, or refine the pose on show."
 _WAYS_ON_IN_A_SITE = (
-    "Choose one, and with Ctrl a scan that it overlaps, and pick pairs; or drag it near, and refine."
+    "If Align leaves a scan out, choose it and with Ctrl one that it overlaps, and pick pairs; "
+    "or drag it near and refine."
 )
 
 
