@@ -20,9 +20,9 @@ def length_text(length: float, unit: float | None) -> str:
     return f"{100 * meters:.1f} cm" if abs(meters) >= 0.01 else f"{1000 * meters:.1f} mm"
 
 
-def fit_text(pose: Pose, settings: Settings, target: PointCloud) -> str:
+def fit_text(pose: Pose, settings: Settings, target: PointCloud, may_guess_unit: bool = True) -> str:
     """Such as "Surfaces 1.2 mm apart (RMSE); moved 4.1 cm, turned 0.2°"."""
-    has_unit = units_of(target) is not None or settings.voxel_size < _MAX_VOXEL_IN_METERS
+    has_unit = units_of(target) is not None or (may_guess_unit and settings.voxel_size < _MAX_VOXEL_IN_METERS)
 
     length = partial(length_text, unit=length_unit(target) if has_unit else None)
     meeting = f"Surfaces {length(pose.rmse)} apart (RMSE)" if pose.overlap else "The surfaces do not meet"

@@ -23,6 +23,7 @@ from pointviewer.project.project import Project
 from pointviewer.project.provenance import points_digest
 from pointviewer.project.scan import Scan
 
+_MAX_MODEL_IN_METERS = 10  # a larger one may well be a part in millimeters
 # The scans that are open for labeling, whose unsaved labels count instead of their files'.
 OpenScans = dict[Path, Scan]
 
@@ -104,7 +105,10 @@ class Members(tuple[Member, ...]):
 
     @cached_property
     def has_unit(self) -> bool:
-        return self.spacing < MAX_SPACING_IN_METERS or any(units_of(member.cloud) for member in self)
+        """Whether lengths are known to be in meters, or surely are."""
+        models = [np.ptp(member.index.bounds(), axis=0).max() for member in self if member.mesh]
+        is_plausible = self.spacing < MAX_SPACING_IN_METERS and max(models, default=0) < _MAX_MODEL_IN_METERS
+        return is_plausible or any(units_of(member.cloud) for member in self)
 
     def length_text(self, meters: float) -> str:
         return length_text(meters, 1.0 if self.has_unit else None)

@@ -54,7 +54,7 @@ def report_page(
     lines = [reason, *wording.site_figures(survey), *_limits(survey)]
     if survey.result:
         pose = survey.pair_pose
-        fit = fit_text(pose, survey.result.settings, survey.members[TARGET].cloud)
+        fit = fit_text(pose, survey.result.settings, survey.members[TARGET].cloud, survey.members.has_unit)
         lines.insert(
             1,
             f"{fit}; overlap {pose.overlap:.0%}",
@@ -234,6 +234,6 @@ def _draw_distances(
         color=ramp(np.linspace(0, 1, 32)),
     )
     bars.set(
-        title=f"{np.mean(sample > high):.0%} of the points lie farther", ylabel="% of points", xlim=scale
+        title=f"{np.mean(sample > high):.1%} of the points lie farther", ylabel="% of points", xlim=scale
     )
     bars.set_xticks(ticks := np.linspace(low, high, 3), map(text, ticks))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pointviewer.alignment.result import Alignment
-from pointviewer.alignment.sites.site import Site
+from pointviewer.alignment.sites.site import Link, Site
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.rigid import move
@@ -70,10 +70,7 @@ class Aligner:
         """Joins two scans by the pairs picked on them, and with `refine` then by their surfaces."""
         transform = control.pose_from_pairs(survey, source, target)
         if survey.is_site:
-            with self._lock:
-                solver = self._solver_for(survey, options, portion(progress, 0, 0.8))
-                link = solver.link(source, target, transform, refine, survey.limits.level)
-            return self.solve(survey.with_link(link), portion(progress, 0.8, 1), **options)
+            return self._linked(survey, Link(source, target, transform), refine, options, progress)
         if not refine:
             return survey.placed([source], survey.poses[target] @ transform, "points")
         pairs = control.pairs_between(survey, source, target)
@@ -84,6 +81,18 @@ class Aligner:
         return self._as_pair(
             survey, "align_pairs", picked | {"voxel_size": options.get("voxel_size")}, progress
         )
+
+    def accept(self, survey: Survey, link: Link, progress: Progress = silent, **options: Any) -> Survey:
+        """Makes a link that does not hold the user's own."""
+        return self._linked(survey, link, True, options, progress)
+
+    def _linked(
+        self, survey: Survey, rough: Link, refine: bool, options: dict[str, Any], progress: Progress
+    ) -> Survey:
+        with self._lock:
+            solver = self._solver_for(survey, options, portion(progress, 0, 0.8))
+            link = solver.link(rough.source, rough.target, rough.transform, refine, survey.limits.level)
+        return self.solve(survey.with_link(link), portion(progress, 0.8, 1), **options)
 
     def _as_pair(
         self, survey: Survey, function: str, arguments: dict[str, Any], progress: Progress

@@ -20,7 +20,7 @@ LINK_COLORS = {
     "holds": "#35b56a",
     "by hand": "#4c9aff",
     "doubtful": "#e0a030",
-    "contradicted": "#ff5a52",
+    "conflicts": "#ff5a52",
     "cut": "#8b98a5",
 }
 _TRUSTED = 0.73  # the confidence that a pair needs to be called aligned
@@ -63,7 +63,7 @@ def verdict(survey: Survey) -> tuple[Verdict | None, str, str]:
     if doubted := [scan for group in sorted(survey.groups_by(trusted), key=len)[:-1] for scan in group]:
         return (
             "uncertain",
-            "Joined by hand",
+            _HEADINGS["uncertain"],
             f"Only your pairs or fixed poses hold {listed(_names(survey, doubted))}; the surfaces do not.",
         )
     if survey.only_refined:
@@ -71,6 +71,12 @@ def verdict(survey: Survey) -> tuple[Verdict | None, str, str]:
             None,
             "Refined",
             f"All {len(survey)} scans fit near where they lay. Only Align looks for other poses.",
+        )
+    if len(survey.groups_by([link.pair for link in used_links(survey) if not link.by_user])) > 1:
+        return (
+            None,
+            "Joined by your links",
+            f"All {len(survey)} scans are in one frame. Check the seams of those links.",
         )
     return "aligned", _HEADINGS["aligned"], f"All {len(survey)} scans are in one frame."
 
@@ -99,7 +105,7 @@ def used_links(survey: Survey) -> list[Link]:
 
 def worst_first(links: Sequence[Link]) -> list[Link]:
     order = ("cut", "contradicted", "doubtful", "used")
-    return sorted(links, key=lambda link: (order.index(link.state), -(link.residual or 0)))
+    return sorted(links, key=lambda link: (order.index(link.state), not link.by_user, -(link.residual or 0)))
 
 
 def link_name(link: Link) -> str:
@@ -107,7 +113,9 @@ def link_name(link: Link) -> str:
 
 
 def link_state(link: Link) -> str:
-    return link.state if link.state != "used" else "by hand" if link.by_user else "holds"
+    return {"used": "by hand" if link.by_user else "holds", "contradicted": "conflicts"}.get(
+        link.state, link.state
+    )
 
 
 def link_length(survey: Survey, length: float) -> str:

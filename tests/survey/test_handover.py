@@ -73,6 +73,12 @@ def test_a_scan_is_measured_against_the_faces_of_a_mesh(part, tmp_path, suffix):
     assert found[: part[1]] == pytest.approx(0.02, abs=1e-6) and np.quantile(found[part[1] :], 0.999) < 1e-6
 
 
+def test_a_part_in_millimeters_is_not_said_to_be_in_meters(tmp_path):
+    for factor, text in ((1, "25.0 cm"), (30, "0.25")):
+        bracket().apply_scale(factor).export(tmp_path / "model.stl")
+        assert SiteDocument.open([tmp_path]).survey.members.length_text(0.25) == text
+
+
 def test_a_mesh_is_aligned_by_its_surface(part, tmp_path):
     bracket().export(tmp_path / "model.stl")
     scan, model = pv.read(part[0]), pv.read(tmp_path / "model.stl")

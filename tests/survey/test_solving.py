@@ -29,21 +29,32 @@ def test_a_scan_that_is_cut_off_is_mended_with_picked_pairs(site):
     rough = tuple(point._replace(point=tuple(np.add(point.point, 0.02))) for point in ties(3, 0))
     survey = replace(edits.dragged(survey, [3], shifted(np.array([9.0, 0, 0]))), points=rough)
     mended, alone = (aligner.from_pairs(survey, 3, 0, refine) for refine in (True, False))
-    assert errors(mended)[3] < 0.02 and wording.verdict(mended)[0] == "aligned"
+    assert errors(mended)[3] < 0.02 and wording.verdict(mended)[1] == "Joined by your links"
     assert errors(alone)[3] == pytest.approx(0.02 * 3**0.5, abs=0.003)
     assert wording.link_state(mended.link_between(0, 3)) == "by hand"
+
+
+def test_a_doubtful_link_is_accepted(site):
+    doubted = [replace(link, verified=False) if 3 in link.pair else link for link in site.survey.links]
+    aligner = Aligner()
+    survey = aligner.solve(
+        replace(site.survey, links=tuple(doubted), poses=np.array([*POSES[:3], np.eye(4)]))
+    )
+    assert survey.link_between(1, 3).state == "doubtful" and 3 not in survey.joined
+    survey = aligner.accept(survey, survey.link_between(1, 3))
+    assert max(errors(survey)) < 0.02 and wording.verdict(survey)[:2] == (None, "Joined by your links")
 
 
 def test_what_only_the_user_holds_in_place_is_not_called_aligned(site):
     aligner, far = Aligner(), edits.dragged(site.survey, [3], shifted(np.array([0, 0, 9.0])))
     assert wording.verdict(aligner.solve(edits.with_fixed(far, [0, 3])))[:2] == (
         "uncertain",
-        "Joined by hand",
+        "Uncertain",
     )
     wrong = tuple(point._replace(point=tuple(np.add(point.point, (1.5, 0, 0)))) for point in ties(3, 0))
     for refine in (False, True):
         found = aligner.from_pairs(replace(far, points=wrong), 3, 0, refine)
-        assert wording.verdict(found)[0] == ("aligned" if errors(found)[3] < 0.03 else "uncertain")
+        assert wording.verdict(found)[0] == (None if errors(found)[3] < 0.03 else "uncertain")
 
 
 def test_the_others_come_to_a_fixed_scan(raw):

@@ -175,6 +175,9 @@ class AlignDisplay(SectionDisplay):
         volumes = [*scene.volumes, section.volume] if section else scene.volumes
         distances, bright = self.distances.found, chosen or survey.joined
         for scan in self.shown_scans[:: 1 if survey.is_site else -1]:
+            # A model would hide the very places that are dented.
+            if distances and scan not in distances.by_scan and survey.members[scan].mesh and not section:
+                continue
             pane.items.append(item := self._item(scan, placements[scan], volumes, scan not in bright))
             if distances and scan in distances.by_scan:
                 scale = partial(

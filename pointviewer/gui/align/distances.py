@@ -113,7 +113,7 @@ class DistancePanel(QWidget):
         within = sample[sample <= scale[1]]
         spread = map(members.length_text, np.quantile(within, [0.5, 0.95]) if len(within) else ())
         self.figures.setText(
-            f"{1 - len(within) / len(sample):.0%} of the points lie farther, or have nothing opposite."
+            f"{1 - len(within) / len(sample):.1%} of the points lie farther, or have nothing opposite."
             + (" Of the others, half are within {} and 95% within {}.".format(*spread) if len(within) else "")
         )
         self.restyled.emit()

@@ -16,7 +16,7 @@ from pointviewer.survey.diagram import link_curve, scan_spots
 _RADIUS = 9
 _TIPS = (
     "The two scans, by their numbers",
-    "Contradicted: other links put these scans elsewhere. Doubtful: a fit that is too weak to join them",
+    "Conflicts: other links put these scans elsewhere. Doubtful: the fit was not sure enough to join them",
     "The share of the smaller scan that meets the other",
     "How far apart the two surfaces are in this link's own fit",
     "How far the site's poses leave the two scans from that fit",
@@ -97,7 +97,12 @@ class LinksPanel(QWidget):
                 [scan for place in self.list.chosen_rows() for scan in sorted(self.links[place].pair)]
             )
         )
-        layout = column(self, self.picture, self.list, row(button("cut_links"), button("mend_link")))
+        layout = column(
+            self,
+            self.picture,
+            self.list,
+            row(button("cut_links"), button("accept_link", "Accept"), button("mend_link", "Mend…")),
+        )
         layout.setStretch(0, 1)
         layout.setStretch(1, 1)
         editor.changed.connect(self._mirror)
@@ -112,6 +117,4 @@ class LinksPanel(QWidget):
             [place for place, link in enumerate(self.links) if link in chosen and len(editor.chosen) > 1],
         )
         verb = "Restore" if chosen and all(link.state == "cut" for link in chosen) else "Cut"
-        editor.actions["cut_links"].setIconText(
-            f"{verb} {len(chosen)} Links" if len(chosen) > 1 else f"{verb} Link"
-        )
+        editor.actions["cut_links"].setIconText(f"{verb} {len(chosen)} Links" if len(chosen) > 1 else verb)

@@ -14,7 +14,7 @@ from pointviewer.survey.state import SOURCE, TARGET, Survey
 _COLORS = {"aligned": "#35b56a", "uncertain": "#e0a030", "failed": "#ff5a52", None: "#4c9aff"}
 _WAYS_ON = "If the scans do overlap, pick point pairs by hand, or refine the pose on show."
 _WAYS_ON_IN_A_SITE = (
-    "If Align leaves a scan out, choose it and with Ctrl one that it overlaps, and pick pairs; "
+    "Where Align leaves a scan out, accept a doubtful link, pick pairs with a neighbor, "
     "or drag it near and refine."
 )
 
@@ -71,7 +71,7 @@ def _pair_figures(survey: Survey) -> str:
         f"{settings.num_points} points a patch\n"
     )
     return (
-        f"{fit_text(pose, settings, survey.members[TARGET].cloud)}\n"
+        f"{fit_text(pose, settings, survey.members[TARGET].cloud, survey.members.has_unit)}\n"
         f"Overlap {pose.overlap:.0%}, {pose.inliers:,} inlier matches, "
         f"{result.seconds:.1f} s\n{patches if settings.num_points else ''}"
         f"Voxel {settings.voxel_size:.3g}, inlier distance {settings.inlier_distance:.3g}"

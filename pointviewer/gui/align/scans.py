@@ -13,6 +13,7 @@ from pointviewer.gui.shell.dialogs import CANCEL
 from pointviewer.gui.shell.settings import remember_path
 from pointviewer.progress import Progress, for_files
 from pointviewer.project.scan import ChangedOnDisk
+from pointviewer.project.stack import Stack
 from pointviewer.survey import edits
 from pointviewer.survey.document import SiteDocument, clouds_in, is_folder, read_all
 from pointviewer.survey.members import Member, read_members
@@ -169,7 +170,10 @@ class Scans:
         editor.changed.emit()
 
     def _nothing_annotated(self) -> str | None:
-        return None if self._editor.labeling.is_open else "The Annotate tab has no cloud."
+        if not self._editor.labeling.is_open:
+            return "The Annotate tab has no cloud."
+        is_stack = isinstance(self._editor.labeling.document.scan, Stack)
+        return "Show one frame first: frames that are shown together are no file." if is_stack else None
 
     def _nothing_new(self) -> str | None:
         document = self._editor.document

@@ -32,6 +32,7 @@ class Solving:
         editor.bind("next_pose", self._next_pose, editor.no_result, editor.busy, self._only_one_pose)
         editor.bind("fix_scans", self._fix, editor.no_site, editor.none_chosen, editor.busy)
         editor.bind("cut_links", self._cut, editor.no_site, self._no_link, editor.busy)
+        editor.bind("accept_link", self._accept, editor.no_site, self._no_doubt, editor.busy)
         editor.bind("load_matrix", self._load_matrix, editor.busy)
         editor.bind(
             "reset_poses",
@@ -61,6 +62,10 @@ class Solving:
 
     def _no_link(self) -> str | None:
         return None if self._editor.chosen_links else "Choose a link, or a scan for all of its links."
+
+    def _no_doubt(self) -> str | None:
+        states = [link.state for link in self._editor.chosen_links]
+        return None if states in (["doubtful"], ["contradicted"]) else "Choose one link that does not hold."
 
     def _do(self, name: str, survey: Survey) -> None:
         before = self._editor.space.placements
@@ -98,6 +103,14 @@ class Solving:
         links = self._editor.chosen_links
         name = "Restore Link" if all(link.state == "cut" for link in links) else "Cut Link"
         self._run(name, self._aligner.solve, edits.with_cut(self._editor.survey, links))
+
+    def _accept(self) -> None:
+        (link,) = self._editor.chosen_links
+
+        def work(survey: Survey, progress: Progress, **options: Any) -> Survey:
+            return self._aligner.accept(survey, link, progress, **options)
+
+        self._run("Accept Link", work, self._editor.survey)
 
     def _from_pairs(self, refine: bool) -> None:
         pair = self._editor.pair

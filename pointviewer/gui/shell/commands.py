@@ -508,6 +508,13 @@ _SITE: Menu = [
         "link-variant-off",
     ),
     C(
+        "accept_link",
+        "Accept Link",
+        "Take a link that does not hold as your own; then look at its seam",
+        "",
+        "check",
+    ),
+    C(
         "mend_link",
         "Mend…",
         "Pick three or more pairs of points on the two scans, and then Align from Pairs",
