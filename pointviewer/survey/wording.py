@@ -72,11 +72,12 @@ def verdict(survey: Survey) -> tuple[Verdict | None, str, str]:
             "Refined",
             f"All {len(survey)} scans fit near where they lay. Only Align looks for other poses.",
         )
-    if len(survey.groups_by([link.pair for link in used_links(survey) if not link.by_user])) > 1:
+    # Links that were found around the user's were fitted near its pose, and so prove nothing about it.
+    if len(survey.fixed) > 1 or any(link.by_user for link in used_links(survey)):
         return (
             None,
-            "Joined by your links",
-            f"All {len(survey)} scans are in one frame. Check the seams of those links.",
+            "Joined with your help",
+            f"All {len(survey)} scans are in one frame. Check the seams that you made.",
         )
     return "aligned", _HEADINGS["aligned"], f"All {len(survey)} scans are in one frame."
 

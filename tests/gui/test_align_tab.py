@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 import pointviewer as pv
 from pointviewer.project.provenance import Status
-from pointviewer.samples.room import room_pair
+from pointviewer.samples.room import room_pair, room_truth
 from pointviewer.survey.state import SOURCE
 
 YELLOW, BLUE = "#ffb400", "#00a6ed"
@@ -102,6 +102,14 @@ def test_pairs_picked_by_hand_find_the_pose_and_can_be_undone(user, tab):
     user.key("Ctrl+Z")
     user.key("Ctrl+Z")
     assert tab.editor.survey.result is None and len(tab.editor.survey.points) == 4
+
+
+def test_a_result_from_the_command_is_shown(user, tab):
+    target, source = (scan.cloud for scan in tab.editor.survey.members)
+    result = pv.align(source, target, start=room_truth())
+    tab.show_alignment(source, target, result)
+    assert tab.report.verdict.text() == "Aligned" and tab.names[SOURCE].text() == "Source: source.ply"
+    assert np.allclose(tab.editor.space.survey.between(SOURCE, 0), result.transform)
 
 
 def test_cancel_and_swap_drop_a_running_alignment(user, tab):

@@ -29,7 +29,7 @@ def test_a_scan_that_is_cut_off_is_mended_with_picked_pairs(site):
     rough = tuple(point._replace(point=tuple(np.add(point.point, 0.02))) for point in ties(3, 0))
     survey = replace(edits.dragged(survey, [3], shifted(np.array([9.0, 0, 0]))), points=rough)
     mended, alone = (aligner.from_pairs(survey, 3, 0, refine) for refine in (True, False))
-    assert errors(mended)[3] < 0.02 and wording.verdict(mended)[1] == "Joined by your links"
+    assert errors(mended)[3] < 0.02 and wording.verdict(mended)[1] == "Joined with your help"
     assert errors(alone)[3] == pytest.approx(0.02 * 3**0.5, abs=0.003)
     assert wording.link_state(mended.link_between(0, 3)) == "by hand"
 
@@ -42,7 +42,8 @@ def test_a_doubtful_link_is_accepted(site):
     )
     assert survey.link_between(1, 3).state == "doubtful" and 3 not in survey.joined
     survey = aligner.accept(survey, survey.link_between(1, 3))
-    assert max(errors(survey)) < 0.02 and wording.verdict(survey)[:2] == (None, "Joined by your links")
+    for state in (survey, aligner.align(survey, descriptor="fpfh")):
+        assert max(errors(state)) < 0.02 and wording.verdict(state)[:2] == (None, "Joined with your help")
 
 
 def test_what_only_the_user_holds_in_place_is_not_called_aligned(site):
