@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from PySide6.QtCore import QPoint, QPointF, Qt, QTimer
+from PySide6.QtCore import QPoint, QPointF, QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QLineEdit, QMessageBox
@@ -155,7 +155,9 @@ class Driver:
             wanted = self.answers.pop(0)
             QTest.mouseClick(next(each for each in dialog.buttons() if each.text() == wanted), LEFT)
         elif isinstance(dialog, QFileDialog):
-            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(self.answers.pop(0)))
+            # Without the focus, typing would also select a file of that name in the folder on show.
+            with QSignalBlocker(field := dialog.findChild(QLineEdit, "fileNameEdit")):
+                field.setText(str(self.answers.pop(0)))
             QTimer.singleShot(0, dialog, dialog.accept)
         else:
             self.answers.pop(0)(dialog)

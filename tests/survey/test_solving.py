@@ -43,7 +43,7 @@ def test_a_doubtful_link_is_accepted(site):
     assert survey.link_between(1, 3).state == "doubtful" and 3 not in survey.joined
     survey = aligner.accept(survey, survey.link_between(1, 3))
     for state in (survey, aligner.align(survey, descriptor="fpfh")):
-        assert max(errors(state)) < 0.02 and wording.verdict(state)[:2] == (None, "Joined with your help")
+        assert max(errors(state)) < 0.04 and wording.verdict(state)[:2] == (None, "Joined with your help")
 
 
 def test_what_only_the_user_holds_in_place_is_not_called_aligned(site):

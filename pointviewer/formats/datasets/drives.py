@@ -34,11 +34,17 @@ def poses_file_of(folder: Path) -> Path | None:
     home = home_of(folder)
     for place in dict.fromkeys([home, folder]):
         with suppress(OSError):
-            if names := [*filter(_POSES_FILE.fullmatch, os.listdir(place))]:  # noqa: PTH208  (faster)
+            names = [*filter(_POSES_FILE.fullmatch, os.listdir(place))]  # noqa: PTH208  (faster)
+            if names := [name for name in names if not _is_one_matrix(place / name)]:
                 return place / min(names, key=lambda name: (name.lower() != "poses.txt", len(name), name))
     # As KITTI's odometry benchmark keeps them.
     apart = home.parent.parent / "poses" / f"{home.name}.txt"
     return apart if home.parent.name == "sequences" and apart.is_file() else None
+
+
+def _is_one_matrix(path: Path) -> bool:
+    """As aligning two scans saves it."""
+    return path.stem.lower() == "pose" and len(path.read_bytes().split(maxsplit=16)) == 16
 
 
 def numbers_in(names: list[str]) -> list[str] | None:

@@ -70,7 +70,9 @@ class Results:
     def _save_poses(self) -> None:
         self._tell_of_loose("Their lines hold where they lie now, which says nothing of where they belong.")
         title, ending = (
-            ("Save Poses", "poses.txt") if self._editor.survey.is_site else ("Save Matrix", "transform.txt")
+            ("Save Poses", "transforms.txt")
+            if self._editor.survey.is_site
+            else ("Save Matrix", "transform.txt")
         )
         path = dialogs.choose_new_file(title, ["Text (*.txt)"], self._suggestion(ending))
         self._handover.save_poses(path)

@@ -33,9 +33,9 @@ class Scans:
         for side, name in SIDES.items():
             bind(f"open_{name}", partial(self._choose, side), editor.not_two)
             bind(f"take_{name}", partial(self._take, side), editor.not_two, self._nothing_annotated)
-        bind("open", lambda: self.open_dropped(_choose_scans("Open")))
+        bind("open", lambda: self.open_dropped([dialogs.choose_file("Open", _filters())]))
         bind("open_folder", lambda: self.open([dialogs.choose_folder("Open Folder")]))
-        editor.bind("add_scans", lambda: self._add(_choose_scans("Add Scans")), editor.busy)
+        bind("add_scans", self._choose_more, editor.busy)
         editor.bind("remove_scans", self._remove, editor.no_site, editor.none_chosen, editor.busy)
         editor.bind("swap", self._swap, editor.not_two)
         editor.bind("close_site", lambda: self._replace(lambda _: SiteDocument()))
@@ -141,6 +141,10 @@ class Scans:
         editor.do("Add Scans", editor.survey.with_members([*editor.survey.members, *members]))
         editor.show_notes()
 
+    def _choose_more(self) -> None:
+        paths = dialogs.choose_files("Add Scans", [*dialogs.cloud_filters(), "All files (*)"])
+        (self._add if self._editor.is_open else self.open)(paths)
+
     def _remove(self) -> None:
         survey, chosen = self._editor.survey, self._editor.chosen
         kept = [member for scan, member in enumerate(survey.members) if scan not in chosen]
@@ -180,7 +184,6 @@ class Scans:
         return None if document.unsaved or not document.has_file else "There is nothing new to save."
 
 
-def _choose_scans(title: str) -> list[Path]:
+def _filters() -> list[str]:
     clouds, *kinds = dialogs.cloud_filters()
-    both = clouds.replace(" (", f" and sites (*{SUFFIX} ")
-    return dialogs.choose_files(title, [both, _SITES, *kinds, "All files (*)"])
+    return [clouds.replace(" (", f" and sites (*{SUFFIX} "), _SITES, *kinds, "All files (*)"]
