@@ -1,6 +1,7 @@
 """Where torch runs, and in which precision."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -17,6 +18,9 @@ _FAILURES = (RuntimeError, AssertionError, TypeError, MemoryError)
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 # torch can abort the process when two threads use an Apple GPU at once.
 _apple_gpu = threading.Lock()
+# In bfloat16, torch keeps a compiled kernel for each size of matrix: 20 MB for each cloud, up to a gigabyte.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
 
 class Device:
