@@ -67,7 +67,7 @@ def read_record(path: Path) -> Record:
     except OSError as error:
         raise PointViewerError(f"{path}: cannot be read: {error.strerror}") from error
     except _DAMAGE as error:
-        raise PointViewerError(f"{path}: is damaged, or is no site: {error}") from error
+        raise _damaged(path, error) from error
     return dict(record)
 
 
@@ -102,7 +102,12 @@ def from_record(
         survey = _survey(record, Members(member or replace(present[0]) for member in found))
         return survey if len(present) == len(found) else survey.with_members(present), notes
     except _DAMAGE as error:
-        raise PointViewerError(f"{path}: is damaged, or is no site: {error!r}") from error
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: Path, error: Exception) -> PointViewerError:
+    cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+    return PointViewerError(f"{path}: is damaged, or is no site: {cause}; move it away to start anew")
 
 
 def _member(file: Path, part: int | None, known: list[Member], progress: Progress) -> Member:

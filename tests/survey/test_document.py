@@ -156,6 +156,30 @@ def test_a_damaged_file_is_refused_by_name(site, damage, words):
         SiteDocument.open([site.path.parent])
 
 
+def test_version_1_opens_as_it_was_first_written(raw):
+    still = np.eye(4).tolist()
+    pose = {"transform": still, "coarse_transform": still, "verdict": "uncertain", "reason": "Check it."}
+    pose |= {"overlap": 0.5, "rmse": 0.002, "moved": 0, "turned": 0, "scale": 1, "inliers": 9, "matches": []}
+    link = {"source": 1, "target": 0, "transform": still, "overlap": 0.5, "rmse": 0.002, "confidence": 1}
+    settings = {"voxel_size": 0.05, "radius": 0.15, "num_points": 20, "inlier_distance": 0.075}
+    content = {
+        "version": 1,
+        "scans": [
+            {"file": member.name, "part": None, "points": member.digest, "fixed": False, "pose": still}
+            for member in raw.survey.members[:2]
+        ],
+        "links": [link | {"verified": False, "by_user": False, "state": "used", "residual": None}],
+        "control": [{"name": "C1", "scan": 1, "point": [1, 2, 3], "twin_scan": None, "twin": [4, 5, None]}],
+        "limits": {"level": True, "scale": False, "classes": [2], "region": [[0, None, None], [1, 2, None]]},
+        "posed_by": "surfaces",
+        "only_refined": False,
+        "problems": [],
+        "pair": {"poses": [pose], "chosen": 0, "descriptor": "lcd", "settings": settings, "seconds": 1.5},
+    }
+    raw.path.write_text(json.dumps(content))
+    assert record(SiteDocument.open([raw.path])) == content
+
+
 def test_the_scans_of_one_ptx_are_a_site(tmp_path):
     header = "{}\n1\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1"
     with (tmp_path / "all.ptx").open("w") as stream:

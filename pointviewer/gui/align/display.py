@@ -141,13 +141,12 @@ class AlignDisplay(SectionDisplay):
         survey, scan = self._editor.survey, pair[place]
         member, picks = survey.members[scan], control.pairs_between(survey, *pair)[:, place]
         # Scans that hold together are shown turned alike, which makes twins easy to find.
-        turn = self._editor.space.placements[scan].copy()
-        turn[:3, 3] = 0
+        placement, volumes = self._editor.space.placements[scan], self._editor.space.volumes
         name = f"{scan}  {member.name}" if survey.is_site else SIDES[scan].capitalize()
         is_picked = np.isfinite(picks).all(axis=1)
         title = f"{name}: click point {np.append(is_picked, False).argmin() + 1}"
-        pane = Pane(self._side_cameras[place], [self._item(scan, turn, [])], title)
-        pane.markers = move(member.index.from_file(picks), turn)
+        pane = Pane(self._side_cameras[place], [self._item(scan, placement, volumes)], title)
+        pane.markers = move(member.index.from_file(picks), placement)
         return pane
 
     def _pane_within(self, section: Section | None) -> Pane:
