@@ -25,7 +25,7 @@ from pointviewer.sequences.weighing import decide
 
 STAGE = "Carrying"
 _KNOWN_GAP, _ID_REACH = 0.25, 1.0
-_KEPT_SWEEPS = 14
+_KEPT_SWEEPS = 8
 _SAME_OBJECT_GAP = 4.0
 
 
@@ -82,7 +82,7 @@ class Carrier:
             given = self._keys.voxels(frame)
             follower.correct(given.values, given.has_value, given.ids, given.has_id)
         self._moved |= {target.key for target in follower.targets if target.has_left}
-        return follower.sightings()
+        return [sighting for sighting in follower.sightings() if sighting.has_left or sighting.key.id > 0]
 
     def _label(self, frame: int, sightings: list[Sighting]) -> Carried:
         sweep, keys = self._drive.sweep(frame), self._keys

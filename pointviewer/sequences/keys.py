@@ -10,12 +10,11 @@ from pointviewer.sequences.appearance import MAX_EXAMPLES, TRAITS, Learner, bala
 from pointviewer.sequences.drive import Drive
 from pointviewer.sequences.evidence import Labeled
 from pointviewer.sequences.given import WHOLE_SHARE, Given, Survey
-from pointviewer.sequences.moving import moving_voxels, neighbors_of
+from pointviewer.sequences.moving import may_move
 
 _MAX_POINTS, _MAX_KEYS, _MAX_TAUGHT_KEYS = 400_000, 24, 12
 _CORRECTED_GAP = 0.25
 _MIN_CLASSES = 3
-_NEIGHBOR_STEPS = (-6, -2, 2, 6)
 
 
 class Keys:
@@ -26,7 +25,6 @@ class Keys:
         self.frames = survey.keys
         self.anchor = max(self.frames, key=lambda frame: (frame in survey.whole_keys, self.frames[frame]))
         self._labeled: dict[int, Labeled] = {}
-        self._moving: dict[int, np.ndarray] = {}
         self._merged = lru_cache(1)(self._merge)
         self.voxels = lru_cache(2)(self._voxels)
 
@@ -67,7 +65,7 @@ class Keys:
         return np.array(covered)
 
     def _voxels(self, frame: int) -> Given:
-        """What is given of each voxel of a key frame. What moves and has no id gets one below 0."""
+        """What is given of each voxel of a key frame. What may move and has no id gets one below 0."""
         sweep, given = self._drive.sweep(frame), Given.of(self._drive.sequence.scan(frame), is_key=True)
         rows = sweep.rows.copy()
         for flags in (given.has_value, given.has_id):  # a few labeled points speak for their whole voxel
@@ -75,12 +73,9 @@ class Keys:
             rows[sweep.owner[marked]] = marked
         given = given.at(rows)
         given.ids = np.where(given.has_id, given.ids, 0).astype(np.int64)
-        if (nameless := given.has_value & (given.ids == 0) & ~sweep.is_ground).any():
-            if frame not in self._moving:
-                neighbors = neighbors_of(self._drive, frame, _NEIGHBOR_STEPS)
-                self._moving[frame] = np.flatnonzero(moving_voxels(sweep, neighbors)).astype(np.int32)
-            nameless &= np.isin(np.arange(len(sweep)), self._moving[frame])
-            nameless &= sweep.cluster_shares(nameless) > 0.5
+        nameless = given.has_value & (given.ids == 0) & ~sweep.is_ground
+        if nameless.any():
+            nameless &= (sweep.cluster_shares(nameless) > 0.5) & may_move(sweep, self._drive, frame)
             given.ids[nameless] = -((frame << 24) + sweep.clusters[nameless].astype(np.int64))
             given.has_id |= nameless
         return given

@@ -14,7 +14,7 @@ from pointviewer.sequences.sweep import Sweep
 # The near ones see the same places; only the far ones show that a walker has left.
 NEIGHBOR_STEPS = (-14, -7, -4, -2, 2, 4, 7, 14)
 _MIN_SHARE, _MIN_POINTS = 0.3, 5
-_MAX_FOOT_HEIGHT = 1.0
+_MAX_FOOT_HEIGHT, _MAX_VEHICLE_HEIGHT = 1.0, 4.5
 
 
 def moving_points(
@@ -39,11 +39,23 @@ def moving_voxels(sweep: Sweep, neighbors: Iterable[Sweep]) -> np.ndarray:
     above, passed = np.flatnonzero(~sweep.is_ground), np.zeros(len(sweep), bool)
     for neighbor in neighbors:
         passed[above] |= neighbor.sees_through(sweep.points[above])
-    clusters = sweep.clusters
-    feet = np.full(clusters.max(initial=0) + 1, np.inf)
-    np.minimum.at(feet, clusters, sweep.heights.astype(float))
-    # Beams pass between leaves, but a crown does not stand on the ground.
-    is_candidate = (np.bincount(clusters, passed, len(feet)) >= _MIN_POINTS) & (feet < _MAX_FOOT_HEIGHT)
-    moves = is_candidate[clusters] & (sweep.cluster_shares(passed) >= _MIN_SHARE)
+    moves = _stands_with(sweep, passed, _MIN_POINTS)
     moves[sweep.feet_of(np.flatnonzero(moves))[0]] = True
     return moves
+
+
+def may_move(sweep: Sweep, drive: Drive, frame: int) -> np.ndarray:
+    """(M,) bool: the clusters of a vehicle's height that the frames around lack, be they gone or hidden."""
+    lacking = ~sweep.is_ground
+    for neighbor in neighbors_of(drive, frame, (-3, 3)):
+        gaps = neighbor.tree.query(sweep.points[lacking], distance_upper_bound=1)[0]
+        lacking[lacking] = gaps > 0.15 + 0.006 * sweep.ranges[lacking]
+    is_low = sweep.cluster_shares(sweep.heights > _MAX_VEHICLE_HEIGHT) == 0
+    return _stands_with(sweep, lacking, 2 * _MIN_POINTS) & is_low
+
+
+def _stands_with(sweep: Sweep, flags: np.ndarray, count: int) -> np.ndarray:
+    """(M,) bool: the clusters with many flags. A crown is full of gaps, but does not stand on the ground."""
+    stands = sweep.cluster_shares(sweep.heights < _MAX_FOOT_HEIGHT) > 0
+    has_enough = np.bincount(sweep.clusters, flags)[sweep.clusters] >= count
+    return stands & has_enough & (sweep.cluster_shares(flags) >= _MIN_SHARE)

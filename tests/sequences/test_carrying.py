@@ -105,18 +105,23 @@ def test_a_moving_object_keeps_its_id_while_it_is_hidden(tmp_path, monkeypatch):
     assert staged.iou(8, CAR, ONCOMING_CAR) > 0.85
 
 
-def test_two_classes_may_use_one_id_and_what_moves_needs_none(tmp_path, monkeypatch):
+def test_two_classes_may_use_one_id(tmp_path, monkeypatch):
     add_solids(
-        monkeypatch,
-        lambda frame: [
-            (TRUCK, (-16 + 1.5 * frame, 1.5, 1.6), (7, 2.4, 2.6), 0),
-            (PERSON, (9, -4 + 0.15 * frame, 0.9), (0.5, 0.5, 1.8), ONCOMING_CAR),
-        ],
+        monkeypatch, lambda frame: [(PERSON, (9, 0.15 * frame - 4, 0.9), (0.5, 0.5, 1.8), ONCOMING_CAR)]
     )
-    staged = Staged(tmp_path, 8)
+    staged = Staged(tmp_path, 6)
     carry(staged.open())
-    assert min(staged.iou(7, value, ONCOMING_CAR) for value in (CAR, PERSON)) > 0.85
-    assert staged.iou(7, TRUCK, 0) > 0.9
+    assert min(staged.iou(5, value, ONCOMING_CAR) for value in (CAR, PERSON)) > 0.85
+
+
+def test_what_moves_is_followed_without_an_id_and_from_every_labeled_frame(tmp_path, monkeypatch):
+    add_solids(monkeypatch, lambda frame: [(TRUCK, (1.5 * frame - 8, 1.9, 1.6), (7, 2.4, 2.6), 0)])
+    staged = Staged(tmp_path, 5, labeled=[])
+    paint(sequence := staged.open(), 0, staged.truth[0] == TRUCK, TRUCK)
+    paint(sequence, 4, staged.truth[4] == packed(CAR, ONCOMING_CAR), CAR, ONCOMING_CAR)
+    carry(sequence)
+    assert staged.iou(4, TRUCK, 0) > 0.8
+    assert staged.iou(1, CAR, ONCOMING_CAR) > 0.8
 
 
 def test_a_canceled_carry_can_be_undone(tmp_path):
