@@ -35,6 +35,8 @@ class Source:
     # PointViewer's own lines in the file's header.
     remarks: list[str] = field(default_factory=list)
     crs: Crs | None = None
+    # (S, 3): where the file says that the scanner stood, for each of its scans.
+    stations: np.ndarray | None = None
 
 
 @dataclass(eq=False, init=False)

@@ -74,7 +74,7 @@ class _Scan:
             return low, high
         return 0, 1 if isinstance(node, libe57.FloatNode) else 255
 
-    def _pose(self) -> tuple[np.ndarray, np.ndarray]:
+    def pose(self) -> tuple[np.ndarray, np.ndarray]:
         """By name, since writers differ in the order of a quaternion's parts."""
         scan, rotation, shift = self.header.node, np.eye(3), np.zeros(3)
         if scan.isDefined("pose/rotation"):
@@ -101,7 +101,7 @@ class _Scan:
 
     def chunks(self) -> Iterator[dict[str, np.ndarray]]:
         """Columns with x, y and z in the file's frame, and colors from 0 to 65535."""
-        rotation, shift = self._pose()
+        rotation, shift = self.pose()
         for chunk in self._raw_chunks():
             if self.is_cartesian:
                 local, state = (
@@ -151,6 +151,7 @@ def _read_scans(file: pye57.E57, size: int, progress: Progress) -> Table:
     if start < count:
         raise Refusal(f"is cut off: it announces {count} points, but has {start}")
     table.add_scan_numbers(list(accumulate((scan.header.point_count for scan in scans[:-1]), initial=0)))
+    table.stations = np.array([scan.pose()[1] for scan in scans])
     return table
 
 

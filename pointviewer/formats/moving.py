@@ -10,6 +10,7 @@ from pointviewer.formats.colors import ColorCoding
 from pointviewer.formats.export import layout_of
 from pointviewer.formats.registry import format_of
 from pointviewer.geometry.meters import units_in_names, units_of
+from pointviewer.geometry.rigid import move
 
 _SIXTEEN_BITS = 65535
 
@@ -22,6 +23,8 @@ def moved_source(
     if cloud.source is None:
         return Source(target.source.path, "", crs=crs) if target.source and crs else None
     source, layout = replace(cloud.source, crs=crs), layout_of(cloud)
+    if source.stations is not None:
+        source.stations = move(source.stations, transform)
     if units_in_names(cloud) not in (None, units_of(target)):
         # Its header would name the old unit.
         return replace(source, format="", columns=[], details=None)
@@ -68,6 +71,7 @@ class Merger:
             return None
         first = self._clouds[0].source or model.source
         source = replace(first, format="", label_path=None, label_field=None, details=None, remarks=[])
+        source.stations = None
         codings = [layout.color_coding for layout in map(layout_of, self._clouds) if layout]
         is_wide = any(coding and coding.white == _SIXTEEN_BITS for coding in codings)
         if (layout := layout_of(model)) and (self._headers or is_wide):

@@ -31,8 +31,8 @@ def has_label_field(path: Path) -> bool:
     return False
 
 
-def _header(reader: LineReader) -> tuple[int, np.ndarray]:
-    """A scan's number of points, and its pose."""
+def _header(reader: LineReader) -> tuple[int, np.ndarray, np.ndarray]:
+    """A scan's number of points, its pose, and its scanner's place."""
     first = reader.lines_before + 1
     blocks = reader.blocks(len(_HEADER_WIDTHS), "header lines")
     lines = [line.split() for block in blocks for line in block.data.splitlines() if line.strip()]
@@ -40,13 +40,14 @@ def _header(reader: LineReader) -> tuple[int, np.ndarray]:
         if list(map(len, lines)) != _HEADER_WIDTHS or not lines[1][0].isdigit():
             raise ValueError
         count = abs(int(lines[0][0].decode("utf-8-sig"))) * int(lines[1][0])
-        return count, np.array([[float(cell) for cell in line] for line in lines[6:]])
+        pose = np.array([[float(cell) for cell in line] for line in lines[6:]])
+        # Points that are stored in their registered places leave it to the position to say where that was.
+        return count, pose, pose[3, :3] if pose[3, :3].any() else np.array([float(cell) for cell in lines[2]])
     except ValueError:
         raise Refusal(f"line {first}: {excerpt(b' '.join(lines[0]))} does not start a PTX scan") from None
 
 
-def _scan(reader: LineReader) -> Iterator[dict[str, np.ndarray]]:
-    count, pose = _header(reader)
+def _scan(reader: LineReader, count: int, pose: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
     check_count(count, 5, reader.size)
     for block in reader.blocks(count):
         is_row = block.filled()
@@ -76,11 +77,15 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
         stream.seek(0)
         reader, count = LineReader(stream, 0, portion(progress, 0.1, 1), READING), 0
         starts: list[int] = []
+        stations = []
         while count + len(starts) * len(_HEADER_WIDTHS) < lines_left or not starts:
             starts.append(count)
-            for chunk in _scan(reader):
+            size, pose, station = _header(reader)
+            stations.append(station)
+            for chunk in _scan(reader, size, pose):
                 table.store(count, chunk)
                 count += len(chunk["x"])
     table.shorten(count)
     table.add_scan_numbers(starts)
+    table.stations = np.array(stations)
     return table

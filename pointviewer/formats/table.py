@@ -89,6 +89,7 @@ class Table:
         self.scans: np.ndarray | None = None
         self.remarks: list[str] = []
         self.crs: Crs | None = None
+        self.stations: np.ndarray | None = None
 
     def read_records(self, stream: BinaryIO, record: np.dtype, progress: Progress) -> None:
         """Fill the table from fixed-size binary records."""
@@ -164,6 +165,7 @@ class Table:
             labels, layout.nan_label = _as_labels(fields.pop(label_name))
         source = Source(path, format_name, None, label_name, self._roles(fields, label_name), layout)
         source.label_field, source.remarks, source.crs = new_name or label_name, self.remarks, self.crs
+        source.stations = self.stations
         find_instances(source, fields, self.no_instance)
         if layout.scan_field and self.scans is not None:
             fields[layout.scan_field] = self.scans

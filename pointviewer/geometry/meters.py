@@ -89,6 +89,8 @@ def scaled(cloud: PointCloud, factors: np.ndarray) -> PointCloud:
     if (factors == 1).all():
         return cloud
     source = cloud.source and replace(cloud.source, crs=None, columns=[])
+    if source and source.stations is not None:
+        source.stations = source.stations * factors
     return replace(cloud, points=cloud.points * factors, source=source)
 
 

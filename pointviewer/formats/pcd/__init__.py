@@ -130,6 +130,10 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     }
     _unpack_color(table, header)
     table.layout.header, table.remarks = header, remarks_among(header.lines, "#")
+    for line in header.lines:
+        if line.upper().startswith("VIEWPOINT"):
+            with suppress(ValueError):
+                table.stations = np.array(line.split()[1:4], float).reshape(1, 3)
     return table
 
 
