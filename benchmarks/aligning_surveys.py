@@ -1,19 +1,24 @@
 """Alignment on what surveyors bring: buildings that repeat, strips, other scales, crops and stray points.
 
-python benchmarks/aligning_surveys.py DATA [buildings | corridor | precision | scale | robustness]...
+python benchmarks/aligning_surveys.py DATA [PART]...
+
+The parts are buildings, stationless, corridor, precision, scale and robustness.
 """
 
 import argparse
+import itertools
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 import pointviewer as pv
 from pointviewer.alignment.scenes import scored_pairs
+from pointviewer.alignment.surface import Surface
 from pointviewer.geometry.rigid import compose, move, random_motion
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -49,6 +54,17 @@ def simulated_buildings(_: Path) -> Iterator[str]:
             for (first, second), state in zip(pairs, np.roll(buildings.STATES, seed), strict=True):
                 outcomes.append(outcome(*buildings.as_pair(scans[first], scans[second], state, random)))
         yield tally(kind.__name__, outcomes)
+
+
+def without_stations(_: Path) -> Iterator[str]:
+    """Some of these clouds would pass for a tripod's, so none is let have a station."""
+    with mock.patch.object(Surface, "station", None):
+        for kind in (buildings.corridor, buildings.hall, buildings.offices):
+            cases = zip(range(100, 115), itertools.cycle(buildings.WAYS))
+            pairs = (
+                buildings.without_stations(kind, way, np.random.default_rng(seed)) for seed, way in cases
+            )
+            yield tally(f"{kind.__name__}, no stations", [outcome(*pair) for pair in pairs])
 
 
 def corridor(data: Path) -> Iterator[str]:
@@ -160,6 +176,7 @@ def robustness(data: Path) -> Iterator[str]:
 
 PARTS = {
     "buildings": simulated_buildings,
+    "stationless": without_stations,
     "corridor": corridor,
     "precision": precision,
     "scale": scale,

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from pointviewer.alignment.station import Station, find_place, likely_places
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.geometry.neighbors import kd_tree, principal_axes
+from pointviewer.geometry.neighbors import flattest_axes, kd_tree
 from pointviewer.geometry.rigid import compose
 from pointviewer.geometry.sampling import finite_chunks
 from pointviewer.geometry.voxels import cell_keys, cell_means, cell_numbers, central_rows, first_rows
@@ -66,6 +66,17 @@ class Surface:
         """The rows of `points` that get a descriptor."""
         return central_rows(self.points / KEYPOINT_SPACING)
 
+    def coarsened(self, factor: float) -> "Surface":
+        """The same surface in voxels that are `factor` times as large. It has no points of its own."""
+        cells, weights = cell_numbers(self.points, factor), np.bincount(self.owners[self.owners >= 0])
+        points = cell_means(self.points, cells, weights) / factor
+        colors = None if self.colors is None else cell_means(self.colors, cells, weights)
+        normals, spreads, _ = _fit_planes(points, self.cloud)
+        rows = np.arange(len(points))
+        return Surface(
+            self.cloud, self.center, self.voxel * factor, points, normals, spreads, colors, points, rows
+        )
+
     @cached_property
     def probes(self) -> np.ndarray:
         """Scanned points, spread evenly over the surface. In a corner, a centroid would hang in the air."""
@@ -75,11 +86,20 @@ class Surface:
     @cached_property
     def station(self) -> Station | None:
         """Where the scanner stood, if this is one scan taken all around it."""
-        kept = self.owners >= 0
-        origin, middle = likely_places(self.detail, np.bincount(self.owners[kept]), -self.center / self.voxel)
-        if self.scattered or (origin is None and middle is None):
-            return None
-        place = find_place(self.detail[kept], self.normals[self.owners[kept]], origin, middle)
+        kept, stated = self.owners >= 0, self.cloud.source and self.cloud.source.stations
+        counts, origin = np.bincount(self.owners[kept]), -self.center / self.voxel
+
+        def found(*places: np.ndarray | None) -> np.ndarray | None:
+            if self.scattered or all(place is None for place in places):
+                return None
+            return find_place(self.detail[kept], self.normals[self.owners[kept]], *places)
+
+        place = None
+        # Zeros are what writers state who do not know, and points may have been moved without their station.
+        if isinstance(stated, np.ndarray) and len(stated) == 1 and stated.any() and np.isfinite(stated).all():
+            place = found(likely_places(self.detail, counts, origin + stated[0] / self.voxel)[0], None)
+        if place is None:
+            place = found(*likely_places(self.detail, counts, origin))
         return None if place is None else Station(place, self.detail, kept)
 
     @cached_property
@@ -163,9 +183,13 @@ def _fit_planes(points: np.ndarray, cloud: PointCloud) -> tuple[np.ndarray, np.n
         raise PointViewerError(
             f"{cloud.name}: forms no surface at this voxel size; check it, and that the clouds share a unit"
         )
-    distances, neighbors = kd_tree(points).query(points, NORMAL_NEIGHBORS)
-    _, deviations, axes = principal_axes(points[neighbors], np.exp(-((distances / distances[:, -1:]) ** 2)))
-    return axes[:, :, 0], deviations[:, :2] / deviations[:, 2:], distances[:, 3] > STRAY_DISTANCE
+    distances, neighbors = kd_tree(points).query(points, NORMAL_NEIGHBORS, workers=-1)
+    weights = np.exp(-((distances / distances[:, -1:]) ** 2))[:, None]
+    weights /= weights.sum(axis=2, keepdims=True)
+    offsets = points.take(neighbors, axis=0)
+    offsets -= weights @ offsets
+    deviations, normals = flattest_axes((offsets.mT * weights) @ offsets)
+    return normals, deviations[:, :2] / deviations[:, 2:], distances[:, 3] > STRAY_DISTANCE
 
 
 def too_fine(cloud: PointCloud) -> PointViewerError:

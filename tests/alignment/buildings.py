@@ -10,6 +10,8 @@ from pointviewer.geometry.rigid import compose, move, random_motion
 from pointviewer.geometry.voxels import first_rows
 
 STATES = ("raw", "in place", "moved", "thinned", "sparse")
+# Two tripod scans in one file, a scanner that is carried along, and a third of a panorama.
+WAYS = ("merged", "mobile", "wedge")
 
 
 @dataclass
@@ -107,6 +109,46 @@ def offices(random, crates=14):
     building.stations = list(places + random.normal(0, 0.08, (4, 2)))
     building.add_crates(random, crates)
     return building
+
+
+def survey(kind, random):
+    """The scans of a whole building: its usual four stations, and four that go on from them."""
+    building = kind(random, crates=0)
+    first, second, third, fourth = building.stations
+    bay = np.array([second[0] - first[0], 0])
+    if kind is offices:
+        further = [second + bay, first - bay, third + bay, fourth + bay]
+    elif kind is hall:
+        further = [fourth - bay, fourth - 2 * bay, first - bay, fourth + bay]
+    else:
+        further = [first - bay / 2, fourth + bay / 2, first - bay, second + bay / 2]
+    building.stations += [np.clip(place, 0.7, np.subtract(building.size[:2], 0.7)) for place in further]
+    building.add_crates(random, {corridor: 5, hall: 8, offices: 14}[kind])
+    degrees = random.uniform(0.7, 1.2)
+    return [building.scan(number, random, degrees) for number in range(len(building.stations))]
+
+
+def without_stations(kind, way, random):
+    """Two clouds of a building, made in one of the WAYS that leave no station, and the true transform."""
+    building = kind(random)
+    route, sides = np.array(building.stations), []
+    first = random.integers(3)
+    for place in (first, random.integers(first + 1, 4)):
+        if way == "wedge":
+            points = move(*building.scan(place, random, 1.0))
+            toward = route.mean(axis=0) + random.normal(0, 1, 2) - route[place]
+            offsets = points[:, :2] - route[place]
+            sides.append(
+                points[offsets @ toward > 0.5 * np.linalg.norm(offsets, axis=1) * np.linalg.norm(toward)]
+            )
+            continue
+        count, degrees, reach = (2, 1.3, 30) if way == "merged" else (6, 2.2, random.uniform(5, 9))
+        along = np.clip(place + np.linspace(-0.5, 0.5, count), 0, 3)
+        building.stations = np.column_stack([np.interp(along, range(4), values) for values in route.T])
+        scans = [building.scan(number, random, degrees) for number in range(count)]
+        points = np.vstack([move(own[np.linalg.norm(own, axis=1) < reach], pose) for own, pose in scans])
+        sides.append(points[first_rows(points, 0.04)])
+    return as_pair((sides[0], np.eye(4)), (sides[1], np.eye(4)), "moved", random)
 
 
 def as_pair(source_scan, target_scan, state, random):

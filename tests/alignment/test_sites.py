@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from alignment import buildings
 from alignment.scans import error, motion, room_views, transformed
 
 import pointviewer as pv
@@ -139,3 +140,22 @@ def test_bad_arguments_are_refused(views, solved):
     ):
         with pytest.raises(pv.PointViewerError, match=words):
             call()
+
+
+@pytest.mark.parametrize("kind", [buildings.corridor, buildings.offices])
+def test_in_a_building_that_repeats_no_scan_is_joined_in_a_wrong_bay(kind):
+    """In these offices, a doorway fits the passage better two bays from its place, as a pair."""
+    scans = buildings.survey(kind, np.random.default_rng(0))
+    scans = [scans[number] for number in ((0, 1, 3) if kind is buildings.corridor else (0, 1, 4, 6, 7))]
+    clouds, truths = [pv.PointCloud(points) for points, _ in scans], [pose for _, pose in scans]
+    site = pv.align_many(clouds)
+    assert len(site.members[0]) >= 3
+    for members in site.members:
+        assert worst_error(site, clouds, truths, members, np.linalg.inv(truths[members[0]])) < 0.005
+
+
+def test_overlapping_scans_that_are_in_place_stay_there(views):
+    clouds = [transformed(cloud, truth) for cloud, truth in zip(*views, strict=True)]
+    site = pv.align_many(clouds)
+    assert site.groups == [0] * 4
+    assert worst_error(site, clouds, [np.eye(4)] * 4) < 0.002

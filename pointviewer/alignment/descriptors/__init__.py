@@ -84,7 +84,7 @@ class Learned(Descriptor):
             @torch.inference_mode()
             def describe(surface: Surface, progress: Progress) -> Features:
                 vectors = network(surface, use_color, self.radius, self.num_points, progress)
-                return Features.at_keypoints(surface, vectors.numpy() if vectors.is_cpu else vectors)
+                return Features.at_keypoints(surface, vectors.numpy() if vectors.is_cpu else vectors, True)
 
             return work(describe)
 

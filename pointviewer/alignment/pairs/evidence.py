@@ -1,6 +1,6 @@
 """What the whole geometry says for and against a pose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ FLAT = 0.15
 SUPPORT = (2 * INLIER_DISTANCE, 0.7)
 # No point within this distance of the other scan counts as seen through.
 RIM = 0.3
+# For each confirmed probe, up to so many graze a door frame in the right pose too. They must not add up.
+GRAZED = 0.0003
+GLANCE_POINTS = 300
 
 
 class Contact(NamedTuple):
@@ -66,6 +69,14 @@ class Evidence:
     support: int | None
     # Of both clouds together, or None where neither has a station.
     sight: Sight | None
+    # See `Likeness`; None without it.
+    mismatch: float | None = None
+
+    def with_matches(self, matches: Matches | None, pose: np.ndarray) -> "Evidence":
+        if matches is None:
+            return self
+        mismatch = matches.likeness.mismatch(pose) if matches.likeness else None
+        return replace(self, support=_support(matches, pose), mismatch=mismatch)
 
 
 def weigh(
@@ -77,27 +88,48 @@ def weigh(
         source_overlap if len(source.points) <= len(target.points) else target_overlap,
         source.scattered and target.scattered,
         Contact(*np.add(forward, backward).tolist()),
-        None if matches is None else _support(matches, pose),
+        None,
         _sight(source, target, pose),
-    )
+    ).with_matches(matches, pose)
+
+
+def glance(source: Surface, target: Surface, pose: np.ndarray) -> tuple[float, float]:
+    """At a pose that no fit has improved: the shares of the smaller surface near the other, and hovering."""
+    if len(source.points) > len(target.points):
+        source, target, pose = target, source, np.linalg.inv(pose)
+    rows = source.keypoints[:: len(source.keypoints) // GLANCE_POINTS + 1]
+    points = move(source.points[rows], pose)
+    distances, nearest = target.tree.query(points, distance_upper_bound=HOVERING_HEIGHTS[1])
+    near = np.isfinite(distances)
+    distances, nearest = distances[near], nearest[near]
+    height = np.abs(np.einsum("ij,ij->i", points[near] - target.points[nearest], target.normals[nearest]))
+    meets = (distances < SUPPORT[0]) & (facing_cosines(source, rows[near], target, nearest, pose) > SNUG[1])
+    hovers = (distances**2 - height**2 < OVER_SURFACE**2) & (height > HOVERING_HEIGHTS[0])
+    return meets.sum() / len(rows), hovers.sum() / len(rows)
 
 
 def pooled(pairs: list[Evidence]) -> Evidence:
     """Of several pairs of scans that one pose brings together."""
+    if len(pairs) == 1:
+        return pairs[0]
     sight, sights = None, [pair.sight for pair in pairs if pair.sight]
     if sights:
         # What a distant scanner cannot confirm does not count against what a near one does.
         best = max(sights, key=lambda own: (own.stations, own.confirmed / own.probes))
-        confirmed, seen_through = np.sum([own[:2] for own in sights], axis=0).tolist()
+        confirmed = sum(own.confirmed for own in sights)
+        seen_through = max(0, sum(own.seen_through for own in sights) - round(GRAZED * confirmed))
         probes = round(best.probes * (confirmed + 1) / (best.confirmed + 1))
         sight = Sight(confirmed, seen_through, probes, best.stations)
     supports = [pair.support for pair in pairs if pair.support is not None]
+    compared = [(pair.mismatch, pair.contact.agreeing + 1) for pair in pairs if pair.mismatch is not None]
+    mismatches, weights = np.reshape(compared, (-1, 2)).T
     return Evidence(
         max(pair.overlap for pair in pairs),
         all(pair.scattered for pair in pairs),
         Contact(*np.sum([pair.contact for pair in pairs], axis=0).tolist()),
         sum(supports) if supports else None,
         sight,
+        float(np.average(mismatches, weights=weights)) if compared else None,
     )
 
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from pointviewer.alignment.surface import INLIER_DISTANCE, Surface, facing_cosines
+from pointviewer.alignment.surface import Surface, facing_cosines
 from pointviewer.geometry.rigid import compose, move
 from pointviewer.geometry.sampling import evenly
 
@@ -14,6 +13,7 @@ from pointviewer.geometry.sampling import evenly
 FROM_MATCHES = (2.0, 1.5, 1.5, 1.2, 1.2, 1.2)
 RESIZING = (3.0, 2.5, 2.0, 2.0, 2.0, 2.0, *FROM_MATCHES)
 ROUGH_POINTS = 1000
+FINE_REACH = 1.2
 
 
 class Freedom(NamedTuple):
@@ -35,11 +35,14 @@ def fit_keypoints(
     source: Surface, target: Surface, pose: np.ndarray, reaches: Sequence[float], freedom: Freedom = RIGID
 ) -> np.ndarray:
     """The nearby pose at which the source's keypoints lie best on the target's surface."""
-    rows = evenly(source.keypoints, ROUGH_POINTS * max(1, len(source.points) // len(target.points)))
+    all_rows = evenly(source.keypoints, ROUGH_POINTS * max(1, len(source.points) // len(target.points)))
+    # While it is far off, a few points show the way; but a tripod scan may hang on a few pillars.
+    stride = 1 if source.station or target.station or freedom.scale or len(all_rows) < ROUGH_POINTS / 2 else 3
     length = np.inf
     for reach in reaches:
-        if length < 0.05 and reach > INLIER_DISTANCE:
+        if length < 0.05 and reach > FINE_REACH:
             continue
+        rows = all_rows[::stride] if reach > FINE_REACH else all_rows
         moved = move(source.points[rows], pose)
         distances, nearest = target.tree.query(moved, distance_upper_bound=reach)
         near = np.isfinite(distances)
@@ -50,7 +53,7 @@ def fit_keypoints(
         weights = facing**4 / (1 + (3 * heights / reach) ** 2)
         step, length = plane_step(moved, normals, heights, weights, freedom, damping=2e-4)
         pose = step @ pose
-        if length < 0.05 and reach <= INLIER_DISTANCE:
+        if length < 0.05 and reach <= FINE_REACH:
             break
     return pose
 
@@ -92,7 +95,9 @@ def plane_step(
     system = weighted @ rows
     system += np.eye(len(system)) * (damping * np.trace(system) + 1e-12)
     step[freedom.columns] = np.linalg.solve(system, weighted @ heights)
-    linear = Rotation.from_rotvec(step[:3] / lever).as_matrix() * np.exp(
-        np.clip(step[6] / lever, -0.05, 0.05)
-    )
+    # Cayley's formula gives an exact rotation from the small turn, at a fraction of SciPy's overhead.
+    x, y, z = step[:3] / lever / 2
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    linear = np.eye(3) + 2 * (cross + cross @ cross) / (1 + x * x + y * y + z * z)
+    linear *= np.exp(min(max(step[6] / lever, -0.05), 0.05))
     return compose(linear, pivot + step[3:6] - linear @ pivot), float(np.linalg.norm(step))

@@ -55,6 +55,11 @@ class Options:
         """Whether FPFH's matches may be added. A checkpoint is used alone, as its authors do."""
         return self.descriptor == "auto" and self.logdir is None
 
+    @property
+    def may_hurry(self) -> bool:
+        """Whether wider patches may be tried first: not where their size was chosen."""
+        return self.descriptor != "fpfh" and self.logdir is None and self.radius is None
+
     def prepare(
         self, source: PointCloud, target: PointCloud, progress: Progress, factor: float = 1
     ) -> tuple[Surface, Surface]:

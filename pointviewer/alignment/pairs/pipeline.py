@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from pointviewer.alignment.descriptors import Fpfh
-from pointviewer.alignment.descriptors.matching import pool
+from pointviewer.alignment.descriptors import Descriptor, Fpfh
+from pointviewer.alignment.descriptors.matching import Matches, pool
 from pointviewer.alignment.pairs import sizes
 from pointviewer.alignment.pairs.finishing import finish
 from pointviewer.alignment.pairs.icp import Freedom
 from pointviewer.alignment.pairs.options import Options, check_pairs, check_transform
 from pointviewer.alignment.pairs.search import Candidate, Search, judge_among
-from pointviewer.alignment.pairs.verdict import is_plausible, judge_as_lcd
+from pointviewer.alignment.pairs.verdict import is_plausible, judge_as_lcd, log_odds
 from pointviewer.alignment.result import Alignment, Pose, Settings
 from pointviewer.alignment.scale import measure_extent
-from pointviewer.alignment.surface import INLIER_DISTANCE
+from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
 from pointviewer.alignment.units import in_common_unit
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
@@ -25,6 +25,11 @@ from pointviewer.geometry.rigid import compose, fit_rigid, scale_of
 from pointviewer.progress import Progress, portion, silent
 
 MAX_ALTERNATIVES = 3
+# Surfaces of more voxels than this are first matched at larger ones. That ends the search at these log-odds.
+COARSE_FROM = 2000
+COARSER = 1.7
+COARSE_MATCHES = 500
+SURE = 3.0
 _NO_PAIRS = np.empty((0, 2, 3))
 
 
@@ -85,15 +90,9 @@ def align(
             raise PointViewerError(f"{source.name}: {reason}") from refusal
         raise
     describer = options.describer(surfaces[1].voxel)
-    name, matches = describer.name, describer.match(*surfaces, portion(progress, 0.15, 0.5))
-    search = Search(*surfaces, freedom, matches)
-    candidates = search.from_matches(portion(progress, 0.5, 0.6))
-    # Between two stations, poses come from the walls, and more matches add nothing.
-    sighted = all(surface.station for surface in surfaces)
-    if options.may_pool and not sighted and judge_among(candidates[0], candidates)[0] != "aligned":
-        name += " + fpfh"
-        search.matches = matches = pool(matches, Fpfh().match(*surfaces, portion(progress, 0.6, 0.7)))
-        candidates = search.from_matches(portion(progress, 0.7, 0.8))
+    search = Search(*surfaces, freedom)
+    name, candidates = find_poses(search, describer, options, portion(progress, 0.15, 0.8))
+    assert search.matches is not None
 
     best, *others = candidates
     shown = [best]
@@ -104,10 +103,36 @@ def align(
         verdict = judge_among(candidate, candidates)
         verdict = verdict if logdir is None else judge_as_lcd(candidate.evidence, verdict)
         step = portion(progress, marks[place], marks[place + 1])
-        poses.append(finish(search, candidate, verdict, matches.points, candidate is best, step))
+        poses.append(finish(search, candidate, verdict, search.matches.points, candidate is best, step))
     if poses[0].verdict != "aligned" and (reason := other_unit(portion(progress, 0.95, 1))):
         poses = [replace(poses[0], verdict="failed", reason=reason)]
     return _alignment(poses, name, options.settings(surfaces[1].voxel, describer), started)
+
+
+def find_poses(
+    search: Search, describer: Descriptor, options: Options, progress: Progress
+) -> tuple[str, list[Candidate]]:
+    """By ever more matches, until a pose is beyond doubt. Also names the descriptors that it took."""
+    surfaces = search.source, search.target
+    # Between two stations, poses come from the walls, and more matches add nothing.
+    sighted = all(surface.station for surface in surfaces)
+    if options.may_hurry and all(len(side.points) > COARSE_FROM and not side.station for side in surfaces):
+        search.matches = coarse_matches(describer, *surfaces, portion(progress, 0, 0.2))
+        candidates = search.from_matches(portion(progress, 0.2, 0.3))
+        if judge_among(candidates[0], candidates)[0] == "aligned" and log_odds(candidates[0].evidence) > SURE:
+            return describer.name, candidates
+    search.matches = describer.match(*surfaces, portion(progress, 0.3, 0.6))
+    candidates = search.from_matches(portion(progress, 0.6, 0.7))
+    if not options.may_pool or sighted or judge_among(candidates[0], candidates)[0] == "aligned":
+        return describer.name, candidates
+    search.matches = pool(search.matches, Fpfh().match(*surfaces, portion(progress, 0.7, 0.85)))
+    return f"{describer.name} + fpfh", search.from_matches(portion(progress, 0.85, 1))
+
+
+def coarse_matches(describer: Descriptor, source: Surface, target: Surface, progress: Progress) -> Matches:
+    """Of fewer and wider patches, which take a third of the time, and are enough for most pairs."""
+    matches = describer.match(source.coarsened(COARSER), target.coarsened(COARSER), progress)
+    return matches.from_coarser(COARSER, COARSE_MATCHES)
 
 
 def refine(source: PointCloud, target: PointCloud, transform: np.ndarray, **options: Any) -> Alignment:

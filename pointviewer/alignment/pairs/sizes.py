@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from pointviewer.alignment.pairs import icp
-from pointviewer.alignment.pairs.evidence import weigh
+from pointviewer.alignment.pairs.evidence import SUPPORT, weigh
 from pointviewer.alignment.pairs.fine_fit import Heights, fit_patches, lift
 from pointviewer.alignment.pairs.search import Candidate, Search, judge_among
 from pointviewer.alignment.pairs.verdict import TRUSTED, log_odds
 from pointviewer.errors import PointViewerError
-from pointviewer.geometry.rigid import scale_of
+from pointviewer.geometry.rigid import gaps, scale_of
 from pointviewer.progress import Progress, portion
 
 # Descriptors bear a tenth too much or too little, so factors this far apart are tried.
@@ -18,6 +18,9 @@ STEP = 1.22
 STEPS = (0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5)
 # A first, cheap step must resize by this much to be followed up: if it closes no gap, and if it does.
 SUSPECT = (0.015, 0.004)
+# Or so many matches or more must lie this much wider or closer.
+MIN_MATCHES = 50
+SUSPECT_MATCHES = 0.025
 # Depth cameras' scans fit a few percent larger or smaller about as well. So a factor is told where its
 # logarithm, times that of how much better the fit becomes, exceeds this.
 NOTICED = 0.018
@@ -67,7 +70,9 @@ def misfit_factor(search: Search, candidate: Candidate, pose: np.ndarray, remain
     """The factor at which the source fits clearly better than in its fitted `pose`, if there is one."""
     source, target, freedom = search.source, search.target, search.freedom._replace(scale=True)
     step, left, _ = lift(remaining, 0.5, freedom)
-    if abs(np.log(scale_of(step))) < SUSPECT[left.gap < 0.9 * remaining.gap]:
+    # A fit that has locked onto part of a resized scan hides that from this step, but not from the matches.
+    is_suspect = abs(np.log(scale_of(step))) > SUSPECT[left.gap < 0.9 * remaining.gap]
+    if not is_suspect and abs(np.log(_spread_ratio(search, pose))) < SUSPECT_MATCHES:
         return None
     resized = icp.fit_keypoints(source, target, step @ pose, icp.RESIZING, freedom)
     resized, left = fit_patches(source, target, resized, freedom)
@@ -77,6 +82,16 @@ def misfit_factor(search: Search, candidate: Candidate, pose: np.ndarray, remain
         return None
     gain = np.log(snug_gain * (remaining.gap + 1e-3) / (left.gap + 1e-3))
     return scale_of(resized) if abs(np.log(scale_of(resized))) * gain > NOTICED else None
+
+
+def _spread_ratio(search: Search, pose: np.ndarray) -> float:
+    """How much wider the matches that support a pose lie in the target than in the source."""
+    pairs = search.matches.points if search.matches else np.empty((0, 2, 3))
+    pairs = pairs[gaps(pairs, pose) < SUPPORT[0]]
+    if len(pairs) < MIN_MATCHES:
+        return 1.0
+    source, target = pairs.var(axis=0).sum(axis=1)
+    return float(np.sqrt(target / source))
 
 
 def size_text(factor: float) -> str:

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from pointviewer.alignment.pairs.evidence import Evidence, Sight
+from pointviewer.alignment.pairs.evidence import Contact, Evidence, Sight
 from pointviewer.alignment.result import Verdict
 
-# Logistic regressions of "this pose is right" on the logarithms of the counts, fitted to the poses proposed
-# for a training room that the descriptor of the time had not seen, and for pairs from different rooms.
-# The order is: constant, snug, shaped, hovering, grip, support.
-WITH_MATCHES = (-11.1, 0.7, 1.1, -1.95, 0.5, 2.1)
-GEOMETRY_ALONE = (-6.6, 1.05, 1.5, -2.15, 0.65)
+# Logistic regressions of "this pose is right" on the logarithms of the counts, as they were printed by
+# recipes/alignment/fit_verdict.py. The order is: constant, snug, shaped, hovering, grip, support, mismatch.
+WITH_LIKENESS = (-10.4, 0.73, 1.61, -2.43, 0.94, 0.26, -1.77)
+WITH_MATCHES = (-7.76, 0.82, 1.8, -2.72, 1.05, 0.74)
+GEOMETRY_ALONE = (-4.96, 0.82, 1.82, -2.74, 1.06)
 # Added to each count, so that a handful more or less means little.
-_FLOORS = (10, 10, 10, 0.1, 3)
+_FLOORS = (10, 10, 10, 0.1, 3, 0.02)
 
 # In log-odds.
 TRUSTED = 1.0
@@ -29,6 +29,9 @@ CONVINCING = 3.0
 REPEATED_SNUG = 0.3
 REPEATED_GRIP = 8.0
 REPEATED_HOVERING = 0.3
+# With fewer shaped keypoints than this for each snug one, scans share only bare walls, which look the same at
+# both ends of a corridor. Then a rival needs no grip.
+BARE = 0.12
 
 # Between two stations, what counts is how little is seen through: the overlap is greatest with one station
 # on the other, wherever they stood. The shares of the probes that must be confirmed, and beyond which more
@@ -62,19 +65,19 @@ def log_odds(evidence: Evidence) -> float:
     if sight and sight.stations == 2:
         confirmed = (sight.confirmed + 1) / sight.probes
         return 5 + float(2 * np.log(min(confirmed / CONFIRMED[1], 1)) + 0.3 * np.log(confirmed)) - doubt
-    constant, *weights = GEOMETRY_ALONE if evidence.support is None else WITH_MATCHES
-    return constant + float(np.dot(weights, log_counts(evidence))) - doubt
+    counts = log_counts(evidence)
+    constant, *weights = (GEOMETRY_ALONE, WITH_MATCHES, WITH_LIKENESS)[len(counts) - 4]
+    return constant + float(np.dot(weights, counts)) - doubt
 
 
 def log_counts(evidence: Evidence) -> np.ndarray:
     contact = evidence.contact
     counts = [contact.snug, contact.shaped, contact.hovering, contact.grip]
-    if evidence.support is not None:
-        counts.append(evidence.support)
+    counts += [count for count in (evidence.support, evidence.mismatch) if count is not None]
     return np.log(np.add(counts, _FLOORS[: len(counts)]))
 
 
-def judge(evidence: Evidence, rivals: list[Evidence]) -> tuple[Verdict, str]:
+def judge(evidence: Evidence, rivals: list[Evidence], trusted: float = TRUSTED) -> tuple[Verdict, str]:
     """The verdict and its reason. `rivals` are the poses that differ from this one."""
     odds, sight = log_odds(evidence), evidence.sight
     if odds < HOPELESS or _is_seen_through(sight, SEEN_THROUGH[1]):
@@ -83,11 +86,11 @@ def judge(evidence: Evidence, rivals: list[Evidence]) -> tuple[Verdict, str]:
         return "uncertain", _NO_SURFACES
     if evidence.scattered and (evidence.support or 0) < SUPPORT_WITHOUT_SURFACES:
         return "failed", _NOISE
-    if _can_slide(evidence) or _is_seen_through(sight, SEEN_THROUGH[0]):
+    if can_slide(evidence) or _is_seen_through(sight, SEEN_THROUGH[0]):
         return "uncertain", _weakness(evidence)
-    if odds < TRUSTED or (sight and sight.stations == 2 and sight.confirmed < CONFIRMED[0] * sight.probes):
+    if odds < trusted or (sight and sight.stations == 2 and sight.confirmed < CONFIRMED[0] * sight.probes):
         return "uncertain", f"This pose may be right, but check it. {_weakness(evidence)}"
-    if any(_contests(rival, evidence) for rival in rivals):
+    if any(contests(rival, evidence) for rival in rivals):
         return "uncertain", _SYMMETRIC
     shared = f"{evidence.overlap:.0%} of the smaller one"
     return "aligned", f"The clouds share {shared}, and their shapes agree there."
@@ -97,38 +100,41 @@ def holds_its_place(given: Evidence, best: Evidence, degrees_apart: float) -> bo
     """Whether a pose that the user brought is good enough to stay, though another scores higher."""
     odds = log_odds(given)
     if given.sight and given.sight.stations == 2:
-        return odds > HOPELESS and not (best.sight and _refutes(best.sight, given.sight))
+        return odds > HOPELESS and not (best.sight and refutes(best.sight, given.sight))
     # More overlap is no reason to move to another bay of a building, or along a plain landscape.
-    repeats = abs((degrees_apart + 45) % 90 - 45) < 5 and not _can_slide(given)
-    if repeats:
+    is_repeat = abs((degrees_apart + 45) % 90 - 45) < 5 and not can_slide(given)
+    if is_repeat:
         return odds > HOPELESS
-    return odds > TRUSTED and (odds > log_odds(best) - CLEAR_LEAD or _can_slide(best))
+    return odds > TRUSTED and (odds > log_odds(best) - CLEAR_LEAD or can_slide(best))
 
 
-def _contests(rival: Evidence, evidence: Evidence) -> bool:
+def contests(rival: Evidence, evidence: Evidence) -> bool:
+    """Whether a rival keeps a pose from being called aligned."""
     if evidence.sight and rival.sight:
-        if _refutes(evidence.sight, rival.sight):
+        if refutes(evidence.sight, rival.sight):
             return False
         if rival.sight.stations == 2:
             return (
-                rival.sight.confirmed > RIVAL_CONFIRMED * (5 if _can_slide(rival) else 1) * rival.sight.probes
+                rival.sight.confirmed > RIVAL_CONFIRMED * (5 if can_slide(rival) else 1) * rival.sight.probes
             )
-    odds, contact = log_odds(rival), rival.contact
-    hovering = min(
-        contact.grip / 100,
-        REPEATED_HOVERING,
-        0.06 + 6 * evidence.contact.hovering / (evidence.contact.snug + 1),
-    )
-    keeps_much = contact.snug > REPEATED_SNUG * evidence.contact.snug and contact.grip > REPEATED_GRIP
-    if keeps_much and contact.hovering < hovering * contact.snug:
+    if repeats(rival.contact, evidence.contact):
         return True
+    odds = log_odds(rival)
     # The better a wrong pose can look in this scene, the greater the lead has to be.
     return log_odds(evidence) - odds < CLEAR_LEAD + max(0, odds) / 2 or (
-        odds > CONVINCING and not _can_slide(rival)
+        odds > CONVINCING and not can_slide(rival)
     )
 
 
-def _refutes(sight: Sight, other: Sight) -> bool:
+def repeats(rival: Contact, best: Contact, max_hovering: float = REPEATED_HOVERING) -> bool:
+    """Whether a rival fits so cleanly that the building may repeat itself, however much less it overlaps."""
+    hovering = min(max_hovering, 0.06 + 6 * best.hovering / (best.snug + 1))
+    if best.shaped > BARE * best.snug:
+        hovering = min(hovering, rival.grip / 100) if rival.grip > REPEATED_GRIP else 0
+    return rival.snug > REPEATED_SNUG * best.snug and rival.hovering < hovering * rival.snug
+
+
+def refutes(sight: Sight, other: Sight) -> bool:
     return other.seen_through + CHANCE > REFUTED * (sight.seen_through + CHANCE)
 
 
@@ -148,7 +154,7 @@ def is_plausible(evidence: Evidence, best: Evidence) -> bool:
     return log_odds(evidence) >= max(HOPELESS, log_odds(best) - PLAUSIBLE_LAG)
 
 
-def _can_slide(evidence: Evidence) -> bool:
+def can_slide(evidence: Evidence) -> bool:
     return evidence.contact.grip < max(MIN_GRIP, MIN_GRIP_SHARE * evidence.contact.agreeing)
 
 
@@ -161,7 +167,7 @@ def _weakness(evidence: Evidence) -> str:
         return _SEEN_THROUGH
     if contact.agreeing < 0.3 * contact.shaped:
         return "Where the clouds meet, they form no common surface."
-    if _can_slide(evidence):
+    if can_slide(evidence):
         return _PLAIN
     if contact.hovering > 0.25 * contact.agreeing:
         return _HOVERING

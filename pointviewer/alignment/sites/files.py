@@ -60,6 +60,8 @@ class ScanFile:
         if self.part is not None:
             rows = np.flatnonzero(_scan_numbers(cloud) == self.part)
             cloud = subset(cloud, rows)
+            if cloud.source and cloud.source.stations is not None:
+                cloud.source.stations = cloud.source.stations[[self.part]]
             provenance = {key: replace(own, authors=own.authors[rows]) for key, own in provenance.items()}
         return Labeled(cloud, provenance, scan.classes)
 

@@ -13,12 +13,12 @@ from pointviewer.alignment.pairs.icp import Freedom
 from pointviewer.geometry.rigid import compose, separation
 
 MAX_STEPS = 30
-CONVERGED = 1e-4
+CONVERGED = 1e-3
 # An edge whose surfaces are left this far apart counts half, and one that is this far off not at all.
 ROBUST_SCALE = 0.5
 GROSS = 12.0
 # Along the surfaces an edge holds with this share of its strength, so that no pose is left free.
-SIDEWAYS = 1e-3
+SIDEWAYS = 1e-4
 
 
 class Edge(NamedTuple):
@@ -38,19 +38,25 @@ class Edge(NamedTuple):
         return float(separation(error, np.eye(4), self.points))
 
 
-def information_of(points: np.ndarray, normals: np.ndarray | None, weights: np.ndarray) -> np.ndarray:
+def information_of(points: np.ndarray, normals: np.ndarray | None) -> np.ndarray:
     """Of points (N, 3) that must stay on their planes; without normals, that must stay where they are."""
-    shares = weights / weights.sum()
 
     def along(directions: np.ndarray) -> np.ndarray:
         rows = np.hstack([np.cross(points, directions), np.broadcast_to(directions, points.shape)])
-        return (rows.T * shares) @ rows
+        return rows.T @ rows / len(rows)
 
     pinned = np.sum([along(axis) for axis in np.eye(3)], axis=0)
     return pinned / 3 if normals is None else along(normals) + SIDEWAYS * pinned
 
 
-def optimize(poses: np.ndarray, edges: Sequence[Edge], held: Collection[int], freedom: Freedom) -> np.ndarray:
+def optimize(
+    poses: np.ndarray,
+    edges: Sequence[Edge],
+    held: Collection[int],
+    freedom: Freedom,
+    scale: float = ROBUST_SCALE,
+    steps: int = MAX_STEPS,
+) -> np.ndarray:
     """The poses (N, 4, 4) that suit the edges best. `held` has a scan of each group at least."""
     poses = poses.copy()
     moving = sorted({scan for edge in edges for scan in edge[:2]} - set(held))
@@ -63,20 +69,20 @@ def optimize(poses: np.ndarray, edges: Sequence[Edge], held: Collection[int], fr
     columns = np.hstack([6 * scans[:, None] + np.arange(6) for scans in (sources, targets)])
     free = (6 * np.array(moving)[:, None] + freedom.columns).ravel()
     strengths = np.array([edge.strength * (edge.residual(poses) < GROSS) for edge in edges])
-    for _ in range(MAX_STEPS):
+    for _ in range(steps):
         errors = np.linalg.solve(poses[targets], poses[sources]) @ np.linalg.inv(measured)
         twists = np.hstack([Rotation.from_matrix(errors[:, :3, :3]).as_rotvec(), errors[:, :3, 3]])
         squares = np.einsum("ei,eij,ej->e", twists, information, twists)
-        weighted = jacobians.mT @ information * (strengths / (1 + squares / ROBUST_SCALE**2))[:, None, None]
+        weighted = jacobians.mT @ information * (strengths / (1 + squares / scale**2))[:, None, None]
         places = np.repeat(columns, 12, axis=1).ravel(), np.tile(columns, 12).ravel()
         system = sparse.csr_array(((weighted @ jacobians).ravel(), places), (6 * len(poses),) * 2)
         gradient = np.bincount(columns.ravel(), (weighted @ twists[:, :, None]).ravel(), 6 * len(poses))
-        steps = np.zeros((len(poses), 6))
-        steps.flat[free] = spsolve(
+        changes = np.zeros((len(poses), 6))
+        changes.flat[free] = spsolve(
             system[free][:, free] + 1e-9 * sparse.eye_array(len(free)), -gradient[free]
         )
-        poses[moving] @= compose(Rotation.from_rotvec(steps[moving, :3]).as_matrix(), steps[moving, 3:])
-        if np.abs(steps * [100, 100, 100, 1, 1, 1]).max() < CONVERGED:
+        poses[moving] @= compose(Rotation.from_rotvec(changes[moving, :3]).as_matrix(), changes[moving, 3:])
+        if np.abs(changes * [100, 100, 100, 1, 1, 1]).max() < CONVERGED:
             break
     return poses
 
@@ -141,5 +147,5 @@ class Groups:
         self.poses = self.joined_poses(source, target, pose)
         self.anchors[self.members(source)] = self.anchors[target]
 
-    def optimize(self, edges: Sequence[Edge]) -> None:
-        self.poses = optimize(self.poses, edges, self.held, self._freedom)
+    def optimize(self, edges: Sequence[Edge], scale: float = ROBUST_SCALE) -> None:
+        self.poses = optimize(self.poses, edges, self.held, self._freedom, scale)

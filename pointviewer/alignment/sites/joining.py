@@ -1,15 +1,26 @@
 """Joining groups of scans. A pose between two scans is a claim about all scans of their two groups."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+
+import numpy as np
 
 from pointviewer.alignment.pairs.evidence import Evidence, pooled
 from pointviewer.alignment.pairs.ransac import SAME_POSE
 from pointviewer.alignment.pairs.search import Candidate
-from pointviewer.alignment.pairs.verdict import HOPELESS, judge, log_odds
+from pointviewer.alignment.pairs.verdict import (
+    HOPELESS,
+    TRUSTED,
+    can_slide,
+    contests,
+    judge,
+    log_odds,
+    refutes,
+    repeats,
+)
 from pointviewer.alignment.sites.fits import Fits, Pair, between, ordered
-from pointviewer.alignment.sites.graph import Edge, Groups
+from pointviewer.alignment.sites.graph import Edge, Groups, optimize
 from pointviewer.progress import Progress
 
 # A join is judged by so many pairs of scans, against so many other ways to join the same groups.
@@ -17,6 +28,20 @@ WITNESSES = 6
 RIVALS = 3
 # Each scan is linked to at most so many of those that it overlaps, besides those that choose it.
 LINKS_A_SCAN = 8
+# In voxels.
+DRIFT = 3 * SAME_POSE
+# The more pairs were searched, the better the best wrong pose looks: by this much for each logarithm.
+MANY_SEARCHES = 0.2
+# Set on the training rooms, where the best wrong joins of many pairs have about this mismatch.
+MANY_WITNESSES = 4
+USUAL_MISMATCH = 0.1
+LIKENESS = 5.0
+LEAD = 1.0
+# A rival that several pairs bear out is a repeat of the building only if so little of it hovers.
+REPEATED_HOVERING = 0.1
+
+# A pair of scans in two groups, and a pose that a search found for it.
+Way = tuple[Pair, Candidate]
 
 
 @dataclass(eq=False)
@@ -25,8 +50,18 @@ class Join:
 
     pair: Pair
     seed: Candidate
+    # (N, 4, 4), of which those of the two groups count.
+    poses: np.ndarray
     fits: dict[Pair, Candidate]
     evidence: Evidence
+
+    @property
+    def odds(self) -> float:
+        """In log-odds. Over many pairs, drift makes even right surfaces hover, so their looks count more."""
+        mismatch, sight = self.evidence.mismatch, self.evidence.sight
+        if mismatch is None or sight or len(self.fits) < MANY_WITNESSES:
+            return log_odds(self.evidence)
+        return log_odds(self.evidence) - LIKENESS * np.log((mismatch + 0.02) / (USUAL_MISMATCH + 0.02))
 
 
 class Joiner:
@@ -41,9 +76,9 @@ class Joiner:
     def is_open(self, pair: Pair) -> bool:
         return pair not in self._barred and not self.groups.together(*pair)
 
-    def join_found(self, progress: Progress) -> None:
-        """Makes every join that can be trusted, the likeliest first."""
-        while self._join_likeliest(progress):
+    def join_found(self, caution: float, progress: Progress) -> None:
+        """Makes every join that can be trusted with `caution` log-odds to spare, the likeliest first."""
+        while self._join_likeliest(caution, progress):
             pass
 
     def join_near(self, pair: Pair, seed: Candidate) -> None:
@@ -63,48 +98,81 @@ class Joiner:
                 self._accept(pair, self.fits.near(pair, between(self.groups.poses, pair)))
         self.groups.optimize(list(self.edges.values()))
 
-    def _join_likeliest(self, progress: Progress) -> bool:
-        seeds = [
-            (pair, seed)
-            for pair, found in self.fits.searched.items()
-            for seed in found
-            if self.is_open(pair) and log_odds(seed.evidence) > HOPELESS
+    def _join_likeliest(self, caution: float, progress: Progress) -> bool:
+        ways: dict[frozenset[int], list[Way]] = defaultdict(list)
+        for pair, found in self.fits.searched.items():
+            if self.is_open(pair):
+                ways[frozenset(self.groups.anchors[list(pair)])] += [(pair, seed) for seed in found]
+        plausible = [
+            sorted((way for way in own if _odds(way) > HOPELESS), key=_odds, reverse=True)
+            for own in ways.values()
         ]
-        seeds.sort(key=lambda seed: -log_odds(seed[1].evidence))
-        by_groups: dict[frozenset[int], list[tuple[Pair, Candidate]]] = {}
-        for pair, seed in seeds:
-            by_groups.setdefault(frozenset(self.groups.anchors[list(pair)]), []).append((pair, seed))
-        for ways in by_groups.values():
+        for own in sorted(filter(None, plausible), key=lambda own: -_odds(own[0])):
             progress("Joining scans", 0)
-            joins = [self._tried(*way) for way in self._distinct(ways)]
-            best, *rivals = sorted(joins, key=lambda join: -log_odds(join.evidence))
-            if judge(best.evidence, [rival.evidence for rival in rivals])[0] == "aligned":
+            joins = [self._tried(*way) for way in self._distinct(own)]
+            best, *rivals = sorted(joins, key=lambda join: -join.odds)
+            searches = len({pair for pair, _ in ways[frozenset(self.groups.anchors[list(best.pair)])]})
+            least_odds = TRUSTED + caution + MANY_SEARCHES * np.log(searches)
+            # Trying a rival takes time, so the less likely ones wait until the others are beaten.
+            if self._beats(best, rivals, least_odds) and self._beats(best, self._contested(best), least_odds):
                 self._make(best)
                 return True
         return False
 
-    def _distinct(self, ways: list[tuple[Pair, Candidate]]) -> list[tuple[Pair, Candidate]]:
-        distinct: list[tuple[Pair, Candidate]] = []
+    def _distinct(self, ways: list[Way]) -> list[Way]:
+        distinct: list[Way] = []
         while ways and len(distinct) <= RIVALS:
-            distinct.append(ways[0])
-            poses = self.groups.joined_poses(*ways[0][0], ways[0][1].pose)
+            (pair, seed), *others = ways
+            distinct.append((pair, seed))
+            poses = self.groups.joined_poses(*pair, seed.pose)
+            # Away from the seed, the groups' drift adds to how far the same join may seem to differ.
             ways = [
-                (pair, seed)
-                for pair, seed in ways[1:]
-                if self.fits.apart(pair, seed.pose, between(poses, pair))
-                > SAME_POSE * (1 + (pair != ways[0][0]))
+                (other, fit)
+                for other, fit in others
+                if self.fits.apart(other, fit.pose, between(poses, other)) > SAME_POSE * (1 + (other != pair))
             ]
         return distinct
 
     def _tried(self, pair: Pair, seed: Candidate) -> Join:
         own, other = (self.groups.members(scan) for scan in pair)
         if (key := (seed, len(own), len(other))) not in self._joins:
-            poses = self.groups.joined_poses(*pair, seed.pose)
-            across = {ordered(*scans) for scans in itertools.product(own, other)} - self._barred - {pair}
-            witnesses = self.fits.overlapping(sorted(across), poses)[: WITNESSES - 1]
-            fits = {pair: seed} | {near: self.fits.near(near, between(poses, near)) for near in witnesses}
-            self._joins[key] = Join(pair, seed, fits, pooled([fit.evidence for fit in fits.values()]))
+            across = sorted(
+                {ordered(*scans) for scans in itertools.product(own, other)} - self._barred - {pair}
+            )
+            join = self._witnessed(pair, seed, across, self.groups.joined_poses(*pair, seed.pose))
+            good = [(near, fit.pose) for near, fit in join.fits.items() if log_odds(fit.evidence) > HOPELESS]
+            if 1 < len(good) < len(join.fits) and log_odds(join.evidence) > HOPELESS:
+                # Far from the seed its small error is a large one, which the good fits together take away.
+                edges = [edge for edge in self.edges.values() if edge.source in own + other]
+                edges += [self.fits.edge(*fit) for fit in good]
+                poses = optimize(join.poses, edges, [pair[1]], self.fits.freedom, steps=3)
+                again = self._witnessed(pair, seed, list(join.fits)[1:], poses)
+                join = max(join, again, key=lambda tried: tried.odds)
+            self._joins[key] = join
         return self._joins[key]
+
+    def _witnessed(self, pair: Pair, seed: Candidate, across: list[Pair], poses: np.ndarray) -> Join:
+        witnesses = self.fits.overlapping(across, poses)[: WITNESSES - 1]
+        fits = {pair: seed} | {near: self.fits.near(near, between(poses, near)) for near in witnesses}
+        return Join(pair, seed, poses, fits, pooled([fit.evidence for fit in fits.values()]))
+
+    def _contested(self, best: Join) -> list[Join]:
+        """By poses that its own pair cannot rule out, such as the next bay: other scans may bear them out."""
+        own = best.seed.evidence
+
+        def is_open(rival: Evidence) -> bool:
+            return not refutes(own.sight, rival.sight) if own.sight and rival.sight else contests(rival, own)
+
+        others = [fit for fit in self.fits.searched[best.pair] if fit is not best.seed]
+        return [self._tried(best.pair, fit) for fit in others if is_open(fit.evidence)]
+
+    def _beats(self, best: Join, rivals: list[Join], least_odds: float) -> bool:
+        return _is_trusted(best, [rival for rival in rivals if self._differs(rival, best)], least_odds)
+
+    def _differs(self, rival: Join, best: Join) -> bool:
+        """Whether it is another join, and not the same one from another seed, bent by the groups' drift."""
+        apart = self.fits.apart(best.pair, best.seed.pose, between(rival.poses, best.pair))
+        return len(best.fits) == 1 or apart > DRIFT
 
     def _make(self, join: Join) -> None:
         self.groups.join(*join.pair, join.seed.pose)
@@ -114,8 +182,26 @@ class Joiner:
 
     def _accept(self, pair: Pair, fit: Candidate, is_seed: bool = False) -> None:
         stays = self.fits.apart(pair, fit.pose, between(self.groups.poses, pair)) < 2 * SAME_POSE
-        if is_seed or (stays and log_odds(fit.evidence) > HOPELESS):
+        if is_seed or (stays and log_odds(fit.evidence) > HOPELESS and not can_slide(fit.evidence)):
             self.accepted[pair], self.edges[pair] = fit, self.fits.edge(pair, fit.pose)
+
+
+def _odds(way: Way) -> float:
+    return log_odds(way[1].evidence)
+
+
+def _is_trusted(best: Join, rivals: list[Join], least_odds: float) -> bool:
+    evidence, others = best.evidence, [rival.evidence for rival in rivals]
+    if evidence.sight and evidence.sight.stations == 2:
+        return judge(evidence, others)[0] == "aligned"
+    if len(best.fits) == 1:
+        return judge(evidence, others, least_odds)[0] == "aligned"
+    if best.odds < least_odds or judge(evidence, [], HOPELESS)[0] != "aligned":
+        return False
+    return not any(
+        best.odds - rival.odds < LEAD or repeats(rival.evidence.contact, evidence.contact, REPEATED_HOVERING)
+        for rival in rivals
+    )
 
 
 def most_overlapping(pairs: list[Pair], count: int) -> list[Pair]:

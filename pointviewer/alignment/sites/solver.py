@@ -16,10 +16,10 @@ from pointviewer.alignment.pairs.search import Candidate
 from pointviewer.alignment.pairs.verdict import HOPELESS, TRUSTED, log_odds
 from pointviewer.alignment.sites.files import ScanFile
 from pointviewer.alignment.sites.fits import Fits, Pair, between, ordered
-from pointviewer.alignment.sites.graph import Edge, Groups, triangles
+from pointviewer.alignment.sites.graph import ROBUST_SCALE, Edge, Groups, triangles
 from pointviewer.alignment.sites.joining import LINKS_A_SCAN, Joiner, most_overlapping
+from pointviewer.alignment.sites.rounds import search_and_join
 from pointviewer.alignment.sites.scans import Scans
-from pointviewer.alignment.sites.similarity import similarities
 from pointviewer.alignment.sites.site import Link, LinkState, Site
 from pointviewer.alignment.units import rescaled
 from pointviewer.cloud import PointCloud
@@ -28,8 +28,6 @@ from pointviewer.progress import Progress, portion, silent
 
 Poses = Sequence[np.ndarray] | np.ndarray
 
-# Round by round, each scan is searched for in so many more of the likeliest scans outside its group.
-ROUNDS = (2, 2, 4, 8)
 # A user's link is as strong as this many that the search found.
 USER_STRENGTH = 10.0
 SURVEY_PATCHES = 4000
@@ -80,22 +78,10 @@ class SiteSolver:
     ) -> Site:
         """Searches for the poses. Scans that are in place stay there, unless others are clearly better."""
         joiner, placed = self._joiner(start, fixed, links, level)
-        usable = self.scans.usable
-        if len(usable) > 1:
-            features = dict(zip(usable, self.scans.features(portion(progress, 0, 0.15)), strict=True))
-            alike = similarities([own.vectors for own in features.values()], portion(progress, 0.15, 0.2))
-            places = sorted(itertools.combinations(range(len(usable)), 2), key=lambda place: -alike[place])
-            ranked = [(usable[later], usable[earlier]) for earlier, later in places]
-            for number, count in enumerate(ROUNDS):
-                step = portion(progress, *(0.2 + 0.55 * (1 - 0.5 ** np.array([number, number + 1]))))
-                untried = [
-                    pair for pair in ranked if joiner.is_open(pair) and pair not in joiner.fits.searched
-                ]
-                chosen = most_overlapping(untried, count)
-                for place, pair in enumerate(chosen):
-                    step("Aligning pairs", place / len(chosen))
-                    joiner.fits.search(pair, features, placed)
-                joiner.join_found(portion(step, 1, 1))
+        if len(self.scans.usable) > 1:
+            features = self.scans.features(portion(progress, 0, 0.15))
+            joiner.fits.features = dict(zip(self.scans.usable, features, strict=True))
+            search_and_join(joiner, placed, portion(progress, 0.15, 0.75))
         return self._finish(joiner, start, fixed, links, level, portion(progress, 0.75, 1))
 
     def refine(
@@ -165,8 +151,10 @@ class SiteSolver:
         )
         for link in held:
             groups.join(link.source, link.target, edges[link].pose)
-        for _ in range(2):
-            groups.optimize([edges[link] for link in held])
+        # In the end a link counts half if it is left twice as far off as the scans' own surfaces are rough.
+        noise = np.median([link.rmse for link in held if link.rmse] or [np.inf]) / self.scans.voxel
+        for scale in (ROBUST_SCALE, float(np.clip(2 * noise, 0.01, ROBUST_SCALE))):
+            groups.optimize([edges[link] for link in held], scale)
             held = [link for link in held if edges[link].residual(groups.poses) < SAME_POSE]
 
         def judged(link: Link) -> Link:
