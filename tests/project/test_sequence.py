@@ -96,8 +96,9 @@ def test_too_few_poses_name_the_frames_without_one(kitti):
         "".join(" ".join(map(str, row)) + "\n" for pose in POSES for row in pose),
         tum_lines(range(6), start=1e9),
         tum_lines(range(6)).replace(" ", ",").replace("#,", ""),
+        "\n".join(",".join(["note", *line.split()[::-1]]) for line in tum_lines(range(6))[2:].splitlines()),
     ],
-    ids=["kitti", "spreadsheet", "4x4", "tum", "csv"],
+    ids=["kitti", "spreadsheet", "4x4", "tum", "csv", "named"],
 )
 def test_any_folder_with_poses(tmp_path, text):
     (frames(tmp_path, "scan_{}.ply") / "poses.txt").write_text(text, encoding="utf-8", newline="")

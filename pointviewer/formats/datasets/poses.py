@@ -14,6 +14,12 @@ from pointviewer.geometry.rigid import compose, from_quaternions
 
 _TUM_WIDTH = 8
 _WIDTHS = (4, _TUM_WIDTH, 12, 13, 16, 17)
+# As TUM, ROS and EuRoC name them.
+_TUM_NAMES = (
+    "t|time.*|.*stamp.*",
+    *(f"(t|p|pos|.*position|prsr)?{axis}" for axis in "xyz"),
+    *(f"(q|quat|.*orientation|qrs){axis}" for axis in "xyzw"),
+)
 
 
 @dataclass
@@ -39,7 +45,7 @@ def read_trajectory(path: Path) -> Trajectory:
     with naming(path):
         lines = _lines(path)
         dialect = (sniff([line for _, line in lines[:8] if not is_comment(line)]) or (Dialect(),))[0]
-        numbers, rows, heading = _table(lines, dialect)
+        numbers, rows = _table(lines, dialect)
         if rows.shape[1] not in _WIDTHS or (rows.shape[1] == 4 and len(rows) % 4):
             raise Refusal(
                 f"has {rows.shape[1]} numbers a line; a pose is the 12 numbers of a 3x4 matrix, "
@@ -49,8 +55,7 @@ def read_trajectory(path: Path) -> Trajectory:
             numbers, rows = numbers[::4], rows.reshape(-1, 16)
         times = rows[:, 0] if rows.shape[1] not in (12, 16) else None
         if rows.shape[1] == _TUM_WIDTH:
-            scalar_first = re.search(r"q\w*w.*q\w*x", heading, re.I)
-            quaternions = rows[:, 4:] if scalar_first else np.roll(rows[:, 4:], 1, axis=1)
+            quaternions = np.roll(rows[:, 4:], 1, axis=1)
             is_rigid = np.abs(np.linalg.norm(quaternions, axis=1) - 1) < 0.01
             poses = compose(from_quaternions(quaternions), rows[:, 1:4])
         else:
@@ -89,26 +94,36 @@ def _lines(path: Path) -> list[tuple[int, str]]:
     return [(number, line) for number, line in enumerate(lines, 1) if line.strip(' \t,;"\x1a')]
 
 
+def _named_columns(heading: str, dialect: Dialect) -> list[int]:
+    """Those of a time, a position and a quaternion, in TUM's order; none unless all are named."""
+    names = [re.sub(r"\[.*\]|[\W_]", "", cell.lower()) for cell in dialect.cells(heading.lstrip("#% "))]
+    found = [[place for place, name in enumerate(names) if re.fullmatch(tum, name)] for tum in _TUM_NAMES]
+    return [places[0] for places in found] if all(found) else []
+
+
 def _table(
     lines: list[tuple[int, str]], dialect: Dialect, least_width: int = 3
-) -> tuple[list[int], np.ndarray, str]:
-    """The line number of each row, the rows, and the last line above them."""
-    numbers, rows, heading = list[int](), list[list[float]](), ""
+) -> tuple[list[int], np.ndarray]:
+    """The line number of each row, and the rows."""
+    numbers, rows, columns = list[int](), list[list[float]](), list[int]()
     for number, line in lines:
         cells = [] if is_comment(line) else dialect.cells(line)
         if not rows and sum(map(dialect.is_number, cells)) < least_width:
-            heading = line
+            columns = _named_columns(line, dialect) or columns
         elif cells:
+            named = [cells[place] for place in columns if place < len(cells)]
+            cells = named if columns else [*filter(None, cells)]
             try:
-                row = [*map(float if dialect.decimal == "." else dialect.value, filter(None, cells))]
+                row = [*map(float if dialect.decimal == "." else dialect.value, cells)]
             except ValueError:
                 row = [math.nan]
             if not math.isfinite(sum(row)):
-                raise Refusal(f"line {number} holds something else than numbers: {excerpt(line.encode())}")
+                cell = next((cell for cell in cells if not math.isfinite(dialect.value(cell))), line)
+                raise Refusal(f"line {number} holds {excerpt(cell.encode())}, which is no number")
             if rows and len(row) != len(rows[0]):
                 raise Refusal(f"line {number} has {len(row)} numbers, and those before it {len(rows[0])}")
             numbers.append(number)
             rows.append(row)
     if not rows:
         raise Refusal("holds no rows of numbers")
-    return numbers, np.array(rows), heading
+    return numbers, np.array(rows)
