@@ -55,15 +55,15 @@ class Folder(QObject):
         return None if self.path else "Open a folder first."
 
     def show(self, project: Project, files: list[Path]) -> None:
-        self._jobs.cancel(SURVEY)
+        """Their statuses are not known until `read_statuses`."""
+        self._jobs.cancel(SURVEY, LIST, VALUES)
         self.project, self.by_name, self.statuses, self.scores = project, files, {}, {}
         project.saved.connect(self.note_status)
         self.sort(None)
-        self.read_statuses()
 
     def sort(self, key: str | None) -> None:
         self.sort_key = key
-        self.files = sorted(self.by_name, key=lambda path: -(self.figure(path) or 0))
+        self.files = sorted(self.by_name, key=lambda path: -(self.figure(path) or 0)) if key else self.by_name
         self._places = {path: place for place, path in enumerate(self.files)}
         self.listed.emit()
 
@@ -86,9 +86,10 @@ class Folder(QObject):
         self.statuses[path] = status
         self.updated.emit()
 
-    def read_statuses(self) -> None:
+    def read_statuses(self, anew: bool = False) -> None:
         assert self.path
-        files, project, self.statuses = self.by_name, Project(self.path), {}
+        files, project = self.by_name, Project(self.path)
+        self.statuses = {} if anew else self.statuses
 
         def read(progress: Progress) -> dict[Path, Status | None]:
             statuses: dict[Path, Status | None] = {}

@@ -86,8 +86,8 @@ class Opening:
         self._editor.show(document)
         if not listed:
             self._folder.show(project, self._listed_with(project, path))
-        elif options:
-            self._folder.read_statuses()
+        if options or not listed:
+            self._folder.read_statuses(anew=True)
         self._folder.note_status(scan)
         notes = notes + self._start_sequence(document)
         if notes:
@@ -119,7 +119,10 @@ class Opening:
         self._saving.ask_before_leaving()
         self.forget_read_ahead()
         self._folder.show(project, files)
-        self.open_listed(files[0], ask=False)
+        try:
+            self.open_listed(files[0], ask=False)
+        finally:  # only now, or a long folder would hold up its first picture
+            self._folder.read_statuses()
 
     def _start_sequence(self, document: Document) -> list[str]:
         """If the file is a frame of one. Returns what the user should know about it."""

@@ -62,7 +62,7 @@ from pointviewer.project.settings import ReadOptions
 
 _LEFT, _RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 _LEAST_CLASSES_HEIGHT, _SCORES_HEIGHT = 190, 300
-_DOCK_LAG_MILLISECONDS = 200
+_DOCK_LAG_MILLISECONDS = 150
 _TOOLBAR = (
     ("open", "open_folder", "save", "undo", "redo"),
     (
@@ -214,13 +214,16 @@ class AnnotateTab(QMainWindow):
         self.parts.wants_size.connect(self._make_room_for_classes)
         self._thawing = QTimer(self, singleShot=True, interval=_DOCK_LAG_MILLISECONDS)
         self._thawing.timeout.connect(lambda: self._freeze_lists(False))
+        self.viewport.frameSwapped.connect(self._thaw_soon)
         self.player.stepping.connect(lambda: self._freeze_lists(True))
 
     def _freeze_lists(self, frozen: bool) -> None:
         """They take longer to draw than a frame does, so the frame comes first."""
         for view in (self.files.list, self.objects.table, self.parts.table):
             view.setUpdatesEnabled(not frozen)
-        if frozen and not self._thawing.isActive():
+
+    def _thaw_soon(self) -> None:
+        if not (self.files.list.updatesEnabled() or self._thawing.isActive()):
             self._thawing.start()
 
     def _show_objects(self, shown: bool) -> None:

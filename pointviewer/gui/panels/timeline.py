@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QEvent, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QHelpEvent, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSpinBox, QToolTip, QWidget
 
@@ -138,7 +138,9 @@ class TimelineBar(QWidget):
             box.editingFinished.connect(editor.wants_keys)
         player.moved.connect(self._mirror)
         folder.updated.connect(self._mirror_statuses)
-        editor.edited.connect(self._mirror_open_frames)
+        self._soon = QTimer(self, singleShot=True, interval=200)  # once for many dabs of a stroke
+        self._soon.timeout.connect(self._mirror_open_frames)
+        editor.edited.connect(self._soon.start)
         for signal in (tracks.updated, editor.objects_chosen):
             signal.connect(self._mirror_tracks)
         self.hide()
