@@ -8,7 +8,9 @@ from PIL import Image, ImageQt
 
 import pointviewer as pv
 from pointviewer.gui.app import create_application
+from pointviewer.labeling.objects import ObjectKey
 from pointviewer.samples.airplane import airplane
+from pointviewer.samples.drive import CAR, ONCOMING_CAR
 from pointviewer.user_folders import user_folder
 
 SIZE = (1200, 720)
@@ -66,7 +68,18 @@ def record(folder: Path) -> None:
     user.close()
 
 
+def record_sequence(folder: Path) -> None:
+    user = Driver(SIZE)
+    for command in ("sample_drive", "carry", "ahead_ten", "many_frames"):
+        user.menu(command)
+    user.window.editor.choose_objects([ObjectKey(CAR, ONCOMING_CAR)])
+    user.wait_until(lambda: user.window.annotate.tracks.chosen)
+    Film(user).hold(0).quantize(256).save(folder / "sequence.png", optimize=True)
+    user.close()
+
+
 if __name__ == "__main__":
     application = create_application()
     Path(sys.argv[1]).mkdir(exist_ok=True)
     record(Path(sys.argv[1]))
+    record_sequence(Path(sys.argv[1]))

@@ -150,25 +150,28 @@ def samples(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the window's samples: a labeled airplane, two scans and a site of a room, and a street."""
+    """Write the window's samples: a labeled airplane, two scans and a site of a room, a street and a drive."""
     from pointviewer.samples.files import (
         AIRPLANE_NAME,
+        DRIVE_POSES_NAME,
         ROOM_NAMES,
         SITE_NAMES,
         STREET_NAME,
         write_airplane,
+        write_drive,
         write_room,
         write_site,
         write_street,
     )
 
-    paths = [folder / name for name in (AIRPLANE_NAME, *ROOM_NAMES, *SITE_NAMES, STREET_NAME)]
+    paths = [folder / name for name in (AIRPLANE_NAME, *ROOM_NAMES, *SITE_NAMES, STREET_NAME, DRIVE_POSES_NAME)]
     for path in paths:
         refuse_overwrite(path, force)
     write_airplane(folder)
     write_room(folder)
     write_site(folder)
     write_street(folder)
+    write_drive(folder)
     report({"files": [*map(str, paths)]}, "\n".join(map(str, paths)), as_json)
 
 

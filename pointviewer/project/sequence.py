@@ -41,6 +41,11 @@ class Sequence:
         self.paths = project.paths
         if folder and self.paths and not self.paths[0].parent == self.paths[-1].parent == folder:
             self.paths = [path for path in self.paths if path.parent == folder]
+        elif self.paths and self.paths[-1].parent != project.folder:  # a map may lie beside velodyne/
+            is_loose = self.paths[0].parent == project.folder
+            self.paths = (
+                [path for path in self.paths if path.parent != project.folder] if is_loose else self.paths
+            )
         if not self.paths:
             raise PointViewerError(f"{folder or project.folder}: holds no point clouds")
         self.folder = self.paths[0].parent

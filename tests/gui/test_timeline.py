@@ -9,6 +9,7 @@ from projects import crash
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
+import pointviewer as pv
 from pointviewer.gui.panels.objects import FRAMES
 from pointviewer.labeling import edits, objects
 from pointviewer.labeling.objects import ObjectKey
@@ -216,3 +217,13 @@ def test_poses_are_found_with_the_button(user, tmp_path):
     found = user.window.editor.playback.sequence.pose(3)
     assert np.allclose(found, np.linalg.inv(drive_pose(0)) @ drive_pose(3), atol=0.1)
     assert user.window.commands["many_frames"].isEnabled() and not (tmp_path / "drive" / "poses.txt").exists()
+
+
+def test_save_as_writes_the_frames_as_one_cloud_and_leaves_them_open(user, drive, tmp_path):
+    user.key("V")
+    paint_middle(user, POLE)
+    user.answers = [tmp_path / "map.ply"]
+    user.key("Ctrl+Shift+S")
+    written = pv.read(tmp_path / "map.ply")
+    assert np.array_equal(written.labels, user.document.labels) and user.window.editor.unsaved
+    assert np.allclose(written.points, user.document.cloud.points, atol=1e-4)

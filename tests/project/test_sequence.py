@@ -60,6 +60,11 @@ def test_the_cameras_poses_become_the_scanners(kitti, level):
     assert np.allclose(sequence.world_points(5), world(), atol=1e-4)
 
 
+def test_a_map_beside_the_frames_is_none_of_them(kitti):
+    write(kitti / "map.ply")
+    assert np.allclose(Sequence.open(kitti).poses, POSES)
+
+
 def test_a_scanners_poses_beside_a_calibration_stay(kitti):
     (kitti / "poses.txt").write_text(kitti_lines(POSES))
     assert np.allclose(Sequence.open(kitti).poses, POSES)

@@ -7,9 +7,8 @@ import numpy as np
 from PySide6.QtCore import QLocale
 from PySide6.QtWidgets import QCheckBox, QComboBox
 
-from pointviewer import formats
 from pointviewer.gui.annotate.editor import ASSIST, Editor
-from pointviewer.gui.annotate.saving import export_cloud
+from pointviewer.gui.annotate.saving import export_cloud, suggested_copy
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.widgets import LengthBox, configured
 from pointviewer.progress import Progress, portion
@@ -53,8 +52,7 @@ class Exporting:
         name, _, excerpt = offered[which.currentIndex()]
         excerpt.spacing, excerpt.without_strays = spacing.value() or None, strays.isChecked()
         ending = re.sub(r"\W+", "_", name.removesuffix(" points"))[:40]
-        suffix = scan.path.suffix if scan.path.suffix.lower() in formats.WRITE_SUFFIXES else ".ply"
-        suggestion = scan.path.with_name(f"{scan.path.stem.removesuffix('.copc')}_{ending}{suffix}")
+        suggestion = suggested_copy(self._editor, ending)
         counts = []
 
         def write(path: Path, drop_fields: bool, progress: Progress) -> list[str]:

@@ -165,6 +165,7 @@ class Player(QObject):
             self.go(playback.frame, 1)
         else:
             self.go(playback.frame, self._last_count or min(100, playback.max_count))
+            self._editor.said.emit("The tools now label all these frames. D hides what moves.")
 
     def _show_step(self, paths: set) -> None:
         """What is undone or redone must not happen out of sight."""

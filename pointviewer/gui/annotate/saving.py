@@ -7,6 +7,7 @@ from pathlib import Path
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.formats.datasets.drives import home_of
 from pointviewer.gui.annotate.editor import ASSIST, Editor
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.dialogs import CANCEL
@@ -85,12 +86,11 @@ class Saving:
     def save_as(self) -> None:
         self._jobs.finish(ASSIST)
         project, scan = self._editor.project, self._editor.document.scan
-        suffix = scan.path.suffix if scan.path.suffix.lower() in formats.WRITE_SUFFIXES else ".ply"
-        suggestion = scan.path.with_name(f"{scan.path.stem.removesuffix('.copc')}_labeled{suffix}")
+        suggestion = suggested_copy(self._editor, "labeled")
         path = export_cloud(
             self._jobs, "Save As", suggestion, scan.as_labeled()[0], partial(export.save_as, project, scan)
         )
-        if self._unsaved_scans() == [scan]:  # else the other frames' edits would be left behind
+        if self._unsaved_scans() == [scan]:  # else the edits of other frames would be left behind
             self._show_saved(path)
         self._editor.said.emit(f"Saved {path.name}, with all {len(scan.cloud):,} points")
 
@@ -120,6 +120,14 @@ class Saving:
             return Document(project, project.reload(scan, progress))
 
         self._show_again(self._jobs.wait(f"Reading {scan.path.name}", read, cancelable=False))
+
+
+def suggested_copy(editor: Editor, ending: str) -> Path:
+    """Beside the cloud on show, but not among the frames of a sequence, where it would become one."""
+    path = editor.document.path
+    suffix = path.suffix if path.suffix.lower() in formats.WRITE_SUFFIXES else ".ply"
+    folder = home_of(path.parent).parent if editor.playback else path.parent
+    return folder / f"{path.stem.removesuffix('.copc')}_{ending}{suffix}"
 
 
 def _named(scans: list[Scan]) -> str:

@@ -95,7 +95,7 @@ class _ObjectRows(QAbstractTableModel):
             if self._display.coloring.currentText() != OBJECT:
                 return theme.swatch(self._editor.colors().get(found.key.value, "gray"))
             return theme.swatch("#" + bytes(object_colors(*np.array([found.key]).T)[0, :3]).hex())
-        if role == _Role.TextAlignmentRole and cell in (COUNT, SIZE):
+        if role == _Role.TextAlignmentRole and cell in (COUNT, SIZE, FRAMES):
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
         if role == _Role.ToolTipRole:
             size = "{:.3f} long, {:.3f} wide, {:.3f} high".format(*self.value(found, SIZE))
@@ -134,7 +134,7 @@ class ObjectsPanel(QWidget):
         )
         header.setSortIndicator(ID, Qt.SortOrder.AscendingOrder)
         header.setSectionResizeMode(CLASS, QHeaderView.ResizeMode.Stretch)
-        for cell, width in ((ID, 54), (COUNT, 50), (SIZE, 78), (FRAMES, 78)):
+        for cell, width in ((ID, 54), (COUNT, 56), (SIZE, 78), (FRAMES, 72)):
             header.resizeSection(cell, width)
         self._track_buttons = [editor.actions.button(name, None) for name in _TRACK_BUTTONS]
         searching = row(self.search, *self._track_buttons, stretch=self.search)

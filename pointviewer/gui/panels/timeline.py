@@ -19,7 +19,9 @@ from pointviewer.project.provenance import Status
 
 # Where frames share a pixel, it shows the first of these that any of them has.
 _STATUSES = [Status.UNLABELED, Status.PRELABELED, Status.BEGUN, Status.REVIEWED, None]
-_COLORS = np.array([QColor(MARKS[status][1]).rgb() if status else 0 for status in _STATUSES], np.uint32)
+_COLORS = np.array(
+    [QColor(MARKS[status][1] if status else "#408b98a5").rgba() for status in _STATUSES], np.uint32
+)
 _WORDS = {Status.PRELABELED: "carried or pre-labeled", None: "not known yet"}
 _MARGIN, _BAND_TOP, _BAND_HEIGHT = 3, 8, 12
 
