@@ -164,7 +164,9 @@ def samples(
         write_street,
     )
 
-    paths = [folder / name for name in (AIRPLANE_NAME, *ROOM_NAMES, *SITE_NAMES, STREET_NAME, DRIVE_POSES_NAME)]
+    paths = [
+        folder / name for name in (AIRPLANE_NAME, *ROOM_NAMES, *SITE_NAMES, STREET_NAME, DRIVE_POSES_NAME)
+    ]
     for path in paths:
         refuse_overwrite(path, force)
     write_airplane(folder)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from pointviewer.gui.shell import dialogs, theme
 from pointviewer.gui.shell.actions import ANNOTATE, Actions, Obstacle
@@ -28,6 +28,7 @@ class Editor(QObject):
     """Passes the project's events on to the views, on the window's thread and never amid a worker's edit."""
 
     opened = Signal()
+    lists_due = Signal()  # with `opened`; in a sequence a little later, so that the frame is drawn first
     edited = Signal()  # labels, classes or the state of saving; also in the middle of a stroke
     highlighted = Signal()  # the points that a tool previews
     stroke_ended = Signal()
@@ -48,6 +49,8 @@ class Editor(QObject):
         self.playback: Playback | None = None  # while the document is of a sequence
         self.part = 0
         self.chosen_objects: list[ObjectKey] = []
+        self._lag = QTimer(self, singleShot=True, interval=200)
+        self._lag.timeout.connect(self.lists_due)
         self._reported_failure: str | None = None
         self._is_behind = self._had_classes = False
         for signal in (
@@ -116,6 +119,10 @@ class Editor(QObject):
         self.part = self.part if self.part in values else next(iter(values), document.classes.unlabeled[0])
         self._had_classes = bool(values)
         self.opened.emit()
+        if not self.playback:
+            self.lists_due.emit()
+        elif not self._lag.isActive():
+            self._lag.start()
         self.wants_front.emit()
 
     def choose_part(self, value: int) -> None:

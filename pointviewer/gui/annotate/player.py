@@ -24,7 +24,6 @@ _PATH_COLOR, _PATH_CORNERS = QColor("#ff5fa2"), 600
 class Player(QObject):
     """Moves the Editor's `playback`, and shows what that comes to."""
 
-    stepping = Signal()  # another frame is about to be shown
     moved = Signal()  # another frame, range or sequence, or none any more
 
     def __init__(self, editor: Editor, viewport: Viewport) -> None:
@@ -100,7 +99,6 @@ class Player(QObject):
             else:
                 editor.jobs.wait("Reading the frames", go)
             if playback.document is not old:
-                self.stepping.emit()
                 chosen = editor.chosen_objects
                 editor.show(playback.document)
                 if chosen:

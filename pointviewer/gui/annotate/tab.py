@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QMargins, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, QMargins, QSize, Qt, Signal
 from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import (
     QDockWidget,
@@ -62,7 +62,6 @@ from pointviewer.project.settings import ReadOptions
 
 _LEFT, _RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 _LEAST_CLASSES_HEIGHT, _SCORES_HEIGHT = 190, 300
-_DOCK_LAG_MILLISECONDS = 150
 _TOOLBAR = (
     ("open", "open_folder", "save", "undo", "redo"),
     (
@@ -212,19 +211,6 @@ class AnnotateTab(QMainWindow):
         self.docks["Objects"].hide()
         self.objects.filled.connect(self._show_objects)
         self.parts.wants_size.connect(self._make_room_for_classes)
-        self._thawing = QTimer(self, singleShot=True, interval=_DOCK_LAG_MILLISECONDS)
-        self._thawing.timeout.connect(lambda: self._freeze_lists(False))
-        self.viewport.frameSwapped.connect(self._thaw_soon)
-        self.player.stepping.connect(lambda: self._freeze_lists(True))
-
-    def _freeze_lists(self, frozen: bool) -> None:
-        """They take longer to draw than a frame does, so the frame comes first."""
-        for view in (self.files.list, self.objects.table, self.parts.table):
-            view.setUpdatesEnabled(not frozen)
-
-    def _thaw_soon(self) -> None:
-        if not (self.files.list.updatesEnabled() or self._thawing.isActive()):
-            self._thawing.start()
 
     def _show_objects(self, shown: bool) -> None:
         files, objects = self.docks["Files"], self.docks["Objects"]

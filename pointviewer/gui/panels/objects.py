@@ -22,6 +22,7 @@ from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_tooltip, reporting
 from pointviewer.gui.shell.widgets import column, configured, row
 from pointviewer.gui.viewport.tints import object_colors
+from pointviewer.labeling.document import Document
 from pointviewer.labeling.objects import Object, ObjectKey
 
 ID, CLASS, COUNT, SIZE, FRAMES = range(5)
@@ -49,6 +50,7 @@ class _ObjectRows(QAbstractTableModel):
         super().__init__(editor)
         self._editor, self._display, self._tracks = editor, display, tracks
         self.objects: list[Object] = []
+        self.document: Document  # theirs, which for a moment after a step is not the one on show
 
     def rowCount(self, parent: _Index | None = None) -> int:
         return len(self.objects)
@@ -65,7 +67,7 @@ class _ObjectRows(QAbstractTableModel):
 
     def value(self, found: Object, cell: int) -> Any:
         """What the column is sorted by."""
-        document = self._editor.document
+        document = self.document
         if cell == FRAMES:
             return track.span if (track := self._tracks.by_key.get(found.key)) else ()
         if cell == SIZE:
@@ -144,13 +146,13 @@ class ObjectsPanel(QWidget):
         for signal in (editor.edited, editor.restyled, tracks.updated, display.coloring.currentTextChanged):
             signal.connect(lambda *_: self._soon.isActive() or self._soon.start())
         for signal in (
-            editor.opened,
+            editor.lists_due,
             editor.objects_chosen,
             self.search.textChanged,
             header.sortIndicatorChanged,
         ):
             signal.connect(lambda *_: self._mirror())
-        editor.opened.connect(self._note_opened)
+        editor.lists_due.connect(self._note_opened)
         table.selectionModel().selectionChanged.connect(lambda *_: self._choose())
         table.doubleClicked.connect(lambda _: reporting()(tracks.find)())
         table.customContextMenuRequested.connect(
@@ -183,6 +185,7 @@ class ObjectsPanel(QWidget):
         if not self._editor.is_open:
             return
         self._is_mirroring, document, header = True, self._editor.document, self.table.horizontalHeader()
+        self.rows.document = document
         by_key, wanted = document.objects.by_key, self.search.text().strip().casefold()
         order = header.sortIndicatorSection(), header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
         is_sequence = self._editor.playback is not None

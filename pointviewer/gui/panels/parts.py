@@ -148,7 +148,7 @@ class PartsPanel(QWidget):
         self.search.textChanged.connect(lambda _: self._mirror())
         self.search.returnPressed.connect(self._choose_found)
         self.new_names.returnPressed.connect(reporting()(self._add))
-        for signal in (editor.opened, editor.edited, editor.restyled, editor.part_chosen):
+        for signal in (editor.lists_due, editor.edited, editor.restyled, editor.part_chosen):
             signal.connect(self._mirror)
         editor.bind("add_class", self.new_names.setFocus)
         editor.bind("rename_class", self._rename, commands.no_class_chosen)
