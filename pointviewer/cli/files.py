@@ -150,7 +150,7 @@ def samples(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the window's samples: a labeled airplane, two scans and a site of a room, a street and a drive."""
+    """Write the window's samples: an airplane, two scans and a site of a room, a street and a drive."""
     from pointviewer.samples.files import (
         AIRPLANE_NAME,
         DRIVE_POSES_NAME,

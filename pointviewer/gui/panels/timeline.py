@@ -108,9 +108,16 @@ class TimelineBar(QWidget):
         super().__init__()
         self._editor, self._folder, self._tracks = editor, folder, tracks
         self._paths: list[Path] = []
+        self.setMinimumWidth(240)  # in a small window the controls give way, and do not widen it
         self.strip = Strip()
         self.frame, self.count = (
-            configured(QSpinBox(), keyboardTracking=False, toolTip=tip, focusPolicy=Qt.FocusPolicy.ClickFocus)
+            configured(
+                QSpinBox(),
+                keyboardTracking=False,
+                maximumWidth=62,
+                toolTip=tip,
+                focusPolicy=Qt.FocusPolicy.ClickFocus,
+            )
             for tip in ("The frame, counted from 0", "How many frames are shown and labeled together")
         )
         button, spacer = editor.actions.button, QWidget()
