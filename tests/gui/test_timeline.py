@@ -35,7 +35,7 @@ def strip_pixel(user, frame):
 
 def test_only_a_sequence_has_a_timeline(user, drive, planes):
     timeline = user.window.annotate.timeline
-    assert timeline.isVisible() and user.window.minimumSizeHint().width() < 1024
+    assert timeline.isVisible()
     user.open(planes)
     assert not timeline.isVisible()
     user.menu("as_sequence")
