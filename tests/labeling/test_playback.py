@@ -16,7 +16,8 @@ from pointviewer.labeling import playback as playback_module
 from pointviewer.labeling.merging import merge_class
 from pointviewer.project.change import OBJECTS
 from pointviewer.project.provenance import Status
-from pointviewer.samples.drive import CAR, POLE
+from pointviewer.samples.drive import CAR, POLE, drive_pose
+from pointviewer.segmentation.segmenter import Prediction, predict_frames
 
 
 @pytest.fixture
@@ -112,6 +113,17 @@ def test_a_range_is_reviewed_and_merged_frame_by_frame(drive):
     assert set(playback.sequence.scan(1).labels.counts) == {0, POLE} and document.count(POLE)
     playback.project.mark_reviewed(document.scan)
     assert [*map(playback.sequence.status, (1, 2, 3))] == [Status.BEGUN, Status.REVIEWED, Status.UNLABELED]
+
+
+def test_a_model_gets_each_frame_as_the_sensor_saw_it(drive):
+    class Near:
+        def predict(self, cloud, progress):
+            return Prediction(np.linalg.norm(cloud.points, axis=1) < 6, np.ones(len(cloud)))
+
+    stack = play(drive).go(0, 6).scan
+    sensors = np.repeat([drive_pose(frame)[:3, 3] for frame in range(6)], np.diff(stack.starts), axis=0)
+    near = np.linalg.norm(stack.cloud.points - sensors, axis=1) < 6
+    assert near.any() and np.array_equal(predict_frames(Near(), stack).labels, near)
 
 
 def test_too_many_points_are_refused(drive, monkeypatch):
