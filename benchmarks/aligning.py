@@ -1,14 +1,17 @@
 """Alignment beside Open3D's tutorial pipeline and KISS-Matcher (pip install kiss-matcher), on the same pairs.
 
 python benchmarks/aligning.py DATA [--every N]    recall and times, scene by scene
+python benchmarks/aligning.py DATA --cpu          CPU time beside KISS-Matcher's; also with --every
 python benchmarks/aligning.py DATA --unrelated    how often clouds that share nothing are called aligned
 """
 
 import argparse
 import importlib.util
+import itertools
 import json
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -47,12 +50,12 @@ def open3d_tutorial(source: pv.PointCloud, target: pv.PointCloud, voxel: float) 
     steps, within = open3d.pipelines.registration, open3d.geometry.KDTreeSearchParamHybrid
     open3d.utility.random.seed(0)
     full = [
-        open3d.geometry.PointCloud(open3d.utility.Vector3dVector(each.points)) for each in (source, target)
+        open3d.geometry.PointCloud(open3d.utility.Vector3dVector(side.points)) for side in (source, target)
     ]
-    thinned = [each.voxel_down_sample(voxel) for each in full]
-    for each in (*thinned, full[1]):
-        each.estimate_normals(within(2 * voxel, 30))
-    features = [steps.compute_fpfh_feature(each, within(5 * voxel, 100)) for each in thinned]
+    thinned = [cloud.voxel_down_sample(voxel) for cloud in full]
+    for cloud in (*thinned, full[1]):
+        cloud.estimate_normals(within(2 * voxel, 30))
+    features = [steps.compute_fpfh_feature(cloud, within(5 * voxel, 100)) for cloud in thinned]
     checks = [
         steps.CorrespondenceCheckerBasedOnEdgeLength(0.9),
         steps.CorrespondenceCheckerBasedOnDistance(1.5 * voxel),
@@ -87,6 +90,20 @@ def aligners(voxel: float) -> dict[str, Callable]:
     if importlib.util.find_spec("kiss_matcher") and voxel >= 0.005:
         methods["KISS-Matcher"] = partial(kiss_matcher, voxel=voxel)
     return methods
+
+
+def cpu_times(data: Path, every: int) -> dict[str, float]:
+    """Median CPU seconds for a pair of the rooms, which other work on the machine changes little."""
+    methods = {name: method for name, method in aligners(0.05).items() if name != "Open3D"}
+    scenes = (scored_pairs(data / "scans" / "test" / scene)[::every] for scene, _, _ in SETS[:2])
+    seconds: dict[str, list[float]] = {name: [] for name in methods}
+    for pair in itertools.chain(*scenes):
+        clouds = pv.read(pair.source), pv.read(pair.target)
+        for name, method in methods.items():
+            started = time.process_time()
+            method(*clouds)
+            seconds[name].append(time.process_time() - started)
+    return {name: float(np.median(values)) for name, values in seconds.items()}
 
 
 def compare(scene: Path, log: str, voxel: float, every: int) -> dict[str, list[evaluation.Outcome]]:
@@ -160,12 +177,12 @@ def lcd_row(data: Path) -> Row:
 def run(data: Path) -> list[Row]:
     scenes = [compare(data / "scans" / "test" / scene, log, voxel, 8) for scene, log, voxel in SETS[:2]]
     times = {
-        name: float(np.median([each.seconds for scene in scenes for each in scene[name]]))
+        name: float(np.median([pair.seconds for scene in scenes for pair in scene[name]]))
         for name in scenes[0]
     }
     ours = times.pop("PointViewer")
     peers = [Row("Align a pair of room scans", ours, name, theirs) for name, theirs in times.items()]
-    slowest = max(each.seconds for scene in scenes for each in scene["PointViewer"])
+    slowest = max(pair.seconds for scene in scenes for pair in scene["PointViewer"])
     return [
         *peers,
         Row("The slowest of those pairs", slowest, "our median", ours),
@@ -179,7 +196,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--every", type=int, default=1, help="score every Nth pair of the rooms")
     parser.add_argument("--unrelated", action="store_true")
+    parser.add_argument("--cpu", action="store_true")
     arguments = parser.parse_args()
+    if arguments.cpu:
+        print(json.dumps(cpu_times(arguments.data, arguments.every), indent=2))
+        return
     if arguments.unrelated:
         print(json.dumps(unrelated_verdicts(arguments.data), indent=2))
         return

@@ -12,8 +12,11 @@ import pointviewer as pv
 from pointviewer.alignment.descriptors import Features, fpfh, lcd, patches
 from pointviewer.alignment.descriptors.encoder import load_encoder
 from pointviewer.alignment.descriptors.matching import match
+from pointviewer.alignment.pairs.options import Options
+from pointviewer.alignment.pairs.pipeline import coarse_matches
 from pointviewer.alignment.surface import prepare
 from pointviewer.bundled import resource_path
+from pointviewer.geometry.neighbors import flattest_axes
 from pointviewer.geometry.rigid import compose
 from pointviewer.progress import silent
 
@@ -113,3 +116,23 @@ def test_tensors_match_as_arrays_do():
     as_arrays = match(*(Features(*side) for side in sides))
     as_tensors = match(*(Features(*side[:2], torch.from_numpy(side[2])) for side in sides))
     assert len(as_arrays) > 300 and np.array_equal(as_arrays.points, as_tensors.points)
+
+
+def test_keypoints_look_alike_in_the_right_pose_and_not_in_one_that_only_shares_the_floor():
+    source, target, truth = small_pair()
+    surfaces = Options().prepare(source, target, silent)
+    describer = Options().describer(surfaces[1].voxel)
+    slid = compose(np.eye(3), np.array([0.9, 0.7, 0])) @ truth
+    right, wrong = (surfaces[1].from_file @ pose @ surfaces[0].to_file for pose in (truth, slid))
+    for matches in (describer.match(*surfaces, silent), coarse_matches(describer, *surfaces, silent)):
+        assert matches.likeness.mismatch(right) < 0.02
+        assert matches.likeness.mismatch(wrong) > 0.05
+
+
+def test_the_flattest_axes_are_those_of_eigh_also_for_points_on_a_line():
+    points = np.random.default_rng(0).normal(size=(200, 10, 3)) * [1, 0.5, 0.01] @ motion(1)[:3, :3]
+    points[0], points[1] = 0, np.outer(np.arange(10), [1, 2, 2])
+    variances, axes = np.linalg.eigh(points.mT @ points)
+    deviations, normals = flattest_axes(points.mT @ points)
+    assert deviations == pytest.approx(np.sqrt(np.abs(variances)), abs=0.01)
+    assert np.abs(np.einsum("ni,ni->n", normals, axes[:, :, 0])) == pytest.approx(1)

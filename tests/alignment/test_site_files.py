@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from alignment.scans import error, room_views
 
 import pointviewer as pv
 from pointviewer.alignment.sites import files
+from pointviewer.alignment.sites.solver import SiteSolver
 from pointviewer.geometry.rigid import move
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
@@ -37,7 +40,7 @@ def test_a_folder_gives_a_line_for_each_scan_in_name_order(cli, folder):
     assert max(map(error, files.read_poses(out, 3), POSES, CLOUDS)) < 0.005
     status, _, err = cli("align", folder, "--out", out)
     assert status == 2 and "--force" in err
-    status, printed, _ = cli("align", folder, "--out", out, "--start", out, "--force", "--json")
+    status, printed, _ = cli("align", folder, "--start", out, "--json")
     assert status == 0 and json.loads(printed)["scans"] == list(NAMES)
 
 
@@ -50,6 +53,23 @@ def test_a_scan_that_is_not_joined_is_named_and_kept_out_of_the_frame(cli, folde
     assert {path.name for path in (tmp_path / "moved").glob("[!.]*")} == {*NAMES, "group_0"}
     moved = pv.read(tmp_path / "moved" / NAMES[1]).points
     assert np.abs(moved - move(CLOUDS[1].points, POSES[1])).max() < 0.01
+
+
+def test_only_the_file_that_was_read_last_stays_in_memory(folder):
+    project, read = Project(folder), []
+    current = project.current
+
+    def watched(path):
+        scan = current(path)
+        read.append(weakref.ref(scan.cloud.points))
+        return scan
+
+    project.current = watched
+    scans = files.scans_in(project, project.paths)
+    solver = SiteSolver(scans)
+    gc.collect()
+    assert len(solver.scans) == 3
+    assert [points() is not None for points in read] == [False] * 5 + [True]
 
 
 def test_no_scan_is_overwritten_even_by_force(cli, folder):

@@ -28,6 +28,7 @@ from pointviewer.project.scan import Scan
 
 SCAN_FIELD = "scan"
 _MAY_HOLD_SEVERAL = (".e57", ".ptx")
+_MAX_POSES_BYTES = 1 << 20
 
 # Called with each file that would be replaced, before anything is written to it. It may raise.
 CheckReplaced = Callable[[Path], None]
@@ -206,13 +207,14 @@ def _write(path: Path, labeled: Labeled, check_replaced: CheckReplaced, progress
 
 
 def is_result(path: Path, out: Path | None) -> bool:
-    """Whether `path` is `out`, and holds poses or a merged cloud. A scan of that name is still a scan."""
-    if out is None or path.resolve() != out.resolve():
+    """Whether `path` holds poses, or is `out` and a merged cloud. A scan of that name is still a scan."""
+    if path.suffix.lower() != ".txt":
+        return out is not None and path.resolve() == out.resolve() and SCAN_FIELD in formats.read(path).fields
+    numbers = apply.read_numbers(path) if path.stat().st_size < _MAX_POSES_BYTES else None
+    if numbers is None or len(numbers) % 12:
         return False
-    if path.suffix.lower() == ".txt":
-        numbers = apply.read_numbers(path)
-        return numbers is not None and len(numbers) == 12 * len(path.read_bytes().splitlines())
-    return SCAN_FIELD in formats.read(path).fields
+    turns = numbers.reshape(-1, 3, 4)[:, :, :3]
+    return np.allclose(turns @ turns.mT, np.eye(3), atol=1e-3)
 
 
 def refuse_own_files(paths: Sequence[Path], scans: Sequence[ScanFile]) -> None:

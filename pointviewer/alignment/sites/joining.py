@@ -23,20 +23,24 @@ from pointviewer.alignment.sites.fits import Fits, Pair, between, ordered
 from pointviewer.alignment.sites.graph import Edge, Groups, optimize
 from pointviewer.progress import Progress
 
-# A join is judged by so many pairs of scans, against so many other ways to join the same groups.
+# A join is judged by so many pairs of scans, and so many ways to join the same groups are compared: while
+# caution is asked for, and in the end.
 WITNESSES = 6
-RIVALS = 3
+WAYS = (4, 12)
 # Each scan is linked to at most so many of those that it overlaps, besides those that choose it.
 LINKS_A_SCAN = 8
 # In voxels.
 DRIFT = 3 * SAME_POSE
 # The more pairs were searched, the better the best wrong pose looks: by this much for each logarithm.
-MANY_SEARCHES = 0.2
-# Set on the training rooms, where the best wrong joins of many pairs have about this mismatch.
+MANY_SEARCHES = 0.45
+# Set by hand, by benchmarks/aligning_sites.py on the training rooms. There the best wrong joins of many pairs
+# have about the usual mismatch, and stay below the odds that a witnessed join needs.
 MANY_WITNESSES = 4
 USUAL_MISMATCH = 0.1
 LIKENESS = 5.0
-LEAD = 1.0
+BEST_PAIR = 0.4
+WITNESSED = 2.0
+LEAD = 0.5
 # A rival that several pairs bear out is a repeat of the building only if so little of it hovers.
 REPEATED_HOVERING = 0.1
 
@@ -57,11 +61,13 @@ class Join:
 
     @property
     def odds(self) -> float:
-        """In log-odds. Over many pairs, drift makes even right surfaces hover, so their looks count more."""
-        mismatch, sight = self.evidence.mismatch, self.evidence.sight
-        if mismatch is None or sight or len(self.fits) < MANY_WITNESSES:
-            return log_odds(self.evidence)
-        return log_odds(self.evidence) - LIKENESS * np.log((mismatch + 0.02) / (USUAL_MISMATCH + 0.02))
+        """In log-odds. Drift makes even right surfaces hover, so their looks and the best pair count more."""
+        odds, mismatch = log_odds(self.evidence), self.evidence.mismatch
+        if self.evidence.sight:
+            return odds
+        if mismatch is not None and len(self.fits) >= MANY_WITNESSES:
+            odds -= LIKENESS * np.log((mismatch + 0.02) / (USUAL_MISMATCH + 0.02))
+        return (1 - BEST_PAIR) * odds + BEST_PAIR * max(log_odds(fit.evidence) for fit in self.fits.values())
 
 
 class Joiner:
@@ -109,19 +115,20 @@ class Joiner:
         ]
         for own in sorted(filter(None, plausible), key=lambda own: -_odds(own[0])):
             progress("Joining scans", 0)
-            joins = [self._tried(*way) for way in self._distinct(own)]
+            joins = [self._tried(*way) for way in self._distinct(own, WAYS[caution == 0])]
             best, *rivals = sorted(joins, key=lambda join: -join.odds)
             searches = len({pair for pair, _ in ways[frozenset(self.groups.anchors[list(best.pair)])]})
-            least_odds = TRUSTED + caution + MANY_SEARCHES * np.log(searches)
+            is_witnessed = len(best.fits) >= MANY_WITNESSES
+            least_odds = caution + (WITNESSED if is_witnessed else TRUSTED + MANY_SEARCHES * np.log(searches))
             # Trying a rival takes time, so the less likely ones wait until the others are beaten.
             if self._beats(best, rivals, least_odds) and self._beats(best, self._contested(best), least_odds):
                 self._make(best)
                 return True
         return False
 
-    def _distinct(self, ways: list[Way]) -> list[Way]:
+    def _distinct(self, ways: list[Way], count: int) -> list[Way]:
         distinct: list[Way] = []
-        while ways and len(distinct) <= RIVALS:
+        while ways and len(distinct) < count:
             (pair, seed), *others = ways
             distinct.append((pair, seed))
             poses = self.groups.joined_poses(*pair, seed.pose)

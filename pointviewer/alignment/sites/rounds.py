@@ -13,12 +13,12 @@ from pointviewer.geometry.sampling import evenly
 from pointviewer.progress import Progress, portion
 
 # Round by round, each scan is searched for in so many more of the scans that look most like it.
-ROUNDS = (2, 1, 2, 3, 4, 6, 8)
+ROUNDS = (2, 1, 2, 3, 4, 6, 8, 12)
 # At most so many searches are made for each scan, and as many in a small site as in one of FEW_SCANS.
-SEARCHES_A_SCAN = 19
+SEARCHES_A_SCAN = 28
 FEW_SCANS = 8
 # A search that also sifts the layouts between stations counts for this many.
-STATION_COST = 3
+STATION_COST = 4
 # While there are pairs left to search, a join needs these log-odds to spare.
 CAUTION = 1.5
 # Scans seem to be in place if this share of one meets the other, and this much less hovers.
