@@ -29,6 +29,7 @@ from alignment.buildings import mean_error
 RIGHT = 0.1
 # The seeds below these were used to design the method.
 BUILDING_SEEDS = range(100, 105)
+STATIONLESS_SEEDS = range(200, 215)
 
 
 def tally(name: str, outcomes: list[tuple[str, float]], right: float = RIGHT) -> str:
@@ -60,7 +61,7 @@ def without_stations(_: Path) -> Iterator[str]:
     """Some of these clouds would pass for a tripod's, so none is let have a station."""
     with mock.patch.object(Surface, "station", None):
         for kind in (buildings.corridor, buildings.hall, buildings.offices):
-            cases = zip(range(100, 115), itertools.cycle(buildings.WAYS))
+            cases = zip(STATIONLESS_SEEDS, itertools.cycle(buildings.WAYS))
             pairs = (
                 buildings.without_stations(kind, way, np.random.default_rng(seed)) for seed, way in cases
             )

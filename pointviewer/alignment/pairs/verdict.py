@@ -31,7 +31,7 @@ REPEATED_GRIP = 8.0
 REPEATED_HOVERING = 0.3
 # With fewer shaped keypoints than this for each snug one, scans share only bare walls, which look the same at
 # both ends of a corridor. Then a rival needs no grip.
-BARE = 0.12
+BARE = 0.2
 
 # Between two stations, what counts is how little is seen through: the overlap is greatest with one station
 # on the other, wherever they stood. The shares of the probes that must be confirmed, and beyond which more
