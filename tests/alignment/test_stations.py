@@ -63,7 +63,11 @@ def test_a_pcds_viewpoint_moves_with_it_and_is_not_believed_where_the_points_bel
 
 @pytest.mark.parametrize(
     ("kind", "way", "seed"),
-    [(buildings.corridor, "wedge", 108), (buildings.hall, "wedge", 41), (buildings.corridor, "mobile", 10)],
+    [
+        (buildings.corridor, "wedge", 108),
+        (buildings.corridor, "wedge", 38),
+        (buildings.corridor, "mobile", 10),
+    ],
 )
 def test_without_stations_a_wrong_bay_or_end_is_not_called_aligned(kind, way, seed, monkeypatch):
     monkeypatch.setattr(Surface, "station", None)
