@@ -55,7 +55,9 @@ class Encoding:
             progress("Following the hints", number / len(hints))
             if (verdict := earlier.get((voxel, given))) is None:
                 around, evidence = self.evidence(voxel, given)
-                verdict = around, log_odds(evidence, _bundled_weights(), "fix")
+                # A hint fades toward the end of its reach, so that only what is surely alike ends there.
+                fading = 3 * (np.arange(len(around), dtype=np.float32) / _REACH_VOXELS) ** 4
+                verdict = around, log_odds(evidence, _bundled_weights(), "fix") - fading
             around, odds = self._verdicts[voxel, given] = verdict
             wins = odds > strongest[around]
             won = around[wins]
