@@ -7,18 +7,22 @@ import shutil
 import sys
 import time
 from collections import defaultdict
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 
 from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.project.sequence import Sequence
+from pointviewer.sequences.drive import Drive
 from pointviewer.sequences.storing import carry_into
 
 # Car, road, sidewalk, building, fence, vegetation, terrain and pole. PandaSet has five of them.
 KITTI_GROUPS = ((10, 252), (40, 44, 60), (48,), (50,), (51,), (70, 71), (72,), (80, 81))
 PANDASET_GROUPS = ((13, 14), (7, 8, 9, 10), (11,), (41,), (5,))
+UNSEEN = ("05", "06")
 FIRST_MOVING_CLASS, MIN_SPEED, MIN_POINTS = 252, 0.1, 30
 
 
@@ -75,7 +79,7 @@ def carried(folder, work):
 
 def main(data, *names):
     scores = {}
-    for name in names or ("05", "06", "pandaset"):
+    for name in names or (*UNSEEN, "pandaset"):
         is_kitti = name != "pandaset"
         folder = Path(
             data, "scenes", *(("kitti", "sequences", name) if is_kitti else (name, "sequences", "002"))
@@ -83,7 +87,9 @@ def main(data, *names):
         sequence = Sequence.open(folder)
         tree, objects = kd_tree(sequence.world_points(0)), objects_of(sequence, folder, is_kitti)
         with TemporaryDirectory() as work:
-            out, seconds = carried(folder, Path(work))
+            # The model `street` has seen PandaSet's labels, and those of KITTI up to 04.
+            with nullcontext() if name in UNSEEN else patch.object(Drive, "_street_model", None):
+                out, seconds = carried(folder, Path(work))
             print(f"{name}: {seconds:.2f} CPU seconds a frame", file=sys.stderr)
             for frame in (9,) if is_kitti else (9, 19, 29, 39, 55):
                 nearest = labels_of(folder, 0)[tree.query(sequence.world_points(frame))[1]]

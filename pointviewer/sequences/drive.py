@@ -1,6 +1,7 @@
 """A sequence as the algorithms see it: sweeps in one upright world, in meters."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -11,9 +12,15 @@ from pointviewer.geometry.level import usual_up
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.rigid import compose
 from pointviewer.project.sequence import Sequence
+from pointviewer.segmentation.loading import load_model
+from pointviewer.segmentation.scenes.kinds import STREET, kind_of
+from pointviewer.segmentation.scenes.scene import scene_of
 from pointviewer.segmentation.spread.fields import measured_fields
 from pointviewer.sequences.appearance import describe
 from pointviewer.sequences.sweep import Sweep
+
+if TYPE_CHECKING:
+    from pointviewer.segmentation.scenes.model import SceneModel
 
 _MIN_UPRIGHTNESS = np.cos(np.radians(50))
 _HEADING_FRAMES, _MIN_TRAVEL = 5, 0.5
@@ -24,7 +31,8 @@ class Drive:
 
     def __init__(self, sequence: Sequence, kept_sweeps: int = 3, reference: int = 0) -> None:
         """The `reference` frame shows what is up, and what the scanner measures."""
-        self.sequence, cloud = sequence, sequence.scan(reference).cloud
+        self.sequence, self._reference = sequence, reference
+        cloud = sequence.scan(reference).cloud
         up = sequence.pose(reference)[:3, :3] @ (
             usual_up(build_index(cloud)) if cloud.finite_mask().any() else (0, 0, 1)
         )
@@ -57,7 +65,20 @@ class Drive:
 
     def _describe(self, frame: int) -> np.ndarray:
         """(M, F) of the sweep's voxels, by which the user's classes are learned."""
-        return describe(self.sweep(frame), self.heading(frame))
+        sweep = self.sweep(frame)
+        features = describe(sweep, self.heading(frame))
+        if (model := self._street_model) is None:
+            return features
+        cloud = self.sequence.scan(frame).cloud
+        scene, _, voxels = scene_of(cloud, model.design.voxel)
+        return np.hstack([features, model.encode(scene, cloud.name).features[voxels[sweep.rows]]])
+
+    @cached_property
+    def _street_model(self) -> "SceneModel | None":
+        """What it has learned of streets helps to tell classes apart, also ones that it does not know."""
+        if kind_of(self.sequence.scan(self._reference).cloud) != STREET:
+            return None
+        return cast("SceneModel", load_model("street", "cpu"))
 
     def _read(self, frame: int) -> Sweep:
         cloud = self.sequence.scan(frame).cloud
