@@ -13,6 +13,7 @@ NAMES = (
     "window",
     "timeline",
     "segmenting",
+    "scenes",
     "fitting",
     "spreading",
     "clicking",

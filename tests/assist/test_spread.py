@@ -8,8 +8,15 @@ from dabs import simulate_dabs
 
 import pointviewer as pv
 from pointviewer.errors import Canceled
+from pointviewer.geometry.neighbors import kd_tree
+from pointviewer.labeling.edits import relabel
+from pointviewer.project.change import Change
 from pointviewer.project.classes import ClassSet
+from pointviewer.project.project import Project
+from pointviewer.project.provenance import Author
+from pointviewer.samples import street
 from pointviewer.segmentation import spread as spreading
+from pointviewer.segmentation.spread.elsewhere import painted_elsewhere
 from pointviewer.segmentation.spread.features import upright
 from pointviewer.segmentation.spread.fields import measured_fields
 
@@ -193,3 +200,42 @@ def test_spread_is_a_segmenter(town):
     labels = segmenter.predict(town, hints).labels
     assert segmenter.misfit(town) is None and labels[0] == -1
     assert np.array_equal(labels[1:], pv.spread(town, hints).labels[1:])
+
+
+def test_a_selected_wall_does_not_swamp_the_dabs_on_other_things():
+    cloud = street.street()
+    random, tree = np.random.default_rng(0), kd_tree(cloud.points)
+    rows = [np.flatnonzero((cloud.labels == street.BUILDING) & (cloud.points[:, 1] > 0))]
+    for value in set(cloud.labels.tolist()) - {street.BUILDING}:
+        around = tree.query(random.choice(cloud.points[cloud.labels == value], 2), 30)[1].ravel()
+        rows.append(around[cloud.labels[around] == value])
+    assert len(rows[0]) > 200 * max(map(len, rows[1:]))
+    rows = np.concatenate(rows)
+    labels = pv.spread(cloud, (rows, cloud.labels[rows])).labels
+    assert np.mean(labels[cloud.labels != street.BUILDING] == street.BUILDING) < 0.03
+    assert np.mean(labels[cloud.labels == street.BUILDING] == street.BUILDING) > 0.85
+
+
+def test_what_a_person_painted_in_other_files_counts_and_a_models_labels_do_not(tmp_path, town):
+    following = airborne_scan(2, pulses=6000, side=70, houses=4, trees=25)
+    for name, cloud in (("a.ply", town), ("b.ply", following), ("c.ply", town)):
+        pv.write(tmp_path / name, pv.PointCloud(cloud.points, fields=cloud.fields))
+    project, (rows, labels) = Project(tmp_path), few_of_each_class(town, 40)
+    rows, first = np.unique(rows, return_index=True)
+
+    def label(name, values, author):
+        scan = project.open(project.scan(tmp_path / name).load(), alone=True)
+        project.do(Change("Paint", relabel(scan, rows, values, author)))
+        project.save()
+
+    def spread_on_the_next():
+        scan = project.open(project.scan(tmp_path / "b.ply").load(), alone=True)
+        return pv.spread(scan.cloud, {}, lessons=painted_elsewhere(project, scan)).labels
+
+    label("c.ply", np.full(len(rows), 40), Author.MODEL)
+    with pytest.raises(pv.PointViewerError, match="nothing to spread"):
+        spread_on_the_next()
+    label("a.ply", labels[first], Author.USER)
+    assert np.mean(spread_on_the_next() == following.labels) > 0.93
+    label("a.ply", labels[first] + 10, Author.USER)
+    assert np.mean(spread_on_the_next() == following.labels + 10) > 0.93

@@ -1,6 +1,7 @@
-"""Spread: labels for a whole cloud from a few painted points, without a model."""
+"""Spread: labels for a whole cloud from a few painted points."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -9,21 +10,25 @@ import numpy as np
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.meters import in_meters
-from pointviewer.geometry.sampling import voxel_sample
+from pointviewer.geometry.sampling import VoxelSample, evenly, voxel_sample
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.scripts import remember_prediction
 from pointviewer.segmentation.hints import Hints
+from pointviewer.segmentation.scenes.correction import FEATURE_STEP
+from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
-from pointviewer.segmentation.spread.features import Features, describe
+from pointviewer.segmentation.spread.features import describe
 from pointviewer.segmentation.spread.fields import measured_fields, measurements
-from pointviewer.segmentation.spread.learning import classify
+from pointviewer.segmentation.spread.learned import learned_features
+from pointviewer.segmentation.spread.learning import MAX_EXAMPLES_PER_CLASS, classify
+from pointviewer.segmentation.spread.patches import Patches, patches_of
 
 MAX_VOXELS = 300_000
 MAX_CLASSES = 256
 
-# For each cloud: the checksum of what was described, the voxel that owns each row, and the voxels' features.
-_described: WeakKeyDictionary[PointCloud, tuple[int, np.ndarray, Features]] = WeakKeyDictionary()
+# For each cloud: the checksum of what was described, the voxel that owns each row, the patches, the kind.
+_described: WeakKeyDictionary[PointCloud, tuple[int, np.ndarray, Patches, str]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,17 @@ class Spread:
         return prediction
 
 
-def spread(cloud: PointCloud, hints: GivenHints, *, progress: Progress = silent) -> Prediction:
+@dataclass(eq=False)
+class Lesson:
+    """What was painted in one cloud, in terms that hold for other clouds of its `kind`."""
+
+    kind: str
+    examples: dict[int, np.ndarray]  # label -> (n, L) learned features
+
+
+def spread(
+    cloud: PointCloud, hints: GivenHints, *, lessons: Sequence[Lesson] = (), progress: Progress = silent
+) -> Prediction:
     """Predict every point's label from `hints`: point index -> label, or arrays of indices and of labels.
 
     Hinted points keep their label, with confidence 1. The cloud's own labels are not looked at. The first
@@ -52,14 +67,27 @@ def spread(cloud: PointCloud, hints: GivenHints, *, progress: Progress = silent)
     """
     require_clouds(cloud)
     given = Hints.checked(hints, cloud)
-    if not len(given.rows):
+    if not len(given.rows) and not lessons:
         raise PointViewerError(f"{cloud.name}: nothing to spread; paint a few points of each class first")
-    owner, features = _describe(cloud, portion(progress, 0, 0.7))
-    values, hinted = _hinted_voxels(cloud, given, owner, len(features))
+    owner, patches, kind = described(cloud, portion(progress, 0, 0.8))
+    lessons = [lesson for lesson in lessons if (lesson.kind == AIRBORNE) == (kind == AIRBORNE)]
+    taught = [label for lesson in lessons for label in lesson.examples]
+    if not len(given.rows) and not taught:
+        raise PointViewerError(
+            f"{cloud.name}: it is unlike the files that you have painted; paint a few points of each class"
+        )
+    values, hinted = _hinted_voxels(cloud, given, owner, len(patches.features), taught)
+    none = patches.learned_of(np.empty(0, np.intp))
+    elsewhere = [
+        np.vstack([none, *(lesson.examples.get(value, none) for lesson in lessons)]) for value in values
+    ]
+    chances = classify(patches, hinted, elsewhere, portion(progress, 0.8, 0.95))
     # One more entry than there are voxels: owner -1, a row that is not finite, reads it.
     labels, confidence = np.zeros(len(hinted) + 1, np.int32), np.zeros(len(hinted) + 1, np.float32)
-    for chunk, votes in classify(features, hinted, portion(progress, 0.7, 0.95)):
-        labels[chunk], confidence[chunk] = values[votes.argmax(axis=1)], votes.max(axis=1)
+    for chunk in in_chunks(len(hinted), 50_000):
+        votes = patches.shares[chunk] @ chances
+        labels[chunk], confidence[chunk] = values[votes.argmax(axis=1)], votes.max(axis=1).clip(max=1)
+    labels[:-1][hinted >= 0] = values[hinted[hinted >= 0]]
     prediction = Prediction(np.empty(len(cloud), np.int32), np.empty(len(cloud), np.float32))
     for chunk in in_chunks(len(cloud), progress=portion(progress, 0.95, 1), stage="Spreading"):
         prediction.labels[chunk], prediction.confidence[chunk] = (
@@ -73,34 +101,48 @@ def spread(cloud: PointCloud, hints: GivenHints, *, progress: Progress = silent)
     return prediction
 
 
-def _describe(cloud: PointCloud, progress: Progress) -> tuple[np.ndarray, Features]:
+def lesson_of(cloud: PointCloud, hints: GivenHints, progress: Progress = silent) -> Lesson:
+    """What `hints` on this cloud say about others."""
+    given, sample = Hints.checked(hints, cloud), _sampled(cloud, portion(progress, 0, 0.2))
+    learned, kind = learned_features(cloud, sample, portion(progress, 0.2, 1))
+    values, hinted = _hinted_voxels(cloud, given, sample.owner, len(sample), [])
+    chosen = (evenly(np.flatnonzero(hinted == place), MAX_EXAMPLES_PER_CLASS) for place in range(len(values)))
+    examples = [learned[voxels] * np.float32(FEATURE_STEP) for voxels in chosen]
+    return Lesson(kind, dict(zip(values.tolist(), examples, strict=True)))
+
+
+def described(cloud: PointCloud, progress: Progress = silent) -> tuple[np.ndarray, Patches, str]:
+    """The voxel (N,) of each row or -1, the voxels' patches, and the kind of scene."""
     fields, checksum = measured_fields(cloud), 0
     for array in (cloud.points, np.empty(0) if cloud.colors is None else cloud.colors, *fields.values()):
         for chunk in in_chunks(len(array), progress=portion(progress, 0, 0), stage="Sampling"):
             checksum = zlib.crc32(np.ascontiguousarray(array[chunk]).data, checksum)
     if cloud not in _described or _described[cloud][0] != checksum:
-        sample = voxel_sample(in_meters(cloud).points, MAX_VOXELS, portion(progress, 0, 0.2))
-        if not len(sample):
-            raise PointViewerError(f"{cloud.name}: no point has finite coordinates")
+        sample = _sampled(cloud, portion(progress, 0, 0.15))
         measured = measurements(cloud.colors, fields, sample.rows)
-        _described[cloud] = (
-            checksum,
-            sample.owner,
-            describe(sample.points, measured, portion(progress, 0.2, 1)),
-        )
+        features = describe(sample.points, measured, portion(progress, 0.15, 0.6))
+        learned, kind = learned_features(cloud, sample, portion(progress, 0.6, 0.9))
+        patches = patches_of(features, learned, kind in (AIRBORNE, STREET), portion(progress, 0.9, 1))
+        _described[cloud] = checksum, sample.owner, patches, kind
     return _described[cloud][1:]
 
 
+def _sampled(cloud: PointCloud, progress: Progress) -> VoxelSample:
+    if not len(sample := voxel_sample(in_meters(cloud).points, MAX_VOXELS, progress)):
+        raise PointViewerError(f"{cloud.name}: no point has finite coordinates")
+    return sample
+
+
 def _hinted_voxels(
-    cloud: PointCloud, given: Hints, owner: np.ndarray, count: int
+    cloud: PointCloud, given: Hints, owner: np.ndarray, count: int, taught: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The hinted labels (C,), and for each voxel the place of its label among them, or -1."""
+    """The hinted and taught labels (C,), and for each voxel the place of its label among them, or -1."""
     unhinted = np.iinfo(np.int64).max
     labels = np.full(count + 1, unhinted)
     for chunk in in_chunks(len(given.rows)):
         labels[owner[given.rows[chunk]]] = given.labels[chunk]
     labels = labels[:-1]
-    values = np.unique(labels[labels != unhinted])
+    values = np.union1d(labels[labels != unhinted], np.array(taught, np.int64))
     if not len(values):
         raise PointViewerError(f"{cloud.name}: no hinted point has finite coordinates")
     if len(values) > MAX_CLASSES:

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
 NEIGHBORS = 16
-PATCH_NEIGHBORS = 50
-PROBES = 5000
 # Sizes of voxels and of ground cells, in point spacings. Scale 0 is the sample itself.
 SHAPE_SCALES = (0, 2, 4, 8, 16)
 GROUND_SCALES = (2, 5, 12, 30, 75)
@@ -32,8 +30,6 @@ class Features:
     offers: np.ndarray  # (F,) how many times each column is among those that a tree draws from
     weights: np.ndarray  # (F,) float32, summing to 1: each column's part in the distance between two voxels
     tree: "KDTree"  # of the voxels
-    probes: np.ndarray  # (P,) a fair sample of the voxels
-    probe_radii: np.ndarray  # (P,) of a patch around each
 
     def __len__(self) -> int:
         return len(self.table)
@@ -75,9 +71,7 @@ def describe(points: np.ndarray, measurements: list[np.ndarray], progress: Progr
     counts = [len(places), len(own), len(surroundings)]
     offers, weights = np.repeat([1, 2, 1], counts), np.repeat([3, 3, 1], counts)
     table = np.column_stack(places + own + surroundings)
-    probes = np.random.default_rng(0).permutation(len(points))[:PROBES]
-    radii = nearest(tree, points[probes], PATCH_NEIGHBORS)[0][:, -1]
-    return Features(table, offers, (weights / weights.sum()).astype(np.float32), tree, probes, radii)
+    return Features(table, offers, (weights / weights.sum()).astype(np.float32), tree)
 
 
 def upright(points: np.ndarray) -> np.ndarray:

@@ -1,108 +1,176 @@
 """Learning from a few dabs.
 
 Dabs are no fair sample. People paint where the prediction is wrong, so a small, awkward class collects most
-of them, and a forest fitted to the dabs alone hands it half of the scene. That forest's votes are therefore
-weighed against how each class was painted, on a sample of the voxels, from which a second forest then learns.
+of them, and one selection can hold a thousand times the points of a dab. A forest fitted to them hands such a
+class half of the scene. So its votes are only one piece of evidence, beside how each class was painted, and a
+small network weighs them all. recipes/scenes/fit_spread.py fits it to simulated users.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from safetensors.numpy import load_file
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
-from pointviewer.geometry.neighbors import QUERY_CHUNK, kd_tree, nearest
-from pointviewer.progress import Progress, in_chunks, portion
-from pointviewer.segmentation.spread.features import PATCH_NEIGHBORS, Features
+from pointviewer.bundled import resource_path
+from pointviewer.geometry.neighbors import nearest
+from pointviewer.progress import Progress, silent
+from pointviewer.segmentation.spread.patches import Patches
+from pointviewer.selection.ground.finder import Weights, log_odds
 
-MAX_EXAMPLES = 6000
-MAX_EXAMPLES_PER_CLASS = 1000
-# Corrections count half with this many patches, which come close to a fair sample; and where one class
-# has this many times the hints of another, which says more about the tools than about the classes.
-_PLENTY_OF_PATCHES = 70
-_UNEVEN_HINTS = 150
+MAX_EXAMPLES, MAX_EXAMPLES_PER_CLASS = 3000, 300
+_COMPARED_EXAMPLES, _DAB_VOXELS = 64, 50
+_DIFFUSIONS = (1, 4, 12)
 
 
 @dataclass
 class Painted:
-    """How one class was painted."""
+    """How one class was painted in this cloud."""
 
-    voxels: np.ndarray  # a bounded number of its hinted voxels
-    count: int  # how many there are in all
-    patches: int  # separate dabs or strokes
-    solidity: float  # the share of a hint's neighbors that are hints of the class too
-    variety: float  # the log of how far a patch's features lie from those of the patch most like it
+    voxels: np.ndarray  # a bounded number of its hinted voxels, as many from each dab as it has to give
+    count: int = 0  # how many there are in all
+    dabs: int = 0  # separate dabs or strokes
+    solidity: float = 0.0  # the share of a hint's neighbors that are hints of the class too
+    variety: float = 0.0  # the log of how far a dab's features lie from those of the dab most like it
 
 
 def classify(
-    features: Features, hinted: np.ndarray, progress: Progress
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """Chunks of all voxels, with their (n, C) votes. `hinted` (M,) is -1 or a class, and holds each class."""
+    patches: Patches, hinted: np.ndarray, elsewhere: list[np.ndarray], progress: Progress
+) -> np.ndarray:
+    """(P, C) chances. `hinted` (M,) is -1 or a class; `elsewhere` has each class's from other files."""
+    odds = [
+        log_odds(table, _bundled_weights(), "spread")
+        for table in evidence(patches, hinted, elsewhere, progress)
+    ]
+    return softmax(np.column_stack(odds), axis=1)
+
+
+def evidence(
+    patches: Patches, hinted: np.ndarray, elsewhere: list[np.ndarray], progress: Progress = silent
+) -> Iterator[np.ndarray]:
+    """For each class in turn, (P, 28) on whether each patch is of it."""
+    progress("Learning", 0)
+    random, count, seeds, features = np.random.default_rng(0), len(elsewhere), patches.seeds, patches.features
+    limit = min(MAX_EXAMPLES // count, MAX_EXAMPLES_PER_CLASS)
+    classes = [_painted(patches, hinted == value, limit, random) for value in range(count)]
+    ranks, learned, points = patches.ranks_of(seeds), patches.learned_of(seeds), features.tree.data
+    examples = [
+        random.permutation(
+            np.vstack([patches.learned_of(painted.voxels), random.permutation(others)[:limit]])
+        )
+        for painted, others in zip(classes, elsewhere, strict=True)
+    ]
+    by_ranks = _votes([features.offered(painted.voxels) for painted in classes], features.offered(seeds))
+    progress("Learning", 0.3)
+    by_learned = _votes(examples, learned)
+    progress("Learning", 0.5)
+    votes = patches.links @ (by_ranks + by_learned) / 2
+    wider = patches.links @ (patches.links @ (patches.links @ votes))
+    logs = [np.log(chances + 0.02) / 2 + 1 for chances in (by_ranks, by_learned, votes, wider)]
+    few = [painted.voxels[:_COMPARED_EXAMPLES] for painted in classes]
+    gaps = [
+        np.log(_gaps(ranks, [patches.ranks_of(voxels) for voxels in few]).clip(0.1, 3)) * 2,
+        np.log(_gaps(learned, [rows[:_COMPARED_EXAMPLES] for rows in examples]).clip(0.5, 20) / 5) * 2,
+        np.log1p(
+            (_gaps(points[seeds], [points[voxels] for voxels in few]) / patches.radii[:, None]).clip(max=200)
+        )
+        - 3,
+    ]
+    leads = [gap - gap.min(axis=1, keepdims=True) for gap in gaps]
+    # Where the scene network is out of its depth, the two forests disagree.
+    agreement = np.mean(by_ranks.argmax(axis=1) == by_learned.argmax(axis=1))
+    nearby = list(_diffused(patches, hinted, count))
+    total_dabs, most = sum(painted.dabs for painted in classes), max(painted.count for painted in classes)
+    for value, painted in enumerate(classes):
+        progress("Spreading", 0.6 + 0.4 * value / count)
+        own = patches.ranks_of(painted.voxels) if painted.count else ranks
+        outside = np.abs(ranks - ranks.clip(own.min(axis=0), own.max(axis=0))) @ np.sqrt(features.weights)
+        columns = [
+            *(table[:, value] for table in (*logs, *gaps, *leads, *nearby)),
+            np.log1p(6 * outside * painted.dabs),
+            2 * votes.max(axis=1) - 1,
+            np.log1p(painted.count) / 2 - 2,
+            np.log((painted.count + 1) / (most + 1)) / 2 + 1,
+            np.log1p(painted.dabs) - 1,
+            np.log1p(total_dabs) - 2.5,
+            3 * painted.solidity - 2,
+            2 * painted.variety + 1,
+            np.log((votes[:, value] ** 2).mean() + 1e-4) / 2 + 2,
+            np.log(np.mean(votes[:, value] > 0.7) + 1e-3) / 2 + 2,
+            np.log1p(len(elsewhere[value])) / 3,
+            np.log(count) - 1.5,
+            painted.count == 0,
+            patches.is_known_kind,
+            5 * agreement - 3.5,
+        ]
+        yield np.array(np.broadcast_arrays(*columns), np.float32).T
+
+
+def _votes(examples: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """(n, C) by extra trees that take every class to be as common as the others."""
     from sklearn import config_context
     from sklearn.ensemble import ExtraTreesClassifier
 
-    progress("Learning", 0)
-    random, count = np.random.default_rng(0), hinted.max() + 1
-    limit = min(MAX_EXAMPLES // count, MAX_EXAMPLES_PER_CLASS)
-    classes = [_painted(features, hinted == value, limit, random) for value in range(count)]
-    examples = np.concatenate([painted.voxels for painted in classes])
-    known, sample = hinted[examples], features.probes
-    # Checking the arguments anew for every tree would take a tenth of a round.
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        forest = ExtraTreesClassifier(64, random_state=0)
-        forest.fit(features.offered(examples), known, 1 / np.bincount(known)[known])
-        progress("Learning", 0.2)
-        votes = forest.predict_proba(features.offered(sample))
-        scores = np.log(votes + 0.03) + _corrections(features, classes, votes)
-        guessed = np.where(hinted[sample] < 0, scores.argmax(axis=1), hinted[sample])
-        # Each row weighs as many voxels as it stands for. Leaves of several rows even out stray guesses.
-        weights = np.repeat([len(features) / len(sample), 1], [len(sample), len(examples)])
-        forest = ExtraTreesClassifier(24, min_samples_leaf=1 + len(sample) // 450, random_state=0)
-        forest.fit(features.offered(np.append(sample, examples)), np.append(guessed, known), weights)
-    for chunk in in_chunks(len(features), QUERY_CHUNK, portion(progress, 0.4, 1), "Spreading"):
-        yield chunk, forest.predict_proba(features.offered(chunk))
+    votes, counts = np.zeros((len(rows), len(examples)), np.float32), [*map(len, examples)]
+    known = np.repeat(np.arange(len(examples)), counts)
+    if len(known):
+        # Checking the arguments anew for every tree would take a tenth of a round.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            forest = ExtraTreesClassifier(40, random_state=0).fit(
+                np.vstack(examples), known, 1 / np.take(counts, known)
+            )
+            votes[:, forest.classes_] = forest.predict_proba(rows)
+    return votes
 
 
-def _painted(features: Features, hinted: np.ndarray, limit: int, random: np.random.Generator) -> Painted:
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial.distance import cdist
+def _gaps(rows: np.ndarray, examples: list[np.ndarray]) -> np.ndarray:
+    """(n, C) distances to the nearest example of each class; infinite where there is none."""
+    squared = [
+        ((own**2).sum(axis=1)[:, None] - 2 * own @ rows.T).min(axis=0, initial=np.inf) for own in examples
+    ]
+    return np.sqrt((np.column_stack(squared) + (rows**2).sum(axis=1)[:, None]).clip(0))
 
-    everywhere = np.flatnonzero(hinted)
-    voxels = random.permutation(everywhere)[:limit]
-    points = features.tree.data[voxels]
-    distances, around = nearest(features.tree, points, PATCH_NEIGHBORS)
+
+def _diffused(patches: Patches, hinted: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """(P, C) shares of each class among the hints that reach a patch over ever more links."""
+    marks = np.zeros((len(patches.seeds), count), np.float32)
+    voxels = np.flatnonzero(hinted >= 0)
+    marks[patches.shares.indices[patches.shares.indptr[voxels]], hinted[voxels]] = 1
+    for step in range(1, _DIFFUSIONS[-1] + 1):
+        marks = patches.links @ marks
+        if step in _DIFFUSIONS:
+            yield 2 * marks / (marks.sum(axis=1, keepdims=True) + 0.1 / step**2)
+
+
+def _painted(patches: Patches, hinted: np.ndarray, limit: int, random: np.random.Generator) -> Painted:
+    everywhere, tree = np.flatnonzero(hinted), patches.features.tree
+    if not len(everywhere):
+        return Painted(everywhere)
+    voxels = random.permutation(everywhere)[: 2 * limit]
+    if len(voxels) < len(everywhere):
+        # A dab beside a large selection of its class would be left out by chance.
+        spread_out = np.unique(patches.shares.indices[patches.shares.indptr[everywhere]], return_index=True)[
+            1
+        ]
+        voxels = np.union1d(voxels[:limit], random.permutation(everywhere[spread_out])[:limit])
+    points = tree.data[voxels]
+    distances, around = nearest(tree, points, _DAB_VOXELS)
     reach = distances[:, -1:] * np.sqrt(len(everywhere) / len(voxels))
-    patches, patch = connected_components(cdist(points, points) <= reach, directed=False)
+    dabs, dab = connected_components(cdist(points, points) <= reach, directed=False)
     variety = 0.0
-    if patches > 1:
-        # Ranks have a variance of 1/12, so a distance of 1 is that of a typical voxel from the average one.
-        rows = features.of(voxels) * np.sqrt(12 * features.weights)
-        lengths = (rows**2).sum(axis=1)
-        squared = lengths[:, None] + lengths - 2 * rows @ rows.T
-        squared[patch[:, None] == patch] = np.inf
-        variety = np.log(squared.min(axis=1).clip(1e-4)).mean() / 2 * (patches - 1) / (patches - 0.5)
-    return Painted(voxels, len(everywhere), patches, hinted[around].mean(), variety)
+    if dabs > 1:
+        gaps = cdist(rows := patches.ranks_of(voxels[:: 1 + len(voxels) // 200]), rows)
+        owners = dab[:: 1 + len(voxels) // 200]
+        gaps[owners[:, None] == owners] = 2
+        variety = np.log(gaps.min(axis=1).clip(0.01)).mean() * (dabs - 1) / (dabs - 0.5)
+    order = np.argsort(random.random(len(voxels)) * np.bincount(dab)[dab])
+    return Painted(voxels[order[:limit]], len(everywhere), dabs, hinted[around].mean(), variety)
 
 
-def _corrections(features: Features, classes: list[Painted], votes: np.ndarray) -> np.ndarray:
-    """(n, C) terms to add to the log of the votes. The factors are empirical; see docs/models.md."""
-    rows, points = features.of(features.probes), features.tree.data[features.probes]
-    most_solid = max(painted.solidity for painted in classes)
-    terms = -0.75 * votes**2  # Trees that saw the same few dabs agree more than they should.
-    for painted, term, share in zip(classes, terms.T, votes.T, strict=True):
-        examples = features.of(painted.voxels)
-        outside = np.abs(rows - rows.clip(examples.min(axis=0), examples.max(axis=0))) @ features.weights
-        distances = kd_tree(features.tree.data[painted.voxels]).query(points)[0]
-        # The more patches have shown a class's range of features, the less likely is a voxel outside it.
-        term -= 1.3 * np.log1p(20 * outside * painted.patches)
-        term += 0.7 * np.exp(-distances / (1.4 * features.probe_radii + 1e-30))
-        # A class is small if its patches are alike, or are specks; one speck, though, is only a click.
-        term += 2.0 * painted.variety
-        term += 2.1 * np.log(painted.solidity / most_solid) * (1 - 0.7 / painted.patches)
-        # Every patch wins its class more votes, whether or not the class is common.
-        term -= 0.7 * np.log(painted.patches)
-        # A class that much of the scene clearly resembles is common.
-        term += 0.25 * np.log((share**2).mean() + 1e-4)
-    counts = [painted.count for painted in classes]
-    plenty = sum(painted.patches for painted in classes) / _PLENTY_OF_PATCHES
-    uneven = max(counts) / min(counts) / _UNEVEN_HINTS
-    return terms / (1 + plenty**4 + uneven**4)
+@cache
+def _bundled_weights() -> Weights:
+    return load_file(resource_path("models", "spread.safetensors"))
