@@ -110,8 +110,8 @@ def test_smart_fix_leaves_the_rest_of_spreads_labels_alone(user, tiles):
     user.add_classes("car")
     user.key("F")
     car = click_on(user, OTHER)
-    changed = user.document.labels != before
-    assert changed[car].any() and (user.document.labels[changed] == user.window.editor.part).all()
+    after, other_cars = user.document.labels, np.setdiff1d(np.flatnonzero(TOWNS[0].labels == OTHER), car)
+    assert (after[car] == user.window.editor.part).any() and OTHER not in (*before, *after[other_cars])
 
 
 def test_train_learns_a_scene_from_unsaved_dabs(user, tiles):
@@ -156,3 +156,14 @@ def test_a_labeled_tile_is_scored_on_the_classes_that_it_and_the_model_share(use
     assert panel.headline.text().startswith(f"IoU {np.mean(ious):.1%}")
     assert sum(not panel.table.isRowHidden(row) for row in range(panel.table.rowCount())) == 3
     assert user.window.annotate.training.minutes.value() == 2
+
+
+def test_spread_needs_no_dab_on_the_next_tile(user, tiles):
+    user.open(tiles)
+    dab(user)
+    user.key("Ctrl+S")
+    user.key("Right")
+    user.key("F6")
+    assert "Other files learned from: 1." in user.window.message.text()
+    user.key("F7")
+    assert iou(user.document.labels, TOWNS[1].labels, BUILDING) > 0.7

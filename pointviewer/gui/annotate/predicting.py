@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -15,7 +14,7 @@ from pointviewer.gui.annotate.models import ModelRun, Models
 from pointviewer.gui.shell.actions import ANNOTATE
 from pointviewer.gui.shell.dialogs import reporting
 from pointviewer.labeling import edits
-from pointviewer.progress import Progress
+from pointviewer.progress import Progress, portion
 from pointviewer.project.change import Change
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.provenance import Status
@@ -92,38 +91,50 @@ class Predicting:
 
         self._jobs.start(PREDICT, "Segmenting", work, show)
 
-    def _spread(self) -> None:
+    def _spread(self, again: bool = False) -> None:
         document = self._editor.document
         hints = self._editor.compute(
             "Spreading", lambda _: edits.hints(document, with_file_labels=True), len(document.index)
         )
-        values = np.unique(hints[1]).tolist()
-        if len(values) < 2:
-            raise PointViewerError(
-                f"{document.cloud.name}: Spread learns from your dabs. Paint two classes or more first."
+
+        def work(progress: Progress) -> tuple[list[int], Prediction, int] | None:
+            from pointviewer.segmentation.spread import spread
+            from pointviewer.segmentation.spread.elsewhere import painted_elsewhere
+
+            lessons = painted_elsewhere(document.project, document.scan, portion(progress, 0, 0.3))
+            values = sorted({*np.unique(hints[1]).tolist()}.union(*(lesson.examples for lesson in lessons)))
+            if len(values) < 2:
+                return None
+            return (
+                values,
+                spread(document.cloud, hints, lessons=lessons, progress=portion(progress, 0.3, 1)),
+                len(lessons),
             )
 
-        def work(progress: Progress) -> Prediction:
-            from pointviewer.segmentation.spread import spread
-
-            return spread(document.cloud, hints, progress=progress)
-
-        def show(prediction: Prediction) -> None:
+        def show(result: tuple[list[int], Prediction, int] | None) -> None:
+            if result is None:
+                if again:  # the stroke has erased a class; the last prediction stays
+                    return
+                raise PointViewerError(
+                    f"{document.cloud.name}: Spread learns from your dabs. Paint two classes or more first."
+                )
+            values, prediction, other_files = result
             self._spreading, self._doubts = True, []
+            self._editor.project.see_values({document.scan.class_file: {*values}})
             self._lay_beside(SPREAD, values, prediction)
             self._editor.restyled.emit()
             if self._editor.actions.choice("view") == "labels":
                 self._display.show_view("prediction")
             self._editor.said.emit(
-                "Dab where it is wrong, and it spreads again. Accept (F7) takes it into the labels."
+                f"Other files learned from: {other_files}. " * bool(other_files)
+                + "Dab where it is wrong, and it spreads again. Accept (F7) takes it into the labels."
             )
 
         self._jobs.start(PREDICT, "Spreading", work, show)
 
     def _spread_again(self) -> None:
         if self._spreading and self._editor.actions.choice("view") != "labels":
-            with suppress(PointViewerError):  # the stroke has erased a class; the last prediction stays
-                self._spread()
+            self._spread(again=True)
 
     def _lay_beside(self, maker: str, values: list[int], prediction: Prediction, seen: bool = False) -> None:
         document = self._editor.document
