@@ -18,7 +18,6 @@ from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.segmentation import scores
 from pointviewer.segmentation.dataset import find_splits
 from pointviewer.segmentation.label_map import translated
-from pointviewer.segmentation.parts.clicks import next_click
 from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.scenes.evaluation import KITTI_GROUPS
 from pointviewer.segmentation.scenes.training import train_scene
@@ -79,6 +78,13 @@ def dabbed(cloud: pv.PointCloud, dabs: int) -> np.ndarray:
     return np.unique(np.concatenate(rows))
 
 
+def in_largest_error(points: np.ndarray, is_right: np.ndarray) -> int:
+    """The wrong point with the most wrong ones around it. In a scene, the deepest error is some far stray."""
+    wrong = np.flatnonzero(~is_right)
+    probes = wrong[:: 1 + len(wrong) // 500]
+    return probes[(~is_right)[kd_tree(points).query(points[probes], 1000)[1]].sum(axis=1).argmax()]
+
+
 def main(data: Path, airborne: Path, names: list[str]) -> None:
     dutch = [pv.read(path) for path in sorted(data.glob("files/airborne/amsterdam*"))]
     for name in {"teach", "dabs"} & {*names}:
@@ -119,7 +125,7 @@ def main(data: Path, airborne: Path, names: list[str]) -> None:
                 for _ in range(11):
                     labels = translated(model.predict(cloud, hints).labels, groups)
                     curve.append(mean_iou(truth, labels, values))
-                    row = int(scored[next_click(cloud.points[scored], (labels == truth)[scored])])
+                    row = int(scored[in_largest_error(cloud.points[scored], (labels == truth)[scored])])
                     hints[row] = int(truth[row])
                 curves.append(curve)
             print(

@@ -2,7 +2,8 @@
 
 PYTHONPATH=recipes/objects:scripts python recipes/scenes/fit_fix.py OUT
 
-A click goes to an error of a bundled model, or to a class that the model is made to forget, or anywhere.
+A click goes to an error of a bundled model, real or made up, to a class that the model is made to forget,
+or anywhere.
 """
 
 import sys
@@ -19,7 +20,7 @@ import pointviewer as pv
 from pointviewer.segmentation.scenes.scene import scene_of
 from pointviewer.segmentation.scores import class_indices
 
-SCANS, CLICKS, ROWS = 44, 16, 1200
+SCANS, CLICKS, ROWS = 44, 20, 1200
 random = np.random.default_rng(0)
 
 
@@ -37,16 +38,25 @@ def clicks_on(cloud: pv.PointCloud, model: object) -> list[np.ndarray]:
     # People click where a whole patch is wrong, rather than on a speck.
     solidity = is_wrong[encoding.tree.query(encoding.points, 16)[1]].mean(axis=1) ** 3 * is_wrong + 1e-9
     for _ in range(CLICKS):
-        aim = random.choice(["error", "new", "anywhere"], p=[0.6, 0.2, 0.2])
-        chances = solidity if aim == "error" else 1 / np.bincount(truth)[truth] ** 0.7
-        voxel = random.choice(len(truth), p=chances / chances.sum())
-        around, evidence = encoding.evidence(voxel, truth[voxel], truth[voxel] if aim == "new" else None)
-        is_same, is_given = (
-            truth[around] == truth[voxel],
-            (encoding.classes[around] == truth[voxel]) & (aim != "new"),
+        aim = random.choice(
+            ["patch", "speck", "mislabeled", "new", "anywhere"], p=[0.3, 0.2, 0.22, 0.16, 0.12]
         )
-        # Spoiling a right label is worse than leaving a wrong one, and more so far from the click.
-        costs = np.where(is_same, np.where(is_given, 0.05, 1), np.where(is_wrong[around], 0.2, 1.5))
+        by_aim = {
+            "patch": solidity,
+            "speck": is_wrong + 1e-9,
+            "mislabeled": 1.02 - encoding.confidence.astype(float),
+        }
+        chances = by_aim.get(aim, 1 / np.bincount(truth)[truth] ** 0.7)
+        voxel = random.choice(len(truth), p=chances / chances.sum())
+        given = truth[voxel]
+        if aim == "mislabeled":  # something small that the simulators lack, or that a user classes otherwise
+            given = random.choice(np.setdiff1d(truth, given))
+        around, evidence = encoding.evidence(voxel, given, given if aim == "new" else None)
+        is_same, is_given = truth[around] == given, (encoding.classes[around] == given) & (aim != "new")
+        if aim == "mislabeled":
+            is_same |= (truth[around] == truth[voxel]) & (np.arange(len(around)) < 150 ** random.random())
+        # Spoiling a right label is worse than leaving a wrong one.
+        costs = np.where(is_same, np.where(is_given, 0.05, 1), np.where(is_wrong[around], 0.2, 3))
         near = (random.random(ROWS) ** 2 * len(around)).astype(int)
         tables.append(np.column_stack([evidence, is_same, costs])[near])
     return tables
