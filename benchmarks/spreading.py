@@ -12,6 +12,7 @@ from dabs import simulate_dabs
 from measure import Row, median_seconds, peak_megabytes, tiled_scan
 
 import pointviewer as pv
+from pointviewer.segmentation.spread import learned
 
 
 def _hints(cloud: pv.PointCloud) -> dict[int, int]:
@@ -47,7 +48,10 @@ def main() -> None:
     parser.add_argument("--dabs", type=int, default=30)
     parser.add_argument("--seeds", type=int, default=5, help="how many runs, seeded from 0 up")
     parser.add_argument("--unlabeled", type=int, nargs="+", default=[0], help="labels that are not scored")
+    parser.add_argument("--features-of", type=Path, help="a scene model that has not seen the file")
     options = parser.parse_args()
+    if options.features_of:
+        learned.bundled_model = lambda _: pv.load_model(options.features_of)
     cloud = pv.read(options.file)
     curves = []
     for seed in range(options.seeds):

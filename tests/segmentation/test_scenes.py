@@ -28,7 +28,9 @@ def airborne():
 def test_airborne_classifies_a_town_at_any_density(airborne, side, density):
     cloud = town(side=side, density=density)
     labels = airborne.predict(cloud).labels
-    assert min(iou(labels, cloud.labels, value) for value in (GROUND, TREE, BUILDING)) > 0.7
+    assert min(iou(labels, cloud.labels, value) for value in (GROUND, BUILDING)) > 0.8
+    # At the lowest density a tree is seven points.
+    assert iou(labels, cloud.labels, TREE) > (0.5 if density < 1 else 0.8)
     assert airborne.misfit(cloud) is None
 
 
