@@ -25,6 +25,7 @@ from pointviewer.sequences.weighing import decide
 
 STAGE = "Carrying"
 _KNOWN_GAP, _ID_REACH = 0.25, 1.0
+_LAYER_REACH = 0.3  # how far wheels reach into the ground, and curbs out of it
 _KEPT_SWEEPS = 8
 _SAME_OBJECT_GAP = 4.0
 
@@ -92,6 +93,7 @@ class Carrier:
         if is_predicted.any():
             heading = self._drive.heading(frame)
             values[:] = decide(gather(sweep, self._drive.features(frame), heading, labeled, keys.learner))
+            self._keep_to_layers(frame, values, labeled)
         is_labeled = is_predicted.copy()
         voxels, rows = _on_labeled(sweep, np.flatnonzero(~is_predicted), labeled)
         values[voxels], is_labeled[voxels] = labeled.values[rows], True
@@ -104,6 +106,26 @@ class Carrier:
             ids[sighting.voxels[values[sighting.voxels] == sighting.key.value]] = sighting.key.id
         _spread_ids(sweep, values, ids, labeled)
         return Carried(frame, sweep.at_rows(values), sweep.at_rows(is_labeled), sweep.at_rows(ids.clip(0)))
+
+    def _keep_to_layers(self, frame: int, values: np.ndarray, labeled: Labeled) -> None:
+        """Decides anew where a class of the ground was predicted well above it, or the other way round.
+
+        Where only the ground is labeled far out, all that is far resembles the ground and lies nearest to it.
+        """
+        sweep, keys = self._drive.sweep(frame), self._keys
+        for is_ground in map(bool, np.flatnonzero(keys.is_patchy)):
+            in_layer, is_foreign = (
+                sweep.is_ground == is_ground,
+                np.isin(values, keys.foreign_classes(is_ground)),
+            )
+            strays, at_home = np.flatnonzero(is_foreign & in_layer), sweep.points[is_foreign & ~in_layer]
+            gaps = kd_tree(at_home).query(sweep.points[strays], distance_upper_bound=_LAYER_REACH)[0]
+            strays = np.setdiff1d(strays[np.isinf(gaps)], _on_labeled(sweep, strays, labeled)[0])
+            if len(strays):
+                learner = keys.layer_learner(is_ground)
+                values[strays] = learner.values[
+                    learner.votes(self._drive.features(frame)[strays]).argmax(axis=1)
+                ]
 
 
 def _agreeing(sweep: Sweep, sightings: list[Sighting]) -> list[Sighting]:

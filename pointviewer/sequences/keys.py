@@ -15,6 +15,8 @@ from pointviewer.sequences.moving import may_move
 _MAX_POINTS, _MAX_KEYS, _MAX_TAUGHT_KEYS = 400_000, 24, 12
 _CORRECTED_GAP = 0.25
 _MIN_CLASSES = 3
+_COMPLETE_SHARE = 0.95
+_MIN_LAYER_SHARE = 0.25  # of a class; with less it only reaches over from the other layer
 
 
 class Keys:
@@ -27,6 +29,7 @@ class Keys:
         self._labeled: dict[int, Labeled] = {}
         self._merged = lru_cache(1)(self._merge)
         self.voxels = lru_cache(2)(self._voxels)
+        self.layer_learner = lru_cache(2)(self._layer_learner)
 
     def around(self, frame: int, moved: Set[ObjectKey]) -> Labeled:
         """The labeled voxels of the nearest key frames, without the objects that have `moved`."""
@@ -39,13 +42,31 @@ class Keys:
 
     @cached_property
     def learner(self) -> Learner:
+        features, values, _ = self._taught
+        return Learner([(features, values)])
+
+    def _layer_learner(self, is_ground: bool) -> Learner:
+        """Knows only the ground's classes, or only those above it."""
+        features, values, layers = self._taught
+        rows = (layers == is_ground) & ~np.isin(values, self.foreign_classes(is_ground))
+        return Learner([(features[rows], values[rows])])
+
+    def foreign_classes(self, is_ground: bool) -> np.ndarray:
+        """Those that belong to the other layer: above the ground the road, and on it the cars."""
+        _, values, layers = self._taught
+        classes, numbers = np.unique(values, return_inverse=True)
+        foreign = classes[np.bincount(numbers, layers == is_ground) < _MIN_LAYER_SHARE * np.bincount(numbers)]
+        return foreign if len(foreign) < len(classes) else foreign[:0]
+
+    @cached_property
+    def _taught(self) -> tuple[np.ndarray, ...]:
+        """The examples' features, their classes, and whether they are ground."""
         frames = [*self.frames]
         spread = np.linspace(0, len(frames) - 1, _MAX_TAUGHT_KEYS).round().astype(int)
         taught = sorted({self.anchor, *(frames[place] for place in spread)})
         roots = np.sqrt([self.frames[frame] for frame in taught])
-        return Learner(
-            [self._examples(frame, root / roots.sum()) for frame, root in zip(taught, roots, strict=True)]
-        )
+        examples = map(self._examples, taught, roots / roots.sum())
+        return tuple(map(np.concatenate, zip(*examples, strict=True)))
 
     @cached_property
     def is_covered(self) -> np.ndarray:
@@ -53,16 +74,26 @@ class Keys:
 
         Whoever has labeled only the road and the cars does not want each house to be one of them.
         """
-        sweep, labeled = self._drive.sweep(self.anchor), self._load(self.anchor)
-        covered = []
+        labeled, covered = self._load(self.anchor), []
         for is_ground in (False, True):
             layer = labeled[labeled.is_ground == is_ground]
-            sizes = np.unique(layer.values[layer.ids == 0], return_counts=True)[1]
-            # A class that only reaches over from the other layer does not count.
+            counted = (layer.ids == 0) & ~np.isin(layer.values, self.foreign_classes(is_ground))
+            sizes = np.unique(layer.values[counted], return_counts=True)[1]
             classes = np.count_nonzero(sizes >= 0.02 * len(labeled))
-            is_whole = len(layer) >= WHOLE_SHARE * np.count_nonzero(sweep.is_ground == is_ground)
-            covered.append(is_whole or classes >= _MIN_CLASSES)
-        return np.array(covered)
+            covered.append(classes >= _MIN_CLASSES)
+        return np.array(covered) | (self._labeled_shares >= WHOLE_SHARE)
+
+    @property
+    def is_patchy(self) -> np.ndarray:
+        """(2,) bool: whether a layer is covered, but has parts of which there are no examples."""
+        return self.is_covered & (self._labeled_shares < _COMPLETE_SHARE)
+
+    @cached_property
+    def _labeled_shares(self) -> np.ndarray:
+        """(2,) in the anchor: of what is above the ground, and of the ground."""
+        layers = self._load(self.anchor).is_ground, self._drive.sweep(self.anchor).is_ground
+        labeled, sizes = (np.bincount(is_ground, minlength=2) for is_ground in layers)
+        return np.divide(labeled, sizes, out=np.ones(2), where=sizes > 0)
 
     def _voxels(self, frame: int) -> Given:
         """What is given of each voxel of a key frame. What may move and has no id gets one below 0."""
@@ -80,11 +111,15 @@ class Keys:
             given.has_id |= nameless
         return given
 
-    def _examples(self, frame: int, share: float) -> tuple[np.ndarray, np.ndarray]:
+    def _examples(self, frame: int, share: float) -> tuple[np.ndarray, ...]:
         given = self.voxels(frame)
         voxels = np.flatnonzero(given.has_value)
         voxels = voxels[balanced_sample(given.values[voxels], round(share * MAX_EXAMPLES))]
-        return self._drive.features(frame)[voxels], given.values[voxels]
+        return (
+            self._drive.features(frame)[voxels],
+            given.values[voxels],
+            self._drive.sweep(frame).is_ground[voxels],
+        )
 
     def _load(self, frame: int) -> Labeled:
         if frame not in self._labeled:

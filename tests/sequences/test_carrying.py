@@ -9,6 +9,7 @@ from pointviewer import formats
 from pointviewer.errors import Canceled
 from pointviewer.project.change import OBJECTS, Change
 from pointviewer.project.provenance import Author, Status
+from pointviewer.samples import drive
 from pointviewer.samples.drive import BUILDING, CAR, ONCOMING_CAR, PERSON, POLE, ROAD, SIDEWALK
 from pointviewer.sequences.storing import carry
 
@@ -95,6 +96,22 @@ def test_what_the_users_classes_do_not_cover_stays_unlabeled(tmp_path):
     assert np.mean(found[truth == BUILDING] == 0) > 0.9
     assert np.mean(found[truth == ROAD] == ROAD) > 0.95
     assert np.mean(found[truth == packed(CAR, ONCOMING_CAR)] == packed(CAR, 9)) > 0.9
+
+
+def test_far_walls_do_not_become_road_where_only_the_ground_is_labeled(tmp_path, monkeypatch):
+    add_solids(monkeypatch, lambda frame: [(FENCE, (x, 0, 2), (0.3, 20, 4), 0) for x in (-20, 32)])
+    monkeypatch.setitem(drive._BRIGHTNESS, FENCE, drive._BRIGHTNESS[ROAD])
+    staged = Staged(tmp_path, 2, labeled=[])
+    sequence, classes = staged.open(), staged.truth[0] & 0xFFFF
+    points = sequence.world_points(0)
+    near = np.isin(classes, (BUILDING, CAR, POLE)) & (np.abs(points[:, 0] - 3) < 14)
+    paint(sequence, 0, near, classes[near])
+    # A ground finder also takes the foot of a wall.
+    paint(sequence, 0, points[:, 2] < 0.3, ROAD)
+    carry(sequence)
+    is_wall = (staged.truth[1] == FENCE) & (sequence.world_points(1)[:, 2] > 1)
+    assert np.mean(staged.stored(1)[is_wall] == ROAD) < 0.05
+    assert np.mean(staged.stored(1)[staged.truth[1] == ROAD] == ROAD) > 0.95
 
 
 def test_a_moving_object_keeps_its_id_while_it_is_hidden(tmp_path, monkeypatch):
