@@ -167,3 +167,12 @@ def test_spread_needs_no_dab_on_the_next_tile(user, tiles):
     assert "Other files learned from: 1." in user.window.message.text()
     user.key("F7")
     assert iou(user.document.labels, TOWNS[1].labels, BUILDING) > 0.7
+
+
+def test_what_a_reviewed_tile_leaves_unclassified_stays_so_on_the_next(user, tiles):
+    user.open(tiles)
+    for key in ("F5", "Ctrl+Return", "F6", "F7"):
+        user.key(key)
+    assert iou(user.document.labels, TOWNS[1].labels, BUILDING) > 0.8
+    assert np.mean(user.document.labels[TOWNS[1].labels == OTHER] == OTHER) > 0.7
+    assert user.document.classes == ASPRS

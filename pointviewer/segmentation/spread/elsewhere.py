@@ -14,6 +14,7 @@ from pointviewer.project.class_file import ClassFile
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Author
 from pointviewer.project.scan import Scan
+from pointviewer.segmentation.scenes.truth import scene_truth
 from pointviewer.segmentation.spread import Lesson, lesson_of
 
 MAX_FILES = 6
@@ -51,7 +52,5 @@ def painted_elsewhere(project: Project, scan: Scan, progress: Progress = silent)
 
 def _lesson_of(scan: Scan, progress: Progress) -> Lesson | None:
     labels = scan.labels
-    rows = np.flatnonzero(
-        np.isin(labels.authors, (Author.USER, Author.APPROVED)) & labels.trusted(scan.classes.unlabeled)
-    )
+    rows = np.flatnonzero(np.isin(labels.authors, (Author.USER, Author.APPROVED)) & scene_truth(scan).trusted)
     return lesson_of(scan.cloud, (rows, labels.values[rows]), progress) if len(rows) else None
