@@ -55,8 +55,9 @@ def clicks_on(cloud: pv.PointCloud, model: object) -> list[np.ndarray]:
         is_same, is_given = truth[around] == given, (encoding.classes[around] == given) & (aim != "new")
         if aim == "mislabeled":
             is_same |= (truth[around] == truth[voxel]) & (np.arange(len(around)) < 150 ** random.random())
-        # Spoiling a right label is worse than leaving a wrong one.
-        costs = np.where(is_same, np.where(is_given, 0.05, 1), np.where(is_wrong[around], 0.2, 3))
+        # Spoiling a right label is worse than leaving a wrong one. A new class has only clicks to go by.
+        spoiling = 0.7 if aim == "new" else 3
+        costs = np.where(is_same, np.where(is_given, 0.05, 1), np.where(is_wrong[around], 0.2, spoiling))
         near = (random.random(ROWS) ** 2 * len(around)).astype(int)
         tables.append(np.column_stack([evidence, is_same, costs])[near])
     return tables
