@@ -1,9 +1,11 @@
 """Where torch runs, and in which precision."""
 
+import copy
 import logging
 import os
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -11,6 +13,7 @@ import torch
 from pointviewer.errors import PointViewerError
 
 T = TypeVar("T")
+Network = TypeVar("Network", bound=torch.nn.Module)
 CPU = torch.device("cpu")
 _GPUS = {"cuda": torch.device("cuda"), "mps": torch.device("mps")}
 # torch reports what a GPU lacks in each of these ways.
@@ -67,6 +70,11 @@ class Device:
                     f"{subject}: the CPU ran out of memory; close other programs"
                 ) from error
             raise
+
+
+def copies_by_device(network: Network) -> Callable[[torch.device], Network]:
+    """Gives the network on any device. The original stays on the CPU, for when a GPU fails."""
+    return cache(lambda device: network if device == CPU else copy.deepcopy(network).to(device))
 
 
 def _works(gpu: torch.device) -> bool:

@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
 _ENTRY = "pointviewer"
 _HALF_MAX = 65504
+_OPTIMIZER_PREFIX = "optimizer."
 
 
 def save_weights(
@@ -63,6 +64,19 @@ def load_weights(path: Path, kind: str) -> tuple[dict[str, "torch.Tensor"], dict
         name: tensor.float().clone() if tensor.is_floating_point() else tensor.clone()
         for name, tensor in tensors.items()
     }, record
+
+
+def with_optimizer_state(
+    tensors: Mapping[str, "torch.Tensor"], state: Mapping[str, "torch.Tensor"]
+) -> dict[str, "torch.Tensor"]:
+    """The tensors of a checkpoint."""
+    return {**tensors, **{_OPTIMIZER_PREFIX + name: tensor for name, tensor in state.items()}}
+
+
+def pop_optimizer_state(tensors: dict[str, "torch.Tensor"]) -> dict[str, "torch.Tensor"]:
+    """Takes it out of a checkpoint's tensors; a model file has none."""
+    names = [name for name in tensors if name.startswith(_OPTIMIZER_PREFIX)]
+    return {name.removeprefix(_OPTIMIZER_PREFIX): tensors.pop(name) for name in names}
 
 
 def refuse_unfinished_run(out: Path, is_unfinished: bool, restarts_or_resumes: bool) -> None:

@@ -1,8 +1,5 @@
 """A trained model, ready to label clouds of any size."""
 
-import copy
-from functools import cache
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,7 +16,7 @@ from pointviewer.segmentation.parts.axes import nearest_pose, poses_with, turn_f
 from pointviewer.segmentation.parts.modules import Modules, load_modules
 from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, distinct_rows
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
-from pointviewer.training.devices import CPU, Device
+from pointviewer.training.devices import Device, copies_by_device
 
 # A larger cloud is labeled at this many points, and each other point follows the nearest of them.
 _SAMPLED_POINTS = 16384
@@ -34,9 +31,7 @@ class Model:
     def __init__(self, info: ModelInfo, device: Device) -> None:
         self.info, self.name, self.classes, self._device = info, info.name, info.classes, device
         self.modules = modules = load_modules(info.path, part_design(info))[0].eval().requires_grad_(False)
-        self._modules_on = cache(
-            lambda device: modules if device == CPU else copy.deepcopy(modules).to(device)
-        )
+        self._modules_on = copies_by_device(modules)
         # Kept so that one fix after another on the same cloud does not run the part network again.
         self._last: tuple[tuple, _Encoding] | None = None
 

@@ -15,14 +15,13 @@ from pointviewer.segmentation.parts.layers import PartNetwork
 from pointviewer.segmentation.parts.neighborhood import NeighborhoodNet
 from pointviewer.segmentation.parts.pointnet import PointNet
 from pointviewer.segmentation.parts.settings import MODEL_KIND
-from pointviewer.training.weights import load_weights
+from pointviewer.training.weights import load_weights, pop_optimizer_state
 
 NETWORKS: dict[str, type[NeighborhoodNet | PointNet]] = {
     "neighborhood": NeighborhoodNet,
     "pointnet": PointNet,
 }
 # A checkpoint holds the optimizer's tensors too, under this prefix.
-OPTIMIZER_PREFIX = "optimizer."
 
 
 class Modules(nn.Module):
@@ -55,11 +54,7 @@ class Modules(nn.Module):
 def load_modules(path: Path, design: Design) -> tuple[Modules, dict[str, Tensor], dict[str, Any]]:
     """The networks in the file, the optimizer's tensors if it is a checkpoint, and its training record."""
     tensors, record = load_weights(path, MODEL_KIND)
-    optimizer = {
-        name.removeprefix(OPTIMIZER_PREFIX): tensors.pop(name)
-        for name in list(tensors)
-        if name.startswith(OPTIMIZER_PREFIX)
-    }
+    optimizer = pop_optimizer_state(tensors)
     modules = Modules(design)
     try:
         if "domain.exemplars" in tensors:

@@ -13,7 +13,7 @@ from pointviewer.segmentation.catalog import Design
 from pointviewer.segmentation.parts.batches import Batch, augment, draw_batch
 from pointviewer.segmentation.parts.clicks import correction_loss
 from pointviewer.segmentation.parts.losses import part_loss
-from pointviewer.segmentation.parts.modules import OPTIMIZER_PREFIX, Modules
+from pointviewer.segmentation.parts.modules import Modules
 from pointviewer.segmentation.parts.settings import (
     MODEL_KIND,
     EpochRecord,
@@ -26,7 +26,7 @@ from pointviewer.segmentation.parts.variants import PLENTY, with_variants
 from pointviewer.segmentation.scores import accuracy, confusion, shape_iou
 from pointviewer.training.loop import Run
 from pointviewer.training.optimizer import Optimizer
-from pointviewer.training.weights import save_weights
+from pointviewer.training.weights import save_weights, with_optimizer_state
 
 _TRUSTED_AXES_ACCURACY = 0.95
 _STEPS_PER_CORRECTION = 3
@@ -99,10 +99,10 @@ class PartRun(Run[Modules]):
     def save(self, finished: bool) -> None:
         if self._keeps_last or self.kept is None:
             self._save_model(self.history[-1] if self.history else None)
-        state = {OPTIMIZER_PREFIX + name: tensor for name, tensor in self.optimizer.state().items()}
+        checkpoint = with_optimizer_state(self.network.tensors(), self.optimizer.state())
         # Time may have run out during the last validation; the run is not over until that is done.
         record = self._record(1.0 if finished else min(self.done, 0.999))
-        save_weights(checkpoint_path(self.out), MODEL_KIND, self.network.tensors() | state, record)
+        save_weights(checkpoint_path(self.out), MODEL_KIND, checkpoint, record)
 
     @torch.no_grad()
     def _validate(self, device: torch.device) -> tuple[float, float] | tuple[None, None]:

@@ -1,8 +1,6 @@
 """A trained scene model, ready to label clouds of any size."""
 
-import copy
 import zlib
-from functools import cache
 
 import numpy as np
 import torch
@@ -20,7 +18,7 @@ from pointviewer.segmentation.scenes.scene import Scene, scene_of, turn_upright
 from pointviewer.segmentation.scenes.tiles import run_tiles, unit_of
 from pointviewer.segmentation.scores import class_indices
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
-from pointviewer.training.devices import CPU, Device
+from pointviewer.training.devices import Device, copies_by_device
 
 
 class SceneModel:
@@ -30,9 +28,7 @@ class SceneModel:
         self.info, self.name, self.classes, self._device = info, info.name, info.classes, device
         self.design = scene_design(info)
         self._network = network = load_network(info.path)[0].requires_grad_(False)
-        self._network_on = cache(
-            lambda device: network if device == CPU else copy.deepcopy(network).to(device)
-        )
+        self._network_on = copies_by_device(network)
         # Kept so that one fix after another on the same cloud does not run the network again.
         self._last: tuple[int, Encoding] | None = None
 

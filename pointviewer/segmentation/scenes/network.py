@@ -13,12 +13,11 @@ from torch.nn import functional
 
 from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress, in_chunks, silent
-from pointviewer.segmentation.parts.modules import OPTIMIZER_PREFIX
 from pointviewer.segmentation.scenes.design import SCENE_KIND
 from pointviewer.segmentation.scenes.heights import HEIGHTS, heights_of
 from pointviewer.segmentation.scenes.pyramid import KERNELS, NEIGHBORS, SHAPE, Level
 from pointviewer.segmentation.scenes.scene import MEASURED, Scene
-from pointviewer.training.weights import load_weights
+from pointviewer.training.weights import load_weights, pop_optimizer_state
 
 INPUTS = MEASURED + HEIGHTS + 1
 WIDTHS = (48, 64, 96, 128, 128)
@@ -166,11 +165,7 @@ class SceneNetwork(nn.Module):
 def load_network(path: Path) -> tuple[SceneNetwork, dict[str, Tensor], dict[str, Any]]:
     """The network of a model or checkpoint, any state of the optimizer, and the training's record."""
     tensors, record = load_weights(path, SCENE_KIND)
-    state = {
-        name.removeprefix(OPTIMIZER_PREFIX): tensors.pop(name)
-        for name in list(tensors)
-        if name.startswith(OPTIMIZER_PREFIX)
-    }
+    state = pop_optimizer_state(tensors)
     network = SceneNetwork(len(record["design"]["classes"]["classes"]))
     try:
         network.load_state_dict(tensors)

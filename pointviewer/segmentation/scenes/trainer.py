@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointviewer.segmentation.parts.modules import OPTIMIZER_PREFIX
 from pointviewer.segmentation.parts.settings import EpochRecord, checkpoint_path
 from pointviewer.segmentation.scenes.crops import Example, draw_crop
 from pointviewer.segmentation.scenes.design import SCENE_KIND, SceneDesign
@@ -19,7 +18,7 @@ from pointviewer.segmentation.scores import accuracy, class_ious, confusion
 from pointviewer.training.devices import fast_dtype
 from pointviewer.training.loop import Run
 from pointviewer.training.optimizer import Optimizer
-from pointviewer.training.weights import save_weights
+from pointviewer.training.weights import save_weights, with_optimizer_state
 
 _WEIGHT_DECAY = 0.05
 # A class that is a hundred times as rare counts four times as much.
@@ -109,6 +108,6 @@ class SceneRun(Run[SceneNetwork]):
             "history": [asdict(record) for record in self.history],
         }
         record, tensors = {"design": self.design.to_json(), "training": training}, self.network.state_dict()
-        state = {OPTIMIZER_PREFIX + name: tensor for name, tensor in self.optimizer.state().items()}
+        checkpoint = with_optimizer_state(tensors, self.optimizer.state())
         save_weights(self.out, SCENE_KIND, tensors, record, half=True)
-        save_weights(checkpoint_path(self.out), SCENE_KIND, tensors | state, record)
+        save_weights(checkpoint_path(self.out), SCENE_KIND, checkpoint, record)
