@@ -12,6 +12,10 @@ def silent(stage: str, done: float) -> None:
     """The callback for callers who do not watch."""
 
 
+# `paging` puts its upkeep here once an array is paged.
+between_chunks: Callable[[], object] = lambda: None  # noqa: E731
+
+
 def portion(progress: Progress, start: float, end: float) -> Progress:
     """A callback for one step, whose 0 to 1 fills `start` to `end` of the whole."""
     return lambda stage, done: progress(stage, start + (end - start) * done)
@@ -26,6 +30,7 @@ def in_chunks(
     """
     for start in range(0, count, size):
         progress(stage, start / count)
+        between_chunks()
         yield slice(start, min(start + size, count))
 
 

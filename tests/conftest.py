@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from manual import blocks
 
+from pointviewer import paging
 from pointviewer.cli.main import main
 
 
@@ -55,3 +56,10 @@ def plugin_site(tmp_path_factory):
 @pytest.fixture
 def plugins(plugin_site, monkeypatch):
     monkeypatch.syspath_prepend(plugin_site)
+
+
+@pytest.fixture
+def paged(monkeypatch):
+    """Clouds of more than a thousand points are treated as those that do not fit into memory."""
+    for name in ("limits", "IN_PYTHON", "IN_WINDOW", "IN_COMMANDS"):
+        monkeypatch.setattr(paging, name, paging.Limits(1000, 64 << 20))

@@ -1,0 +1,228 @@
+"""Arrays that lie on the disk when they are long, so that memory follows the work and not the file.
+
+A paged array is an ordinary numpy array over a mapped file. Its pages leave the process again once more
+than an allowance of them have been touched. What numpy itself allocates is not paged, so work on such arrays
+goes through `in_chunks`, or through the functions here, and reads them in runs rather than at random.
+"""
+
+import mmap
+import os
+import shutil
+import tempfile
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pointviewer import progress
+from pointviewer.errors import PointViewerError
+from pointviewer.progress import in_chunks
+from pointviewer.user_folders import cache_folder
+
+_SPARE_DISK_BYTES = 1 << 30  # left for journals and saves
+_WATCH_SECONDS = 0.01
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Arrays of more than `rows` are paged, and about `resident_bytes` of them all stay in memory."""
+
+    rows: int
+    resident_bytes: int
+
+
+IN_PYTHON = Limits(64_000_000, 1 << 30)
+IN_WINDOW = Limits(12_000_000, 512 << 20)
+IN_COMMANDS = Limits(250_000, 8 << 20)
+limits = IN_PYTHON
+# Called with a number of bytes, to free that many on the disk.
+make_room: Callable[[int], object] = lambda size: None  # noqa: E731
+
+_mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+_lock = threading.RLock()
+_watcher: threading.Thread | None = None
+_least_resident = 0  # of the whole process, since its pages were last given back
+
+
+@contextmanager
+def limited(new: Limits) -> Iterator[None]:
+    """For the whole process, since work moves between threads."""
+    global limits
+    old, limits = limits, new
+    try:
+        yield
+    finally:
+        limits = old
+
+
+def is_long(count: int) -> bool:
+    return count > limits.rows
+
+
+def is_paged(array: np.ndarray) -> bool:
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, mmap.mmap)
+
+
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Its file has no name, so a kill leaves nothing behind. On a full disk it is in memory, if it fits."""
+    shape, dtype = (int(shape),) if np.isscalar(shape) else shape, np.dtype(dtype)  # type: ignore[arg-type]
+    assert isinstance(shape, tuple)
+    size = prod(shape) * dtype.itemsize
+    if not is_long(shape[0]) or dtype.hasobject or not size:
+        return np.zeros(shape, dtype)
+    try:
+        with scratch_file(size) as file:
+            return mapped(file, shape, dtype, writable=True)
+    except OSError as error:
+        import psutil
+
+        if 2 * size < psutil.virtual_memory().available:
+            array = np.empty(shape, dtype)
+            array.reshape(-1).view(np.uint8)[:] = 0  # so that the next array sees what is left
+            return array
+        raise PointViewerError(
+            f"{cache_folder()}: has no room for {shape[0]:,} points ({error.strerror}); "
+            "free some, or let POINTVIEWER_CACHE name a folder on another disk"
+        ) from error
+
+
+def full(shape: int | tuple[int, ...], value: object, dtype: DTypeLike) -> np.ndarray:
+    array = zeros(shape, dtype)
+    for rows in in_chunks(len(array) if value else 0):
+        array[rows] = value
+    return array
+
+
+def computed(count: int, values_of: Callable[[slice], np.ndarray]) -> np.ndarray:
+    """`values_of(slice(0, count))`, without its temporaries. Each chunk has to give the same type."""
+    if not is_long(count):
+        return values_of(slice(0, count))
+    first = values_of(slice(0, 1))
+    array = zeros((count, *first.shape[1:]), first.dtype)
+    for rows in in_chunks(count):
+        array[rows] = values_of(rows)
+    return array
+
+
+def copy(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
+    return computed(len(array), lambda rows: array[rows].astype(dtype or array.dtype))
+
+
+def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`array[rows]`. Rows far apart cost a page each, so it takes few at a time."""
+    if not is_paged(array) and not is_long(len(rows)):
+        return array[rows]
+    taken = zeros((len(rows), *array.shape[1:]), array.dtype)
+    for part in in_chunks(len(rows)):
+        span = (int(rows[part].max()) - int(rows[part].min())) * abs(array.strides[0])
+        steps = min(span // limits.resident_bytes + 1, 4096) if is_paged(array) else 1
+        for few in in_chunks(part.stop - part.start, -(-(part.stop - part.start) // steps)):
+            taken[part][few] = array[rows[part][few]]
+    return taken
+
+
+def every(array: np.ndarray, step: int) -> np.ndarray:
+    """`array[::step]`, for a sample."""
+    return take(array, np.arange(0, len(array), step)) if is_paged(array) else array[::step]
+
+
+def joined(parts: Iterable[np.ndarray], most: int, dtype: DTypeLike) -> np.ndarray:
+    """One-dimensional parts end to end, which are at `most` this long together."""
+    kept: list[np.ndarray] = [np.empty(0, dtype)]
+    array, count = None, 0
+    for part in parts:
+        if array is None and is_long(count + len(part)):
+            array = zeros(most, dtype)
+            np.concatenate(kept, out=array[:count])
+        if array is None:
+            kept.append(part.astype(dtype, copy=False))
+        else:
+            array[count : count + len(part)] = part
+        count += len(part)
+    return np.concatenate(kept) if array is None else array[:count]
+
+
+def rows_where(count: int, wanted: Callable[[slice], np.ndarray]) -> np.ndarray:
+    """`np.flatnonzero(wanted(slice(0, count)))`, as int32."""
+    return joined((rows.start + np.flatnonzero(wanted(rows)) for rows in in_chunks(count)), count, np.int32)
+
+
+def scratch_file(size: int) -> IO[bytes]:
+    """Of `size` zeros, whose place is taken now: a full disk would end a process that writes to a mapping."""
+    (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
+    require_room(size)
+    file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    try:
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, size)
+        else:
+            for part in in_chunks(size, 1 << 22):
+                file.write(bytes(part.stop - part.start))
+            file.flush()
+    except OSError:
+        file.close()
+        raise
+    return file
+
+
+def require_room(size: int) -> None:
+    def lacking() -> int:
+        return size + _SPARE_DISK_BYTES - shutil.disk_usage(cache_folder()).free
+
+    if lacking() > 0:
+        make_room(lacking())
+    if lacking() > 0:
+        raise OSError(28, os.strerror(28))
+
+
+def mapped(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype, writable: bool) -> np.ndarray:
+    """The file's bytes as an array, which outlasts the open file."""
+    global _watcher
+    mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ)
+    with _lock:
+        _mappings.add(mapping)
+        if not (_watcher and _watcher.is_alive()):
+            _watcher = threading.Thread(target=_watch, name="paging", daemon=True)
+            _watcher.start()
+    progress.between_chunks = trim
+    return np.ndarray(shape, dtype, mapping)
+
+
+def trim() -> None:
+    """Gives the touched pages back to the system's cache, if they are too many. Windows does so by itself."""
+    global _least_resident
+    if not _mappings or not hasattr(mmap, "MADV_DONTNEED"):
+        return
+    import psutil
+
+    with _lock:
+        process = psutil.Process()
+        resident = process.memory_info().rss
+        if resident > _least_resident + limits.resident_bytes:
+            for mapping in _mappings:
+                mapping.madvise(mmap.MADV_DONTNEED)
+            _least_resident = process.memory_info().rss
+        else:
+            _least_resident = min(_least_resident, resident)
+
+
+def _watch() -> None:
+    """For passes that numpy makes over a whole array."""
+    global _watcher
+    while True:
+        time.sleep(_WATCH_SECONDS)
+        with _lock:
+            if not _mappings:
+                _watcher = None
+                return
+        trim()
