@@ -15,7 +15,8 @@ from safetensors.numpy import save_file
 import pointviewer as pv
 from pointviewer.geometry.voxels import cell_numbers
 from pointviewer.selection.ground.features import Features, lowest_rows
-from pointviewer.selection.ground.finder import CELL, centered, ground_of, log_odds
+from pointviewer.selection.ground.finder import CELL, centered, ground_of
+from pointviewer.training.perceptrons import log_odds
 
 AIRBORNE = ("country_0299_6802", "country_0382_6565", "town_77050_627755", "town_77060_627755")
 GROUND, DOUBTFUL = 2, (0, 1, 3, 9)  # the producers' low vegetation and leftovers lie in the ground too

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.geometry.voxels import cell_keys
 from pointviewer.progress import Progress, in_chunks, portion, silent
@@ -59,6 +60,16 @@ def sample_rows(
     share = count / max(sum(map(len, eligible())), 1)
     drawn = [rows[random.random(len(rows)) < share] for rows in eligible()]
     return np.concatenate([np.empty(0, np.intp), *drawn])
+
+
+def sample_points(points: np.ndarray, count: int) -> np.ndarray:
+    """About `count` finite ones of (N, 3) points."""
+    return paging.take(points, sample_rows(points, count))
+
+
+def surrounds_scanner(sample: np.ndarray) -> bool:
+    """Whether the points crowd around the origin, as in a scanner's own frame."""
+    return bool(np.median(np.hypot(*sample.T[:2])) < 0.25 * robust_extent(sample))
 
 
 def evenly(rows: np.ndarray, count: int) -> np.ndarray:

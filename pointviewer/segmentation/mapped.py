@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from pointviewer.segmentation.segmenter import GivenHints, Prediction
 
 if TYPE_CHECKING:
     from pointviewer.segmentation.loading import AnyModel
+    from pointviewer.segmentation.scenes.model import SceneModel
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class MappedModel:
 
     def misfit(self, cloud: PointCloud) -> str | None:
         return self.model.misfit(cloud, self.up)
+
+    def reach(self, cloud: PointCloud) -> float:
+        """How many meters of the neighboring tiles count for its labels. Only scene models need any."""
+        return cast("SceneModel", self.model).reach(cloud, self.up) if self.is_for_scenes else 0.0
 
     def was_trained_on(self, cloud: PointCloud) -> bool:
         """Then its score on this cloud says nothing about others."""

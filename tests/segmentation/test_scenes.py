@@ -17,6 +17,7 @@ from pointviewer.segmentation.scenes.kinds import kind_of
 from pointviewer.segmentation.scenes.network import SceneNetwork, inputs_of
 from pointviewer.segmentation.scenes.pyramid import joined, pyramid_of
 from pointviewer.segmentation.scenes.scene import scene_of
+from pointviewer.selection.ground.finder import ground_reach
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +51,16 @@ def test_tiles_leave_no_seams(monkeypatch):
     at_seam = (abs(cloud.points - cloud.points.mean(axis=0))[:, :2] < 3).any(axis=1)
     assert np.mean(whole.labels[at_seam] == tiled.labels[at_seam]) > 0.998
     assert np.quantile(abs(whole.confidence - tiled.confidence)[at_seam], 0.99) < 0.03
+
+
+def test_only_tiles_of_a_map_need_a_rim_of_their_neighbors(airborne):
+    dense, sparse = town(density=20), town(side=300, density=0.25)
+    assert 40 < MappedModel(airborne).reach(dense) < 60 and 300 < airborne.reach(sparse) < 450
+    assert ground_reach(dense) == ground_reach(sparse) == 64
+    x, y = np.random.default_rng(0).normal(size=(2, 30_000)) * np.geomspace(2, 30, 30_000)
+    for points in (np.column_stack([x, y, 0 * x]), dense.points / 10, np.empty((0, 3))):
+        assert airborne.reach(pv.PointCloud(points)) == ground_reach(pv.PointCloud(points)) == 0
+    assert MappedModel(pv.load_model()).reach(dense) == 0
 
 
 def test_feet_and_another_up_axis_give_the_same_labels(airborne, tmp_path):

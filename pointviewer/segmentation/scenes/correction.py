@@ -5,20 +5,18 @@ that a model has never seen.
 """
 
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from safetensors.numpy import load_file
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.special import softmax
 
-from pointviewer.bundled import resource_path
 from pointviewer.geometry.neighbors import kd_tree, nearest
 from pointviewer.geometry.voxels import cell_keys
 from pointviewer.progress import Progress
-from pointviewer.selection.ground.finder import Weights, log_odds
+from pointviewer.training.perceptrons import bundled_weights, log_odds
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
@@ -57,7 +55,7 @@ class Encoding:
                 around, evidence = self.evidence(voxel, given)
                 # A hint fades toward the end of its reach, so that only what is surely alike ends there.
                 fading = 3 * (np.arange(len(around), dtype=np.float32) / _REACH_VOXELS) ** 4
-                verdict = around, log_odds(evidence, _bundled_weights(), "fix") - fading
+                verdict = around, log_odds(evidence, bundled_weights("scene-fix"), "fix") - fading
             around, odds = self._verdicts[voxel, given] = verdict
             wins = odds > strongest[around]
             won = around[wins]
@@ -116,8 +114,3 @@ class Encoding:
             kept = np.unique(keys, return_index=True)[1]
             voxels, groups, cell = voxels[kept], groups[kept], cell * 1.5
         return list(zip(voxels.tolist(), (groups // 2).tolist(), strict=True))
-
-
-@cache
-def _bundled_weights() -> Weights:
-    return load_file(resource_path("models", "scene-fix.safetensors"))

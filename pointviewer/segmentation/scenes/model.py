@@ -6,15 +6,18 @@ import numpy as np
 import torch
 
 from pointviewer.cloud import PointCloud, require_clouds
+from pointviewer.geometry.meters import meters_per_unit
+from pointviewer.geometry.sampling import sample_points, surrounds_scanner
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.scripts import remember_prediction
 from pointviewer.segmentation.catalog import ModelInfo, scene_design
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.parts.axes import poses_with
 from pointviewer.segmentation.scenes.correction import FEATURE_STEP, Encoding
-from pointviewer.segmentation.scenes.kinds import WORDS, kind_of
+from pointviewer.segmentation.scenes.heights import REACH
+from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET, WORDS, kind_of
 from pointviewer.segmentation.scenes.network import FEATURES, load_network
-from pointviewer.segmentation.scenes.scene import Scene, scene_of, turn_upright
+from pointviewer.segmentation.scenes.scene import Scene, scene_of, spacing_of, turn_upright
 from pointviewer.segmentation.scenes.tiles import run_tiles, unit_of
 from pointviewer.segmentation.scores import class_indices
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
@@ -42,6 +45,14 @@ class SceneModel:
         if kind_of(cloud, turn_upright(up)) in self.design.kinds:
             return None
         return f"it does not look like {' or '.join(WORDS.get(kind, kind) for kind in self.design.kinds)}"
+
+    def reach(self, cloud: PointCloud, up: str | None = None) -> float:
+        """How many meters of the neighboring tiles count for its labels; 0 if it is no tile of a map."""
+        turn, sample = turn_upright(up), sample_points(cloud.points, 60_000)
+        if kind_of(cloud, turn) not in (AIRBORNE, STREET) or surrounds_scanner(sample @ turn):
+            return 0.0
+        spacing = spacing_of(sample * meters_per_unit(cloud) @ turn) * (len(sample) / len(cloud)) ** 0.5
+        return REACH * max(self.design.voxel, spacing)
 
     def predict(
         self,

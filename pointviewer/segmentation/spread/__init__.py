@@ -16,6 +16,7 @@ from pointviewer.project.classes import ClassSet
 from pointviewer.project.scripts import remember_prediction
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.scenes.correction import FEATURE_STEP
+from pointviewer.segmentation.scenes.design import MAX_CLASSES
 from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
 from pointviewer.segmentation.spread.features import describe
@@ -25,7 +26,6 @@ from pointviewer.segmentation.spread.learning import MAX_EXAMPLES_PER_CLASS, cla
 from pointviewer.segmentation.spread.patches import Patches, patches_of
 
 MAX_VOXELS = 300_000
-MAX_CLASSES = 256
 
 # For each cloud: the checksum of what was described, the voxel that owns each row, the patches, the kind.
 _described: WeakKeyDictionary[PointCloud, tuple[int, np.ndarray, Patches, str]] = WeakKeyDictionary()

@@ -8,19 +8,16 @@ small network weighs them all. recipes/scenes/fit_spread.py fits it to simulated
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from safetensors.numpy import load_file
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from pointviewer.bundled import resource_path
 from pointviewer.geometry.neighbors import nearest
 from pointviewer.progress import Progress, silent
 from pointviewer.segmentation.spread.patches import Patches
-from pointviewer.selection.ground.finder import Weights, log_odds
+from pointviewer.training.perceptrons import bundled_weights, log_odds
 
 MAX_EXAMPLES, MAX_EXAMPLES_PER_CLASS = 3000, 300
 _COMPARED_EXAMPLES, _DAB_VOXELS = 64, 50
@@ -43,7 +40,7 @@ def classify(
 ) -> np.ndarray:
     """(P, C) chances. `hinted` (M,) is -1 or a class; `elsewhere` has each class's from other files."""
     odds = [
-        log_odds(table, _bundled_weights(), "spread")
+        log_odds(table, bundled_weights("spread"), "spread")
         for table in evidence(patches, hinted, elsewhere, progress)
     ]
     return softmax(np.column_stack(odds), axis=1)
@@ -169,8 +166,3 @@ def _painted(patches: Patches, hinted: np.ndarray, limit: int, random: np.random
         variety = np.log(gaps.min(axis=1).clip(0.01)).mean() * (dabs - 1) / (dabs - 0.5)
     order = np.argsort(random.random(len(voxels)) * np.bincount(dab)[dab])
     return Painted(voxels[order[:limit]], len(everywhere), dabs, hinted[around].mean(), variety)
-
-
-@cache
-def _bundled_weights() -> Weights:
-    return load_file(resource_path("models", "spread.safetensors"))

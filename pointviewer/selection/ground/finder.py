@@ -1,30 +1,28 @@
 """Finding the ground with no setting: two small networks judge the lowest point of each cell."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import product
 
 import numpy as np
-from safetensors.numpy import load_file
 
-from pointviewer.bundled import resource_path
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.level import axis_vector
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.neighbors import kd_tree
-from pointviewer.geometry.sampling import finite_chunks, sample_rows
+from pointviewer.geometry.sampling import finite_chunks, sample_points, sample_rows, surrounds_scanner
 from pointviewer.geometry.voxels import cell_keys, cell_numbers
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.selection.ground.features import Around, Features, lowest_rows, smooth_surfaces
 from pointviewer.selection.ground.frame import Frame, frame_for
+from pointviewer.training.perceptrons import Weights, bundled_weights, log_odds
 
-Weights = Mapping[str, np.ndarray]
 STAGE = "Finding the ground"
 # In the frame's lengths, which are meters out of doors.
 CELL = 0.7
+_SAMPLED = 20_000
 _TILE, _MARGIN = 500.0, 64.0
 _MIN_ODDS = -0.5  # on land unlike any that they have learned, the networks miss ground rather than add to it
 _THINNEST, _THICKEST, _THICKNESS_PER_SPACING, _THICKNESS_PER_SLOPE = 0.14, 0.4, 0.15, 0.4
@@ -48,6 +46,15 @@ def find_ground(cloud: PointCloud, *, up: str | None = None, progress: Progress 
     return ground_of(cloud.points, meters_per_unit(cloud), axis_vector(up) if up else None, progress).mask
 
 
+def ground_reach(cloud: PointCloud, up: str | None = None) -> float:
+    """How many meters of the neighboring tiles count for this one's ground; 0 if it is no tile of a map."""
+    meters, sample = meters_per_unit(cloud), sample_points(cloud.points, _SAMPLED)
+    if not len(sample) or surrounds_scanner(sample):
+        return 0.0
+    frame = frame_for(sample, len(cloud), meters, axis_vector(up) if up else None)
+    return 0.0 if frame.is_room else _MARGIN / min(frame.magnification, 1)
+
+
 def ground_of(
     points: np.ndarray,
     meters: np.ndarray,
@@ -63,7 +70,9 @@ def ground_of(
     keys, lowest = lowest_points(points, frame, portion(progress, 0, 0.2))
     is_ground = np.zeros(len(lowest), bool)
     for rows, is_inside in _tiles(lowest, portion(progress, 0.2, 0.8)):
-        is_ground[rows[is_inside]] = _judge(centered(lowest[rows]), weights or bundled_weights())[is_inside]
+        is_ground[rows[is_inside]] = _judge(centered(lowest[rows]), weights or bundled_weights("ground"))[
+            is_inside
+        ]
     if not is_ground.any():
         is_ground[np.argmin(lowest[:, 2])] = True
     if frame.is_room:
@@ -78,11 +87,6 @@ def ground_of(
         ground.mask[rows] = abs(heights) < thickness[cells]
         ground.heights[rows] = heights / frame.magnification
     return ground
-
-
-@cache
-def bundled_weights() -> Weights:
-    return load_file(resource_path("models", "ground.safetensors"))
 
 
 def lowest_points(
@@ -100,14 +104,6 @@ def lowest_points(
 
 def centered(points: np.ndarray) -> np.ndarray:
     return (points - np.median(points, axis=0)).astype(np.float32)
-
-
-def log_odds(features: np.ndarray, weights: Weights, network: str) -> np.ndarray:
-    """(M,) by the perceptron "shape" or "context"."""
-    for layer in (0, 2, 4):
-        features = features @ weights[f"{network}.{layer}.weight"].T + weights[f"{network}.{layer}.bias"]
-        features = np.maximum(features, 0) if layer < 4 else features
-    return features[:, 0]
 
 
 def _judge(points: np.ndarray, weights: Weights) -> np.ndarray:
