@@ -92,6 +92,31 @@ def find_splits(dataset: Path, category: str | None = None) -> dict[str, list[Pa
     return splits
 
 
+def training_files(dataset: Path, category: str | None) -> tuple[list[Path], set[Path]]:
+    """The files that a run reads, and those of them that the layout keeps for validation."""
+    splits = find_splits(dataset, category)
+    if "train" not in splits:  # someone is labeling just this part of a data set
+        return [path for paths in splits.values() for path in paths], set()
+    return [*splits["train"], *splits.get("val", [])], {*splits.get("val", [])}
+
+
+def nothing_to_train_on(subject: Path | str) -> PointViewerError:
+    return PointViewerError(f"{subject}: no file has labels to train on; a model's own do not count")
+
+
+def names_for_training(
+    values: list[int], stated: ClassSet | None, subject: Path | str, limit: int
+) -> ClassSet:
+    """What names the `values` that occur in the labels. Refuses too few of them, and more than `limit`."""
+    if not values:
+        raise nothing_to_train_on(subject)
+    if not 2 <= len(values) <= limit:
+        raise PointViewerError(
+            f"{subject}: training needs 2 to {limit} labeled classes, and it has {len(values)}"
+        )
+    return stated or ClassSet(unlabeled=(-1,) if 0 in values else (0,))
+
+
 def held_out(paths: list[Path], share: float = 0.2) -> set[Path]:
     """The files kept for validation. The draw has a seed of its own, so that scoring finds the same ones."""
     if len(paths) < _FEWEST_TO_SPLIT or not share:

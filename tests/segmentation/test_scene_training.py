@@ -11,10 +11,10 @@ from pointviewer.project.classes import named_classes
 from pointviewer.project.project import Project
 from pointviewer.segmentation.mapped import MappedModel
 from pointviewer.segmentation.parts.settings import TrainingSettings, can_resume
-from pointviewer.segmentation.scenes import training
+from pointviewer.segmentation.scenes import training, training_data
 from pointviewer.segmentation.scenes.evaluation import evaluate_scene
 from pointviewer.segmentation.scenes.training import keep_as_model, train_scene
-from pointviewer.segmentation.scenes.training_data import Areas, read_training_data
+from pointviewer.segmentation.scenes.training_data import Areas, labeled_scenes, read_training_data
 
 QUICK = TrainingSettings(epochs=1, device="cpu")
 OWN = {GROUND: 7, TREE: 3, OTHER: 3, BUILDING: 11}
@@ -33,7 +33,9 @@ def own_town(seed):
 
 
 def data_of(folder, trained_on=frozenset()):
-    return read_training_data(folder, QUICK, 0.25, trained_on, Areas(), silent)
+    return read_training_data(
+        folder, labeled_scenes(folder, QUICK, silent), QUICK, 0.25, trained_on, Areas(), silent
+    )
 
 
 def test_dabs_on_one_tile_teach_its_neighbor(tmp_path):
@@ -108,3 +110,11 @@ def test_a_part_model_is_no_start(tmp_path):
     pv.write(tmp_path / "tile.ply", own_town(0))
     with pytest.raises(pv.PointViewerError, match="is a part model, not a scene model"):
         train_scene(tmp_path, tmp_path / "mine.safetensors", TrainingSettings(start_from="airplane-pointnet"))
+
+
+def test_each_file_is_read_once(tmp_path, monkeypatch):
+    pv.write(tmp_path / "tile.ply", own_town(0))
+    read, truth = [], training_data.scene_truth
+    monkeypatch.setattr(training_data, "scene_truth", lambda *given: read.append(1) or truth(*given))
+    train_scene(tmp_path, tmp_path / "mine.safetensors", QUICK)
+    assert len(read) == 1

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.level import axis_vector
 
 AXES = ("+x", "-x", "+y", "-y", "+z", "-z")
 DEFAULT_AXES = ("+y", "+x")
@@ -12,7 +13,7 @@ POSES = tuple((up, forward) for up in AXES for forward in AXES if up[1] != forwa
 
 def turn_from(up: str, forward: str) -> np.ndarray:
     """(3, 3) rotation R such that `points @ R` has `up` along +y and `forward` along +x."""
-    ahead, above = (np.eye(3)["xyz".index(axis[1])] * int(f"{axis[0]}1") for axis in (forward, up))
+    ahead, above = axis_vector(forward), axis_vector(up)
     return np.column_stack([ahead, above, np.cross(ahead, above)])
 
 

@@ -21,7 +21,6 @@ NETWORKS: dict[str, type[NeighborhoodNet | PointNet]] = {
     "neighborhood": NeighborhoodNet,
     "pointnet": PointNet,
 }
-# A checkpoint holds the optimizer's tensors too, under this prefix.
 
 
 class Modules(nn.Module):

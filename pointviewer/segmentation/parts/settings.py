@@ -1,6 +1,6 @@
 """The choices of a training run, and the files that it leaves."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from pointviewer.errors import PointViewerError
@@ -67,6 +67,13 @@ class TrainingSettings:
                 raise PointViewerError(f"{words} must be from {least:g} to {most:.10g}, not {value}")
         if self.freeze and self.start_from is None:
             raise PointViewerError("only a trained network can be frozen; name the model to start from")
+
+    def epochs_or(self, default: int) -> int | None:
+        return self.epochs or (None if self.minutes else default)
+
+    def to_json(self) -> dict:
+        """Of the starting model only the name, since a model file may be passed on."""
+        return asdict(self) | {"start_from": self.start_from and Path(self.start_from).name}
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """What the training loop does with a part model: a step, a pass of validation, and the files."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,8 +21,8 @@ from pointviewer.segmentation.parts.settings import (
 from pointviewer.segmentation.parts.shapes import Shape
 from pointviewer.segmentation.parts.training_data import TrainingData
 from pointviewer.segmentation.parts.variants import PLENTY, with_variants
+from pointviewer.segmentation.runs import SegmenterRun
 from pointviewer.segmentation.scores import accuracy, confusion, shape_iou
-from pointviewer.training.loop import Run
 from pointviewer.training.optimizer import Optimizer
 from pointviewer.training.weights import save_weights, with_optimizer_state
 
@@ -35,13 +33,12 @@ _MIN_SHAPES_TO_CHOOSE_BY = 20
 
 
 @dataclass(kw_only=True)
-class PartRun(Run[Modules]):
+class PartRun(SegmenterRun[Modules]):
     """A run that writes the model to `out`, and beside it a checkpoint."""
 
     settings: TrainingSettings
     design: Design
     data: TrainingData
-    on_epoch: Callable[[EpochRecord], None]
     # The epoch whose weights are in the model file.
     kept: EpochRecord | None = None
     axes_accuracy: float = 0.0
@@ -100,9 +97,7 @@ class PartRun(Run[Modules]):
         if self._keeps_last or self.kept is None:
             self._save_model(self.history[-1] if self.history else None)
         checkpoint = with_optimizer_state(self.network.tensors(), self.optimizer.state())
-        # Time may have run out during the last validation; the run is not over until that is done.
-        record = self._record(1.0 if finished else min(self.done, 0.999))
-        save_weights(checkpoint_path(self.out), MODEL_KIND, checkpoint, record)
+        save_weights(checkpoint_path(self.out), MODEL_KIND, checkpoint, self._description(finished))
 
     @torch.no_grad()
     def _validate(self, device: torch.device) -> tuple[float, float] | tuple[None, None]:
@@ -130,23 +125,18 @@ class PartRun(Run[Modules]):
 
     def _save_model(self, scores: EpochRecord | None) -> None:
         self.kept = scores
-        save_weights(self.out, MODEL_KIND, self.network.tensors(), self._record(self.done), half=True)
+        save_weights(
+            self.out, MODEL_KIND, self.network.tensors(), self._description(self.done >= 1), half=True
+        )
 
-    def _record(self, done: float) -> dict[str, Any]:
-        # Only its name, since a model file may be passed on.
-        origin = self.settings.start_from and Path(self.settings.start_from).name
-        training = {
-            "settings": asdict(replace(self.settings, start_from=origin)),
-            "device": self.device.label,
+    def _description(self, finished: bool) -> dict[str, Any]:
+        training = self.record(finished) | {
+            "settings": self.settings.to_json(),
             "train_shapes": len(self.data.train),
             "trained_on": sorted(self.data.trained_on),
             "validation_files": self.data.drawn_for_validation,
-            "done": done,
-            "step": self.step,
-            "seconds": self.seconds,
             "axes_accuracy": self.axes_accuracy,
             "kept": self.kept and asdict(self.kept),
-            "history": [asdict(record) for record in self.history],
         }
         finds_axes = (
             self.axes_accuracy >= _TRUSTED_AXES_ACCURACY if self._trains_finder else self.design.finds_axes

@@ -1,7 +1,6 @@
 """Training a part model on a labeled folder: from new weights, another model's, or a checkpoint."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.safe_write import check_writable, make_folder
+from pointviewer.formats.safe_write import check_writable
 from pointviewer.progress import Progress, silent
 from pointviewer.segmentation.catalog import Design, ModelInfo, model_info, part_design
 from pointviewer.segmentation.parts.axes import DEFAULT_AXES, nearest_pose
@@ -21,10 +20,10 @@ from pointviewer.segmentation.parts.settings import (
     NETWORK_NAMES,
     EpochRecord,
     TrainingSettings,
-    checkpoint_path,
 )
 from pointviewer.segmentation.parts.trainer import PartRun
 from pointviewer.segmentation.parts.training_data import TrainingData, read_training_data
+from pointviewer.segmentation.runs import require_same_classes, resumed_settings, stopped_run
 from pointviewer.training.devices import Device
 
 
@@ -38,26 +37,19 @@ def train_parts(
     on_epoch: Callable[[EpochRecord], None] = lambda record: None,
     warn: Callable[[str], None] = lambda message: None,
 ) -> PartRun:
-    """The finished run. Canceled from `progress` leaves a checkpoint, and the best model so far.
-
-    A resumed run keeps the settings that it began with, except the device and any limit that is given anew.
-    """
+    """The finished run. Canceled from `progress` leaves a checkpoint, and the best model so far."""
     device = Device(settings.device)
     check_writable(out)
     optimizer_state: dict[str, Tensor] = {}
     earlier: dict[str, Any] = {}
     if resume:
-        if not (checkpoint := checkpoint_path(out)).exists():
-            raise PointViewerError(f"{checkpoint}: there is no checkpoint to resume from")
-        stopped = model_info(checkpoint)
-        design = part_design(stopped)
-        modules, optimizer_state, earlier = load_modules(checkpoint, design)
-        settings = resumed_settings(checkpoint, earlier, settings)
+        design = part_design(stopped := stopped_run(out))
+        modules, optimizer_state, earlier = load_modules(stopped.path, design)
+        settings = resumed_settings(stopped.path, earlier, settings)
         data = read_training_data(
             dataset, settings, design.axes, progress, stopped.trained_on, stopped.validation_files
         )
-        if data.classes.values != design.classes.values:
-            raise PointViewerError(f"{dataset}: its classes have changed since the run stopped; train anew")
+        require_same_classes(dataset, data.classes, stopped)
     else:
         base = None if settings.start_from is None else model_info(settings.start_from)
         design, modules, data = _fresh_start(dataset, settings, base, progress)
@@ -66,22 +58,15 @@ def train_parts(
 
     # The first release scored a run without validation shapes on its training shapes.
     unscored = {} if data.validation else {"accuracy": None, "iou": None}
-    history = [EpochRecord(**record | unscored) for record in earlier.get("history", [])]
-    make_folder(out.parent)
-    for record in history:
-        on_epoch(record)
+    earlier["history"] = [epoch | unscored for epoch in earlier.get("history", [])]
     run = PartRun(
         out=out,
         network=modules,
         device=device,
-        epochs=settings.epochs or (None if settings.minutes else DEFAULT_EPOCHS),
+        epochs=settings.epochs_or(DEFAULT_EPOCHS),
         minutes=settings.minutes,
         progress=progress,
         epochs_per_record=settings.validate_every,
-        optimizer_state=optimizer_state,
-        step=earlier.get("step", 0),
-        earlier_seconds=earlier.get("seconds", 0),
-        history=history,
         settings=settings,
         design=design,
         data=data,
@@ -89,7 +74,7 @@ def train_parts(
         kept=EpochRecord(**earlier["kept"] | unscored) if earlier.get("kept") and out.exists() else None,
         axes_accuracy=earlier.get("axes_accuracy", 0.0),
     )
-    run.finish()
+    run.finish_after(earlier, optimizer_state)
     return run
 
 
@@ -116,16 +101,3 @@ def _fresh_start(
         modules.adopt(load_modules(base.path, part_design(base))[0])
     modules.domain = Domain.of((shape.points for shape in data.train), modules.domain if same_kind else None)
     return design, modules, data
-
-
-def resumed_settings(checkpoint: Path, earlier: dict[str, Any], anew: TrainingSettings) -> TrainingSettings:
-    last_epoch = earlier["history"][-1]["epoch"] if earlier["history"] else 0
-    goes_further = (anew.epochs or 0) > last_epoch or 60 * (anew.minutes or 0) > earlier["seconds"]
-    if earlier["done"] >= 1 and not goes_further:
-        raise PointViewerError(f"{checkpoint}: that run is complete; give it more epochs or minutes to go on")
-    settings = replace(TrainingSettings(**earlier["settings"]), device=anew.device)
-    return (
-        replace(settings, epochs=anew.epochs, minutes=anew.minutes)
-        if anew.epochs or anew.minutes
-        else settings
-    )

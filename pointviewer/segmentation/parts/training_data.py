@@ -6,13 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointviewer.errors import PointViewerError
 from pointviewer.geometry.meters import in_meters
 from pointviewer.progress import Progress, portion
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.files import may_have_labels
 from pointviewer.segmentation.catalog import MAX_CLASSES
-from pointviewer.segmentation.dataset import find_splits, held_out, joined_classes, read_truth
+from pointviewer.segmentation.dataset import (
+    held_out,
+    joined_classes,
+    names_for_training,
+    read_truth,
+    training_files,
+)
 from pointviewer.segmentation.parts.axes import turn_from
 from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.parts.shapes import SHAPE_POINTS, Frame, Shape, distinct_rows, shape_checksum
@@ -52,10 +57,7 @@ def read_training_data(
     kept_back_before: tuple[str, ...] | None = None,
 ) -> TrainingData:
     """`kept_back_before` holds a resumed run to its validation files, whatever has been labeled since."""
-    splits = find_splits(dataset, settings.category)
-    if "train" not in splits:  # someone is labeling just this part of a data set
-        splits = {"train": [path for paths in splits.values() for path in paths]}
-    paths = [*splits["train"], *splits.get("val", [])]
+    paths, given_split = training_files(dataset, settings.category)
     samples, stated, ignores_zero = [], None, False
     for path in paths:
         progress("Reading the labeled files", 0)
@@ -75,8 +77,8 @@ def read_training_data(
             samples.append(_Sample(path, digest, points, truth.cloud.labels[rows], truth.trusted[rows]))
             stated = joined_classes(stated, truth)
             ignores_zero |= 0 in truth.values and 0 in truth.unlabeled
-    if "val" in splits:
-        kept_back = set(splits["val"])
+    if given_split:
+        kept_back = given_split
     elif kept_back_before is not None:
         kept_back = {path for path in paths if path.name in kept_back_before}
     else:
@@ -84,19 +86,15 @@ def read_training_data(
             [sample.path for sample in samples if sample.digest not in trained_on], settings.holdout
         )
     train = [sample for sample in samples if sample.path not in kept_back]
-    if not train:
-        raise PointViewerError(f"{dataset}: no file has labels to train on; a model's own do not count")
-    values = np.unique(np.concatenate([sample.labels[sample.trusted] for sample in train])).tolist()
-    if not 2 <= len(values) <= MAX_CLASSES:
-        raise PointViewerError(
-            f"{dataset}: training needs 2 to {MAX_CLASSES} labeled classes, and it has {len(values)}"
-        )
-    named = stated or ClassSet(unlabeled=(-1,) if 0 in values else (0,))
+    values = sorted(
+        {value for sample in train for value in np.unique(sample.labels[sample.trusted]).tolist()}
+    )
+    named = names_for_training(values, stated, dataset, MAX_CLASSES)
     classes = ClassSet(tuple(named.get(value) for value in values), named.unlabeled)
     # A copy of a training file is no validation, whatever its name.
     trained_on |= {sample.digest for sample in train}
     validation = [sample for sample in samples if sample.digest not in trained_on]
-    drawn = [] if "val" in splits else sorted(sample.path.name for sample in validation)
+    drawn = [] if given_split else sorted(sample.path.name for sample in validation)
 
     def shape(sample: _Sample) -> Shape:
         progress("Preparing the shapes", 0)

@@ -1,7 +1,6 @@
 """What the training loop does with a scene model: a step, a pass of validation, and the files."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pointviewer.segmentation.parts.settings import EpochRecord, checkpoint_path
+from pointviewer.segmentation.runs import SegmenterRun
 from pointviewer.segmentation.scenes.crops import Example, draw_crop
 from pointviewer.segmentation.scenes.design import SCENE_KIND, SceneDesign
 from pointviewer.segmentation.scenes.network import SceneNetwork
@@ -16,7 +16,6 @@ from pointviewer.segmentation.scenes.pyramid import joined
 from pointviewer.segmentation.scenes.tiles import run_tiles, unit_of
 from pointviewer.segmentation.scores import accuracy, class_ious, confusion
 from pointviewer.training.devices import fast_dtype
-from pointviewer.training.loop import Run
 from pointviewer.training.optimizer import Optimizer
 from pointviewer.training.weights import save_weights, with_optimizer_state
 
@@ -27,7 +26,7 @@ _SMOOTHING = 0.02
 
 
 @dataclass(kw_only=True)
-class SceneRun(Run[SceneNetwork]):
+class SceneRun(SegmenterRun[SceneNetwork]):
     """A run that writes the latest model to `out`, and beside it a checkpoint."""
 
     design: SceneDesign
@@ -41,7 +40,6 @@ class SceneRun(Run[SceneNetwork]):
     seed: int = 0
     # What else the file says about the training.
     facts: dict[str, Any] = field(default_factory=dict)
-    on_epoch: Callable[[EpochRecord], None] = lambda record: None
 
     def __post_init__(self) -> None:
         classes = len(self.design.classes.classes)
@@ -99,14 +97,7 @@ class SceneRun(Run[SceneNetwork]):
         self.on_epoch(self.history[-1])
 
     def save(self, finished: bool) -> None:
-        training = self.facts | {
-            "device": self.device.label,
-            # Time may have run out during the last validation; the run is not over until that is done.
-            "done": 1.0 if finished else min(self.done, 0.999),
-            "step": self.step,
-            "seconds": self.seconds,
-            "history": [asdict(record) for record in self.history],
-        }
+        training = self.facts | self.record(finished)
         record, tensors = {"design": self.design.to_json(), "training": training}, self.network.state_dict()
         checkpoint = with_optimizer_state(tensors, self.optimizer.state())
         save_weights(self.out, SCENE_KIND, tensors, record, half=True)

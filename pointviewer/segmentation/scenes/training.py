@@ -2,27 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from pointviewer.cloud import PointCloud
-from pointviewer.errors import PointViewerError
-from pointviewer.formats.safe_write import check_writable, make_folder
+from pointviewer.formats.safe_write import check_writable
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.sampling import robust_extent, sample_rows
 from pointviewer.progress import Progress, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation.catalog import ModelInfo, model_info, scene_design
+from pointviewer.segmentation.dataset import nothing_to_train_on
 from pointviewer.segmentation.parts.settings import (
     EpochRecord,
     TrainingSettings,
-    checkpoint_path,
 )
 from pointviewer.segmentation.parts.shapes import shape_checksum
-from pointviewer.segmentation.parts.training import resumed_settings
+from pointviewer.segmentation.runs import require_same_classes, resumed_settings, stopped_run
 from pointviewer.segmentation.scenes.crops import Example, draw_crop
 from pointviewer.segmentation.scenes.design import SceneDesign
 from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET, kind_of
@@ -58,28 +57,30 @@ def train_scene(
 
     Canceled from `progress` leaves a checkpoint and the latest model.
     """
+    device = Device(settings.device)
     check_writable(out)
     if resume:
-        if not (checkpoint := checkpoint_path(out)).exists():
-            raise PointViewerError(f"{checkpoint}: there is no checkpoint to resume from")
-        design = scene_design(model_info(checkpoint))
-        network, state, earlier = load_network(checkpoint)
-        settings = resumed_settings(checkpoint, earlier, settings)
+        design = scene_design(stopped := stopped_run(out))
+        network, state, earlier = load_network(stopped.path)
+        settings = resumed_settings(stopped.path, earlier, settings)
+        scenes = labeled_scenes(dataset, settings, progress)
         inherited, areas = frozenset(earlier["inherited"]), Areas(**earlier["areas"])
-        data = read_training_data(dataset, settings, design.voxel, inherited, areas, progress)
-        if data.classes.values != design.classes.values:
-            raise PointViewerError(f"{dataset}: its classes have changed since the run stopped; train anew")
-        data.trained_on |= frozenset(earlier["trained_on"])
+        data = read_training_data(dataset, scenes, settings, design.voxel, inherited, areas, progress)
+        require_same_classes(dataset, data.classes, stopped)
+        data.trained_on |= stopped.trained_on
     else:
-        if (first := next(labeled_scenes(dataset, settings, progress), None)) is None:
-            raise PointViewerError(f"{dataset}: no file has labels to train on; a model's own do not count")
+        scenes = labeled_scenes(dataset, settings, progress)
+        if (first := next(scenes, None)) is None:
+            raise nothing_to_train_on(dataset)
         base, design = _starting_point(first[0].cloud, settings)
-        del first
-        inherited, state, earlier = base.trained_on, {}, {}
-        data = read_training_data(dataset, settings, design.voxel, inherited, Areas(), progress)
-        design = replace(design, classes=data.classes)
+        scenes, first = chain(iter([first]), scenes), None  # so that its cloud goes once it is used
+        data = read_training_data(dataset, scenes, settings, design.voxel, base.trained_on, Areas(), progress)
+        design, state, earlier = replace(design, classes=data.classes), {}, {}
         network = _with_new_head(base, design, data.train, progress)
-    return _run(out, settings, design, network, data, inherited, state, earlier, progress, on_epoch)
+    run = _new_run(out, settings, device, design, network, data, progress)
+    run.on_epoch = on_epoch
+    run.finish_after(earlier, state)
+    return run
 
 
 def keep_as_model(
@@ -94,57 +95,38 @@ def keep_as_model(
     check_writable(out)
     base, design = _starting_point(cloud, settings)
     known = ~np.isin(labels, classes.unlabeled) & cloud.finite_mask()
-    pieces = (
-        list(
-            pieces_of(
-                replace(cloud, labels=labels), known, design.voxel, settings.up, Areas(), np.eye(4), progress
-            )
-        )
-        if known.any()
-        else []
-    )
+    labeled = replace(cloud, labels=labels)
+    pieces = [*pieces_of(labeled, known, design.voxel, settings.up, Areas(), np.eye(4), progress)]
     design = replace(design, classes=classes_of(pieces, classes, cloud.name))
     examples = [piece.example(design.classes.values) for piece in pieces]
-    data = TrainingData(
-        examples, [], design.classes, base.trained_on | {shape_checksum(cloud)}, Areas(held_out=[])
-    )
+    trained_on = base.trained_on | {shape_checksum(cloud)}
+    data = TrainingData(examples, [], design.classes, trained_on, base.trained_on, Areas(held_out=[]))
     network = _with_new_head(base, design, examples, progress)
-    settings = replace(settings, epochs=settings.epochs or (None if settings.minutes else 2))
-    return _run(out, settings, design, network, data, base.trained_on, {}, {}, progress, lambda record: None)
+    settings = replace(settings, epochs=settings.epochs_or(2))
+    run = _new_run(out, settings, Device(settings.device), design, network, data, progress)
+    run.finish_after({}, {})
+    return run
 
 
-def _run(
+def _new_run(
     out: Path,
     settings: TrainingSettings,
+    device: Device,
     design: SceneDesign,
     network: SceneNetwork,
     data: TrainingData,
-    inherited: frozenset[int],
-    optimizer_state: dict[str, torch.Tensor],
-    earlier: dict[str, Any],
     progress: Progress,
-    on_epoch: Callable[[EpochRecord], None],
 ) -> SceneRun:
-    history = [EpochRecord(**record) for record in earlier.get("history", [])]
-    make_folder(out.parent)
-    for record in history:
-        on_epoch(record)
     known = sum(len(rows) for example in data.train for rows in example.rows_by_target)
-    # Only its name, since a model file may be passed on.
-    origin = settings.start_from and Path(settings.start_from).name
-    run = SceneRun(
+    return SceneRun(
         out=out,
         network=network,
-        device=Device(settings.device),
-        epochs=settings.epochs or (None if settings.minutes else DEFAULT_EPOCHS),
+        device=device,
+        epochs=settings.epochs_or(DEFAULT_EPOCHS),
         minutes=settings.minutes,
         progress=progress,
         steps_per_epoch=STEPS_PER_EPOCH,
         epochs_per_record=settings.validate_every,
-        optimizer_state=optimizer_state,
-        step=earlier.get("step", 0),
-        earlier_seconds=earlier.get("seconds", 0),
-        history=history,
         design=design,
         examples=data.train,
         validation=data.validation,
@@ -152,15 +134,12 @@ def _run(
         rate=settings.rate or float(np.interp(known, (2000, 20_000), (_RATE_FOR_DABS, _RATE))),
         seed=settings.seed,
         facts={
-            "settings": asdict(replace(settings, start_from=origin)),
+            "settings": settings.to_json(),
             "trained_on": sorted(data.trained_on),
-            "inherited": sorted(inherited),
+            "inherited": sorted(data.inherited),
             "areas": asdict(data.areas),
         },
-        on_epoch=on_epoch,
     )
-    run.finish()
-    return run
 
 
 def _starting_point(cloud: PointCloud, settings: TrainingSettings) -> tuple[ModelInfo, SceneDesign]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,12 @@ from pointviewer.project.classes import ClassSet
 from pointviewer.project.files import may_have_labels
 from pointviewer.project.project import Project
 from pointviewer.project.sequence import Sequence
-from pointviewer.segmentation.dataset import Truth, find_splits, joined_classes
+from pointviewer.segmentation.dataset import (
+    Truth,
+    joined_classes,
+    names_for_training,
+    training_files,
+)
 from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.parts.shapes import shape_checksum
 from pointviewer.segmentation.scenes.crops import Example
@@ -68,20 +73,15 @@ class TrainingData:
     classes: ClassSet
     # Digests of the clouds in `train`, and of those that the starting weights were trained on.
     trained_on: frozenset[int]
-    areas: Areas = field(default_factory=Areas)
+    inherited: frozenset[int]  # the latter alone
+    areas: Areas
 
 
 def labeled_scenes(
     dataset: Path, settings: TrainingSettings, progress: Progress
 ) -> Iterator[tuple[Truth, bool, np.ndarray]]:
     """Each file with known labels, whether its layout keeps it for validation, and its pose in a drive."""
-    splits, project = find_splits(dataset, settings.category), Project(dataset)
-    kept_back = set(splits.get("val", [])) if "train" in splits else set()
-    paths = (
-        [*splits["train"], *sorted(kept_back)]
-        if "train" in splits
-        else [path for paths in splits.values() for path in paths]
-    )
+    (paths, kept_back), project = training_files(dataset, settings.category), Project(dataset)
     drives: dict[Path, Sequence] = {}
     for path in paths:
         progress("Reading the labeled files", 0)
@@ -107,7 +107,8 @@ def pieces_of(
     progress: Progress,
 ) -> Iterator[Piece]:
     """Those that hold some of the `known` (N,) rows. The first cloud sets the side of the areas."""
-    assert cloud.labels is not None
+    if cloud.labels is None or not known.any():
+        return
     turn = turn_upright(up)
     scene, rows, voxels = scene_of(cloud, voxel, turn, portion(progress, 0, 0))
     # A dab may have missed the very point that stands for its voxel.
@@ -128,6 +129,7 @@ def pieces_of(
 
 def read_training_data(
     dataset: Path,
+    scenes: Iterator[tuple[Truth, bool, np.ndarray]],
     settings: TrainingSettings,
     voxel: float,
     trained_on: frozenset[int],
@@ -137,7 +139,7 @@ def read_training_data(
     """A resumed run brings its `areas`, and as `trained_on` only what its starting weights knew."""
     pieces: list[Piece] = []
     random, digests, stated, share = np.random.default_rng(0), set(), None, 1.0
-    for truth, is_kept_back, pose in labeled_scenes(dataset, settings, progress):
+    for truth, is_kept_back, pose in scenes:
         digest, stated = shape_checksum(truth.cloud), joined_classes(stated, truth)
         is_unseen = digest not in trained_on and not (is_kept_back and digest in digests)
         digests |= set() if is_kept_back else {digest}
@@ -168,19 +170,13 @@ def read_training_data(
         np.searchsorted(np.cumsum([len(example.scene) for example in validation]), _VALIDATION_POINTS) + 1
     )
     examples = [example for example in examples if example.rows_by_target]
-    return TrainingData(examples, validation[:enough], classes, trained_on | digests, areas)
+    return TrainingData(examples, validation[:enough], classes, trained_on | digests, trained_on, areas)
 
 
 def classes_of(pieces: list[Piece], stated: ClassSet | None, subject: str) -> ClassSet:
     """Those that occur in the pieces, named as stated."""
-    if not pieces:
-        raise PointViewerError(f"{subject}: no file has labels to train on; a model's own do not count")
     values = sorted({value for piece in pieces for value in np.unique(piece.labels).tolist()})
-    if not 2 <= len(values) <= MAX_CLASSES:
-        raise PointViewerError(
-            f"{subject}: training needs 2 to {MAX_CLASSES} labeled classes, and it has {len(values)}"
-        )
-    named = stated or ClassSet(unlabeled=(-1,) if 0 in values else (0,))
+    named = names_for_training(values, stated, subject, MAX_CLASSES)
     classes = (OTHER if value in named.unlabeled else named.get(value) for value in values)
     return ClassSet(tuple(classes), tuple(value for value in named.unlabeled if value not in values))
 
