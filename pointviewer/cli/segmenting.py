@@ -87,7 +87,7 @@ def segment_command(
             tell(note)
         counts: dict[str, int] = {}
         for part in run.classes.classes:
-            counts[part.name] = counts.get(part.name, 0) + int((done.labels == part.value).sum())
+            counts[part.name] = counts.get(part.name, 0) + done.count(part.value)
         about = {
             "model": run.name,
             "device": run.model.device_label,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.safe_write import safe_write
 from pointviewer.labeling.edits import relabel
@@ -41,25 +42,34 @@ def prelabel_folder(run: MappedModel, project: Project, progress: Progress = sil
 
 def _prelabel(run: MappedModel, scan: Scan, progress: Progress) -> list[Edit]:
     labels, authors, truth = scan.labels.values, scan.labels.authors, truth_for(run, scan)
-    # A point that the user has erased is meant to have no label.
-    vacant = (np.isin(labels, truth.unlabeled) & (authors != Author.USER)) | (authors == Author.MODEL)
-    vacant |= truth.cloud.labels is None
-    if (
-        scan.labels.status(truth.unlabeled) == Status.REVIEWED
-        or not (vacant := vacant & scan.cloud.finite_mask()).any()
-    ):
+
+    def is_vacant(rows: slice) -> np.ndarray:
+        # A point that the user has erased is meant to have no label.
+        blank = np.isin(labels[rows], truth.unlabeled) & (authors[rows] != Author.USER)
+        vacant = blank | (authors[rows] == Author.MODEL) | (truth.cloud.labels is None)
+        return vacant & np.isfinite(scan.cloud.points[rows]).all(axis=1)
+
+    if scan.labels.status(truth.unlabeled) == Status.REVIEWED:
+        return []
+    if not (vacant := paging.computed(len(labels), is_vacant)).any():
         return []
     run.require_fit(scan.cloud)
     check_values(
         run, replace(truth, values=[value for value in truth.values if value not in truth.unlabeled])
     )
-    painted = np.flatnonzero(truth.trusted & (run.is_for_scenes | np.isin(labels, run.classes.values)))
-    predicted = run.predict(scan.cloud, (painted, labels[painted]), progress=progress).labels
-    rows = np.flatnonzero(vacant & ((labels != predicted) | (authors != Author.MODEL)))
+    values = run.classes.values
+    painted = paging.rows_where(
+        len(labels), lambda rows: truth.trusted[rows] & (run.is_for_scenes | np.isin(labels[rows], values))
+    )
+    predicted = run.predict(scan.cloud, (painted, paging.take(labels, painted)), progress=progress).labels
+    changed = paging.rows_where(
+        len(labels),
+        lambda rows: vacant[rows] & ((labels[rows] != predicted[rows]) | (authors[rows] != Author.MODEL)),
+    )
     naming = Reclass(
         scan.path, scan.classes, with_model_classes(scan.classes, run.model.classes, run.mapping)
     )
-    return [naming, *relabel(scan, rows, predicted[rows], Author.MODEL)]
+    return [naming, *relabel(scan, changed, paging.take(predicted, changed), Author.MODEL)]
 
 
 def survey_folder(run: MappedModel, folder: Path, progress: Progress = silent) -> list[FileScore]:

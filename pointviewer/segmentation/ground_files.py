@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.backups import keep_copy
-from pointviewer.progress import Progress, portion, silent
+from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.class_file import find_classes, load_classes, variant_of
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.export import LABEL_SUFFIXES
 from pointviewer.project.files import label_key
 from pointviewer.project.presets import ASPRS
-from pointviewer.project.provenance import Author, Provenance
+from pointviewer.project.provenance import Author, Provenance, unreviewed
 from pointviewer.project.records import OBJECT_KEY
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.outputs import write_prediction
@@ -37,27 +37,37 @@ def ground_file(
         raise PointViewerError(
             f"{find_classes(out.parent, variant=variant)}: says that 2 is {other}; write to another folder"
         )
-    cloud.labels, authors = old.values.copy(), old.authors.copy()
+    labels, authors = paging.copy(old.values), paging.copy(old.authors)
+    cloud.labels = labels
     replaced = [out] if out.suffix.lower() in LABEL_SUFFIXES else formats.files_replaced(out, cloud)
     for path in replaced:
         check_replaced(path)
     if other := _other_meaning(classes):
         notes.append(f"In {scan.path.name}, 2 is {other}, so {out.name} has none of its labels.")
         classes = ClassSet()
-        cloud.labels[:], authors[:] = classes.unlabeled[0], Author.FILE
+        for rows in in_chunks(len(cloud)):
+            labels[rows], authors[rows] = classes.unlabeled[0], Author.FILE
     mask = find_ground(cloud, up=up, progress=portion(progress, 0.2, 1))
-    judged = (mask | (cloud.labels == GROUND.value)) & (authors != Author.USER)
-    cloud.labels[judged] = np.where(mask[judged], GROUND.value, classes.unlabeled[0])
-    authors[judged] = Author.MODEL
+    changed, overruled = paging.zeros(len(cloud), bool), 0
+    for rows in in_chunks(len(cloud)):
+        judged = (mask[rows] | (labels[rows] == GROUND.value)) & (authors[rows] != Author.USER)
+        labels[rows][judged] = np.where(mask[rows][judged], GROUND.value, classes.unlabeled[0])
+        authors[rows][judged] = Author.MODEL
+        changed[rows] = labels[rows] != old.values[rows]
+        trusted = ~np.isin(old.values[rows], classes.unlabeled) & ~unreviewed(old.authors[rows])
+        overruled += int(np.count_nonzero(changed[rows] & trusted))
     provenance[label_key(cloud)] = Provenance(authors, finished=False)
-    changed = cloud.labels != old.values
-    if not other and (overruled := np.count_nonzero(changed & old.trusted(classes.unlabeled))):
+    if overruled and not other:
         notes.append(
             f"{out.name} overrules the labels that {overruled:,} points of {scan.path.name} came with."
         )
     if (ids := cloud.instances) is not None:
-        cloud.instances, by = np.where(changed, 0, ids), provenance[OBJECT_KEY]
-        left = np.where(changed & (ids > 0), np.uint8(Author.MODEL), by.authors)
+        by = provenance[OBJECT_KEY]
+        cloud.instances = paging.computed(len(ids), lambda rows: np.where(changed[rows], 0, ids[rows]))
+        left = paging.computed(
+            len(ids),
+            lambda rows: np.where(changed[rows] & (ids[rows] > 0), np.uint8(Author.MODEL), by.authors[rows]),
+        )
         provenance[OBJECT_KEY] = Provenance(left, by.finished)
     classes = classes.with_class(classes.named().by_value.get(GROUND.value, GROUND))
     notes += [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]

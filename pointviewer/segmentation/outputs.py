@@ -12,7 +12,7 @@ from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.label_files import write_labels
 from pointviewer.formats.refusals import naming
 from pointviewer.formats.safe_write import make_folder, safe_write
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.project import records
 from pointviewer.project.class_file import find_classes, load_classes, variant_of
 from pointviewer.project.classes import ClassSet
@@ -33,6 +33,9 @@ class Segmented:
     labels: np.ndarray
     score: FileScore | None
     notes: list[str]
+
+    def count(self, value: int) -> int:
+        return sum(int(np.count_nonzero(self.labels[rows] == value)) for rows in in_chunks(len(self.labels)))
 
 
 def segment_file(
@@ -58,7 +61,9 @@ def segment_file(
     classes = _classes_at(out, cloud, run, scan)
     # A first backup may be older than the corrections that are about to be replaced.
     notes = [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]
-    is_the_truth = truth.trusted.any() and np.array_equal(scan.labels.values, prediction.labels)
+    is_the_truth = truth.trusted.any() and all(
+        np.array_equal(scan.labels.values[rows], prediction.labels[rows]) for rows in in_chunks(len(cloud))
+    )
     notes += write_prediction(out, cloud, provenance, classes, follows_copies=not is_the_truth)
     if not run.mapping and needs_mapping(truth.values, truth.stated, run.model.classes):
         names = ", ".join(f"{part.value} {part.name}" for part in run.classes.classes)
