@@ -1,18 +1,15 @@
 """Alignment beside Open3D's tutorial pipeline and KISS-Matcher (pip install kiss-matcher), on the same pairs.
 
-python benchmarks/aligning.py DATA [--every N]    recall and times, scene by scene
-python benchmarks/aligning.py DATA --cpu          CPU time beside KISS-Matcher's; also with --every
+python benchmarks/aligning.py DATA [--pairs N]    recall in each scene, and the mean over the rooms
 python benchmarks/aligning.py DATA --unrelated    how often clouds that share nothing are called aligned
 """
 
 import argparse
 import importlib.util
-import itertools
 import json
 import sys
 import tempfile
-import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -28,21 +25,21 @@ from pointviewer.alignment.descriptors import lcd
 from pointviewer.alignment.pairs import evaluation
 from pointviewer.alignment.scenes import LOG, LOW_OVERLAP_LOG, scored_pairs
 from pointviewer.geometry.rigid import compose, move, random_motion
+from pointviewer.geometry.sampling import evenly
 
 # The plain LCD that the tests check ours against is also the one to time it against.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from alignment import plain_lcd
 
-# Scene, list of pairs, and the voxel size that the peers are given. A right pose is within six voxels.
+ROOMS = ("redkitchen", "mit_lab")  # kitchen_rgb is redkitchen again
+# Scenes, their list of pairs, and the voxel size that the peers are given. A right pose is within six voxels.
 SETS = [
-    ("redkitchen", LOG, 0.05),
-    ("mit_lab", LOG, 0.05),
-    ("kitchen_rgb", LOG, 0.05),
-    ("redkitchen", LOW_OVERLAP_LOG, 0.05),
-    ("mit_lab", LOW_OVERLAP_LOG, 0.05),
-    ("bunny", LOG, 0.003),
-    ("street", LOG, 0.3),
+    (ROOMS, LOG, 0.05),
+    (ROOMS, LOW_OVERLAP_LOG, 0.05),
+    (("bunny",), LOG, 0.003),
+    (("street",), LOG, 0.3),
 ]
+TIMED_PAIRS = 12
 
 
 def open3d_tutorial(source: pv.PointCloud, target: pv.PointCloud, voxel: float) -> SimpleNamespace:
@@ -92,24 +89,11 @@ def aligners(voxel: float) -> dict[str, Callable]:
     return methods
 
 
-def cpu_times(data: Path, every: int) -> dict[str, float]:
-    """Median CPU seconds for a pair of the rooms, which other work on the machine changes little."""
-    methods = {name: method for name, method in aligners(0.05).items() if name != "Open3D"}
-    scenes = (scored_pairs(data / "scans" / "test" / scene)[::every] for scene, _, _ in SETS[:2])
-    seconds: dict[str, list[float]] = {name: [] for name in methods}
-    for pair in itertools.chain(*scenes):
-        clouds = pv.read(pair.source), pv.read(pair.target)
-        for name, method in methods.items():
-            started = time.process_time()
-            method(*clouds)
-            seconds[name].append(time.process_time() - started)
-    return {name: float(np.median(values)) for name, values in seconds.items()}
-
-
-def compare(scene: Path, log: str, voxel: float, every: int) -> dict[str, list[evaluation.Outcome]]:
+def compare(scene: Path, log: str, voxel: float, count: int) -> dict[str, list[evaluation.Outcome]]:
     """The methods take turns on each pair, so that a change in the machine's load meets them all."""
-    pairs, methods = scored_pairs(scene, log)[::every], aligners(voxel)
-    pv.align(pv.read(pairs[0].source), pv.read(pairs[0].target))  # imports are not timed
+    pairs, methods = evenly(np.array(scored_pairs(scene, log)), count), aligners(voxel)
+    for method in methods.values():
+        method(pv.read(pairs[0].source), pv.read(pairs[0].target))  # imports are not timed
     outcomes: dict[str, list[evaluation.Outcome]] = {name: [] for name in methods}
     for pair in pairs:
         for name, method in methods.items():
@@ -158,9 +142,9 @@ def growth_rows(data: Path) -> list[Row]:
         megabytes[millions] = peak_megabytes(work)
         seconds[millions] = median_seconds(work, 1 if millions == 20 else 3)
     return [
-        Row("Align 2M points", seconds[2], "200k points", seconds[0.2]),
-        Row("Align 20M points", seconds[20], "2M points", seconds[2]),
-        Row("Align 20M points, working memory", megabytes[20], "2M points", megabytes[2], "MB"),
+        Row("Align, 2M points in each cloud", seconds[2], "200k points", seconds[0.2]),
+        Row("Align, 20M points in each cloud", seconds[20], "2M points", seconds[2]),
+        Row("Align's memory, 20M points", megabytes[20], "2M points", megabytes[2], "MB"),
     ]
 
 
@@ -171,48 +155,54 @@ def lcd_row(data: Path) -> Row:
         encoder = lcd.load_checkpoint(Path(folder), torch.device("cpu"))
     ours = median_seconds(lambda: lcd.describe_cloud(cloud, encoder), 1)
     theirs = median_seconds(lambda: plain_lcd.describe(cloud, plain), 1)
-    return Row("lcd_000.ply to LCD descriptors", ours, "the plain loop and encoder", theirs)
+    return Row("LCD descriptors of `lcd_000.ply`", ours, "the plain loop and encoder", theirs)
+
+
+def room_rows(scene: Path) -> list[Row]:
+    """Means, since a median would hide the hard pairs, on which we search on."""
+    outcomes = compare(scene, LOG, 0.05, TIMED_PAIRS)
+    seconds = {name: float(np.mean([pair.seconds for pair in pairs])) for name, pairs in outcomes.items()}
+    ours = seconds.pop("PointViewer")
+    return [Row(f"A pair of {scene.name}", ours, peer, theirs) for peer, theirs in seconds.items()]
+
+
+def site_row(scene: Path, pair_seconds: float) -> Row:
+    scans = [pv.read(path) for path in sorted(scene.glob("cloud_bin_*.ply"))]
+    seconds = median_seconds(partial(pv.align_many, scans), 1) / len(scans)
+    return Row(f"All {len(scans)} scans of {scene.name}, for each scan", seconds, "a pair", pair_seconds)
 
 
 def run(data: Path) -> list[Row]:
-    scenes = [compare(data / "scans" / "test" / scene, log, voxel, 8) for scene, log, voxel in SETS[:2]]
-    times = {
-        name: float(np.median([pair.seconds for scene in scenes for pair in scene[name]]))
-        for name in scenes[0]
-    }
-    ours = times.pop("PointViewer")
-    peers = [Row("Align a pair of room scans", ours, name, theirs) for name, theirs in times.items()]
-    slowest = max(pair.seconds for scene in scenes for pair in scene["PointViewer"])
-    return [
-        *peers,
-        Row("The slowest of those pairs", slowest, "our median", ours),
-        *growth_rows(data),
-        lcd_row(data),
-    ]
+    kitchen, lab = (data / "scans" / "test" / room for room in ROOMS)
+    rows = [*room_rows(kitchen), *room_rows(lab)]
+    return [*rows, site_row(lab, rows[-1].ours), *growth_rows(data), lcd_row(data)]
+
+
+def print_recalls(scenes: list[Path], log: str, voxel: float, count: int) -> None:
+    summaries = defaultdict(list)
+    for scene in scenes:
+        for name, outcomes in compare(scene, log, voxel, count).items():
+            summaries[name].append(scores := evaluation.summarize(outcomes))
+            counts = f"{scores['right']} of {scores['pairs']}"
+            print(f"{scene.name:12}{log:20}{name:14}{scores['recall']:5.1f}%, {counts}", flush=True)
+    if len(scenes) > 1:
+        for name, by_scene in summaries.items():
+            print(f"{'mean':12}{log:20}{name:14}{evaluation.mean_over_scenes(by_scene)['recall']:5.1f}%")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--every", type=int, default=1, help="score every Nth pair of the rooms")
+    parser.add_argument("--pairs", type=int, default=45, help="at most so many a scene, drawn at random")
     parser.add_argument("--unrelated", action="store_true")
-    parser.add_argument("--cpu", action="store_true")
     arguments = parser.parse_args()
-    if arguments.cpu:
-        print(json.dumps(cpu_times(arguments.data, arguments.every), indent=2))
-        return
     if arguments.unrelated:
         print(json.dumps(unrelated_verdicts(arguments.data), indent=2))
         return
-    for scene, log, voxel in SETS:
-        every = arguments.every if voxel == 0.05 else 1
-        for name, outcomes in compare(arguments.data / "scans" / "test" / scene, log, voxel, every).items():
-            scores = evaluation.summarize(outcomes)
-            print(
-                f"{scene:12}{log:20}{name:14}{scores['right']:4} of {scores['pairs']:<4}"
-                f"median {scores['median_seconds']:.3f} s, longest {scores['longest_seconds']:.3f} s",
-                flush=True,
-            )
+    for names, log, voxel in SETS:
+        print_recalls(
+            [arguments.data / "scans" / "test" / name for name in names], log, voxel, arguments.pairs
+        )
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 """Aligning many scans, each site shuffled and each scan turned and shifted at random.
 
-python benchmarks/aligning_sites.py SCENE...       folders of cloud_bin_N.ply with a gt.log
+python benchmarks/aligning_sites.py SCENE...       folders of cloud_bin_N.ply with a gt.log, and their mean
 python benchmarks/aligning_sites.py --simulated 3  so many tripod surveys of each kind of building
 """
 
 import argparse
 import itertools
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,7 +23,6 @@ from alignment import buildings
 
 # The seeds below this one were used to design the method.
 FIRST_SEED = 100
-TIMED_PAIRS = 8
 
 # By source and target: the true transform between them.
 Truths = dict[tuple[int, int], np.ndarray]
@@ -51,25 +49,20 @@ def errors(site: Site, places: np.ndarray, motions: np.ndarray, truths: Truths) 
     )
 
 
-def score(name: str, clouds: list[pv.PointCloud], truths: Truths, max_shift: float, seed: int) -> str:
+def score(name: str, clouds: list[pv.PointCloud], truths: Truths, max_shift: float, seed: int) -> np.ndarray:
+    """The percentages of the pairs that are right, and that are joined wrongly. It prints them too."""
     moved, places, motions = shuffled(clouds, 30 * max_shift, seed)
-    pair_seconds = []
-    for source, target in list(truths)[:: max(1, len(truths) // TIMED_PAIRS)]:
-        started = time.process_time()
-        pv.align(moved[places[source]], moved[places[target]])
-        pair_seconds.append(time.process_time() - started)
-    started = time.process_time()
     site = pv.align_many(moved)
-    seconds = (time.process_time() - started) / len(clouds)
     degrees, shifts = errors(site, places, motions, truths).T
     right = (degrees < evaluation.MAX_DEGREES) & (shifts < max_shift)
+    shares = 100 * np.mean([right, ~right & np.isfinite(shifts)], axis=1)
     sizes = "+".join(str(len(members)) for members in site.members)
-    return (
-        f"{name:16}{len(clouds):3} scans as {sizes:14}{right.sum():4} of {len(truths):<4} pairs right, "
-        f"{np.sum(~right & np.isfinite(shifts))} joined wrongly; "
-        f"median error {1000 * np.median(shifts[right]) if right.any() else 0:.1f} mm; "
-        f"{seconds:.2f} CPU s a scan, as {seconds / np.median(pair_seconds):.1f} pairs"
-    )
+    tell(f"{name}, {len(clouds)} scans as {sizes}, {len(truths)} pairs", shares)
+    return shares
+
+
+def tell(name: str, shares: np.ndarray) -> None:
+    print(f"{name}: {shares[0]:.1f}% right, {shares[1]:.1f}% joined wrongly", flush=True)
 
 
 def read_scene(scene: Path) -> tuple[list[pv.PointCloud], Truths, float]:
@@ -95,10 +88,12 @@ def main() -> None:
     parser.add_argument("--simulated", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0, help="of the order and the poses")
     arguments = parser.parse_args()
-    for scene in arguments.scenes:
-        print(score(scene.name, *read_scene(scene), arguments.seed), flush=True)
-    for name, clouds, truths in surveys(range(FIRST_SEED, FIRST_SEED + arguments.simulated)):
-        print(score(name, clouds, truths, 0.1, arguments.seed), flush=True)
+    real = [score(scene.name, *read_scene(scene), arguments.seed) for scene in arguments.scenes]
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.simulated)
+    simulated = [score(*survey, 0.1, arguments.seed) for survey in surveys(seeds)]
+    for name, shares in (("mean over the scenes", real), ("mean over the simulated surveys", simulated)):
+        if len(shares) > 1:
+            tell(name, np.mean(shares, axis=0))
 
 
 if __name__ == "__main__":

@@ -99,16 +99,16 @@ def slip(random: np.random.Generator, shift: float, degrees: float) -> np.ndarra
 
 
 def precision(data: Path) -> Iterator[str]:
-    def compare(name: str, source: np.ndarray, target: np.ndarray, motion: np.ndarray, reach: float) -> str:
+    def errors(source: np.ndarray, target: np.ndarray, motion: np.ndarray, reach: float) -> list[float]:
         clouds, truth = (pv.PointCloud(move(source, motion)), pv.PointCloud(target)), np.linalg.inv(motion)
-        verdict, ours = outcome(*clouds, truth)
-        theirs = mean_error(open3d_icp(*clouds, reach), truth, clouds[0])
-        return f"{name:44}{1000 * ours:8.1f} mm, {verdict:10} Open3D's ICP {1000 * theirs:8.1f} mm"
+        return [outcome(*clouds, truth)[1], mean_error(open3d_icp(*clouds, reach), truth, clouds[0])]
 
-    random = np.random.default_rng(0)
+    def line(name: str, ours: float, theirs: float) -> str:
+        return f"{name:44}{1000 * ours:8.1f} mm, Open3D's ICP {1000 * theirs:8.1f} mm"
+
+    random, of_strips = np.random.default_rng(0), []
     room = pv.read(data / "files" / "scenes" / "lcd_000.ply").points
-    yield compare("lcd_000, interleaved", room[::2], room[1::2], slip(random, 0.02, 0.5), 0.05)
-    yield compare("lcd_000, from any pose", room[::2], room[1::2], random_motion(random, 3), 0.05)
+    yield line("lcd_000, interleaved", *errors(room[::2], room[1::2], slip(random, 0.02, 0.5), 0.05))
     for path in sorted((data / "files" / "airborne").glob("*.laz")):
         points = pv.read(path).points
         points = points - points.mean(axis=0)
@@ -119,14 +119,17 @@ def precision(data: Path) -> Iterator[str]:
         for overlap in (1 / 3, 3 / 4):
             width = 1 / (2 - overlap)
             strips = points[first & (across < width)], points[~first & (across > 1 - width)]
-            yield compare(f"{path.stem}, {overlap:.0%}", *strips, slip(random, 0.7, 0.1), 1.0)
+            of_strips.append(errors(*strips, slip(random, 0.7, 0.1), 1.0))
+            yield line(f"{path.stem}, {overlap:.0%}", *of_strips[-1])
+    yield line(f"the median of {len(of_strips)} pairs of strips", *np.median(of_strips, axis=0))
+    yield line("the worst of each", *np.max(of_strips, axis=0))
 
 
 def real_clouds(data: Path) -> Iterator[np.ndarray]:
+    """Rooms that the descriptor has not learned from."""
     yield pv.read(data / "files" / "scenes" / "lcd_000.ply").points
-    for scene, numbers in (("home_at", (5, 25, 45)), ("hotel1", (5, 25, 45))):
-        for number in numbers:
-            yield pv.read(data / "scans" / "train" / scene / f"cloud_bin_{number}.ply").points
+    for scene, number in itertools.product(("redkitchen", "mit_lab"), (5, 20, 35)):
+        yield pv.read(data / "scans" / "test" / scene / f"cloud_bin_{number}.ply").points
 
 
 def halves(points: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,6 @@ A DRIVE is a KITTI sequence such as 05, or pandaset. By default those that nothi
 
 import shutil
 import sys
-import time
 from collections import defaultdict
 from contextlib import nullcontext
 from pathlib import Path
@@ -68,13 +67,12 @@ def objects_of(sequence, folder, is_kitti):
 
 
 def carried(folder, work):
-    """The folder of what is carried from frame 0, and the CPU seconds a frame."""
+    """The folder of what is carried from frame 0."""
     shutil.copytree(
         folder, work / "drive", ignore=lambda at, names: sorted(names)[1:] * at.endswith("labels")
     )
-    start, sequence = time.process_time(), Sequence.open(work / "drive")
-    carry_into(sequence, work / "out", lambda path: None)
-    return work / "out", (time.process_time() - start) / (len(sequence) - 1)
+    carry_into(Sequence.open(work / "drive"), work / "out", lambda path: None)
+    return work / "out"
 
 
 def main(data, *names):
@@ -89,8 +87,7 @@ def main(data, *names):
         with TemporaryDirectory() as work:
             # The model `street` has seen PandaSet's labels, and those of KITTI up to 04.
             with nullcontext() if name in UNSEEN else patch.object(Drive, "_street_model", None):
-                out, seconds = carried(folder, Path(work))
-            print(f"{name}: {seconds:.2f} CPU seconds a frame", file=sys.stderr)
+                out = carried(folder, Path(work))
             for frame in (9,) if is_kitti else (9, 19, 29, 39, 55):
                 nearest = labels_of(folder, 0)[tree.query(sequence.world_points(frame))[1]]
                 for method, found in (("nearest point", nearest), ("carry", labels_of(out, frame))):

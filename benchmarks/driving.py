@@ -1,13 +1,15 @@
-"""Odometry beside KISS-ICP's defaults, and the points that move: python benchmarks/driving.py DATA"""
+"""The speed of the work on a drive, and, run as a command, the scores of its poses and moving points.
+
+python benchmarks/driving.py DATA
+"""
 
 import sys
-import time
+import tempfile
 from pathlib import Path
 
 import numpy as np
-from carrying import FIRST_MOVING_CLASS, MIN_SPEED, labels_of
-from kiss_icp.config import load_config
-from kiss_icp.kiss_icp import KissICP
+from carrying import FIRST_MOVING_CLASS, MIN_SPEED, carried, labels_of
+from measure import Row, median_seconds
 
 from pointviewer.project.sequence import Sequence
 from pointviewer.sequences.moving import moving_points
@@ -15,8 +17,11 @@ from pointviewer.sequences.odometry import find_poses
 
 
 def kiss_poses(sequence):
+    from kiss_icp.config import load_config
+    from kiss_icp.kiss_icp import KissICP
+
     config = load_config(None)
-    config.data.deskew, config.registration.max_num_threads = False, 1
+    config.data.deskew = False
     odometry, poses = KissICP(config), []
     for frame in range(len(sequence)):
         odometry.register_frame(sequence.scan(frame).cloud.points, np.empty(0))
@@ -24,13 +29,39 @@ def kiss_poses(sequence):
     return np.array(poses)
 
 
+def our_poses(sequence):
+    return find_poses(sequence).poses
+
+
+def run(data):
+    kitti, pandaset = (data / "scenes" / name for name in ("kitti/sequences/05", "pandaset/sequences/002"))
+
+    def a_frame(work, folder):
+        sequence = Sequence.open(folder)
+        return median_seconds(lambda: work(sequence), 1) / len(sequence)
+
+    for work in (our_poses, kiss_poses):
+        a_frame(work, kitti)  # imports are not timed
+    rows = [
+        Row(f"A frame's pose, {name}", a_frame(our_poses, folder), "KISS-ICP", a_frame(kiss_poses, folder))
+        for name, folder in (("10 of KITTI", kitti), ("56 of PandaSet", pandaset))
+    ]
+    moving = a_frame(lambda sequence: [*moving_points(sequence, range(len(sequence)))], kitti)
+    with tempfile.TemporaryDirectory() as work:
+        carrying = a_frame(lambda _: carried(kitti, Path(work)), kitti)
+    return [
+        *rows,
+        Row("A frame's moving points, 10 of KITTI", moving),
+        Row("Carry, a frame of those", carrying),
+    ]
+
+
 def drift(sequence, find):
-    """The last position's error over the length of the path, the mean error, and the time."""
-    truth, start = (np.linalg.inv(sequence.pose(0)) @ sequence.poses)[:, :3, 3], time.process_time()
+    """The last position's error in percent of the path, and the mean error in centimeters."""
+    truth = (np.linalg.inv(sequence.pose(0)) @ sequence.poses)[:, :3, 3]
     errors = np.linalg.norm(find(sequence)[:, :3, 3] - truth, axis=1)
     length = np.linalg.norm(np.diff(truth, axis=0), axis=1).sum()
-    seconds = (time.process_time() - start) / len(sequence)
-    return f"{100 * errors[-1] / length:.2f} | {100 * errors.mean():.1f} | {seconds:.2f}"
+    return f"drift {100 * errors[-1] / length:.2f}%, mean error {100 * errors.mean():.1f} cm"
 
 
 def truly_moving(sequence, folder, frame):
@@ -50,29 +81,18 @@ def truly_moving(sequence, folder, frame):
 
 def main(data):
     folders = sorted(Path(data, "scenes").glob("*/sequences/*"))
-    print(
-        "| Drive | Drift, % | Mean error, cm | CPU s a frame | KISS-ICP: drift | error | s |\n"
-        + "|---" * 7
-        + "|"
-    )
     for folder in folders:
         sequence = Sequence.open(folder)
-        ours = drift(sequence, lambda sequence: find_poses(sequence).poses)
-        print(f"| {folder.name} | {ours} | {drift(sequence, kiss_poses)} |", flush=True)
-    print(
-        "\n| Drive | Moving points | Found, % | Of those found, moving, % | CPU s a frame |\n"
-        + "|---" * 5
-        + "|"
-    )
-    for folder in folders[-3:]:
-        sequence, start = Sequence.open(folder), time.process_time()
-        found = np.concatenate([moves for _, moves in moving_points(sequence, range(len(sequence)))])
-        seconds = (time.process_time() - start) / len(sequence)
-        truth = np.concatenate([truly_moving(sequence, folder, frame) for frame in range(len(sequence))])
-        shares = [100 * (found & truth).sum() / max(flags.sum(), 1) for flags in (truth, found)]
         print(
-            f"| {folder.name} | {truth.sum():,} | {shares[0]:.0f} | {shares[1]:.0f} | {seconds:.2f} |",
-            flush=True,
+            f"{folder.name}: {drift(sequence, our_poses)}; KISS-ICP {drift(sequence, kiss_poses)}", flush=True
+        )
+    for folder in folders[-3:]:
+        sequence = Sequence.open(folder)
+        found = np.concatenate([moves for _, moves in moving_points(sequence, range(len(sequence)))])
+        truth = np.concatenate([truly_moving(sequence, folder, frame) for frame in range(len(sequence))])
+        recall, precision = ((found & truth).sum() / max(flags.sum(), 1) for flags in (truth, found))
+        print(
+            f"{folder.name}: of {truth.sum():,} moving points, recall {recall:.0%}, precision {precision:.0%}"
         )
 
 

@@ -1,14 +1,12 @@
-"""Which clouds a model takes for its kind, and what that costs: python benchmarks/fitting.py DATA"""
+"""Which clouds a model takes for its kind: python benchmarks/fitting.py DATA"""
 
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from made_up_shapes import made_up_shapes
-from measure import Row, median_seconds
 
 import pointviewer as pv
 from pointviewer.samples.airplane import airplane
@@ -22,20 +20,6 @@ _SCANS = {
     "tabletops": ("scenes/tabletop",),
     "tiles": ("scenes/terrain", "files/airborne"),
 }
-
-
-def run(data: Path) -> list[Row]:
-    model, seeds = pv.load_model(device="cpu"), iter(range(9))
-    planes = [airplane(2600, seed) for seed in range(9)]
-    predicting = median_seconds(lambda: model.predict(planes[next(seeds)]), 9)
-    return [
-        Row(
-            "Whether an airplane fits",
-            median_seconds(partial(model.misfit, planes[0])),
-            "Segment",
-            predicting,
-        )
-    ]
 
 
 def _read(*folders: Path) -> Iterable[np.ndarray]:

@@ -1,10 +1,17 @@
-"""The ground filter on data that it has not learned from: python benchmarks/ground.py DATA"""
+"""The ground filter's speed, and, run as a command, its error on data that it has not learned from.
 
+python benchmarks/ground.py DATA    with `pdal` on the PATH, also the error of PDAL's SMRF with its defaults
+"""
+
+import shutil
+import subprocess
 import sys
-import time
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from measure import Row, median_seconds
 
 import pointviewer as pv
 
@@ -21,30 +28,53 @@ def repeated(cloud, times):
         [np.array([x, y, 0]) for x, y in np.ndindex(times, times)],
     )
     copies = [tile * size + np.where(tile % 2, size - points, points) for tile in tiles]
-    return pv.PointCloud(np.concatenate(copies), labels=np.tile(cloud.labels, len(tiles)))
+    return pv.PointCloud(np.concatenate(copies))
 
 
-def score(name, cloud, ground, unscored):
-    cloud, start = cloud if isinstance(cloud, pv.PointCloud) else pv.read(cloud), time.process_time()
-    found, seconds = pv.find_ground(pv.PointCloud(cloud.points)), time.process_time() - start
-    scored = ~np.isin(cloud.labels, unscored)
-    found, truth = found[scored], np.isin(cloud.labels[scored], ground)
-    errors = (f"{100 * wrong.mean():.1f}" for wrong in (found != truth, truth & ~found, found & ~truth))
-    print(f"| {name} | {len(cloud):,} | {' | '.join(errors)} | {seconds:.2f} |", flush=True)
+def run(data):
+    fields, town = (pv.read(data / "files" / "airborne" / f"{name}.laz") for name in AIRBORNE[2:])
+    pv.find_ground(town)  # loads the libraries
+    clouds = {"a town": repeated(town, 4), "the same town": repeated(town, 9), "sparse fields": fields}
+    return [
+        Row(f"The ground, {len(cloud):,} points of {name}", median_seconds(partial(pv.find_ground, cloud), 1))
+        for name, cloud in clouds.items()
+    ]
+
+
+def smrf(cloud):
+    with tempfile.TemporaryDirectory() as folder:
+        pv.write(Path(folder, "in.las"), cloud)
+        subprocess.run(["pdal", "translate", "in.las", "out.las", "smrf"], cwd=folder, check=True)
+        return pv.read(Path(folder, "out.las")).labels == 2
+
+
+def total_error(path, find, ground=(2,), unscored=(0,)):
+    """In percent, from the positions alone."""
+    cloud = pv.read(path)
+    wrong = find(pv.PointCloud(cloud.points)) != np.isin(cloud.labels, ground)
+    return 100 * wrong[~np.isin(cloud.labels, unscored)].mean()
 
 
 def main(data):
-    pv.find_ground(pv.PointCloud(np.eye(3)))  # loads the libraries
-    print("| Cloud | Points | Total error, % | Missed | Wrongly ground | CPU seconds |\n" + "|---" * 6 + "|")
-    for name in AIRBORNE:
-        score(name, data / "files" / "airborne" / f"{name}.laz", [2], [0])
-    for sequence in (data / "scenes" / "kitti" / "sequences" / name for name in ("05", "06")):
-        score(f"KITTI {sequence.name}", sequence / "velodyne" / "000000.bin", STREET_GROUND, STREET_UNKNOWN)
+    def tell(name, error):
+        print(f"{name}: {error:.1f}%", flush=True)
+
+    tiles = [data / "files" / "airborne" / f"{name}.laz" for name in AIRBORNE]
+    for path in tiles:
+        tell(path.stem, total_error(path, pv.find_ground))
+    for name in ("05", "06"):
+        path = data / "scenes" / "kitti" / "sequences" / name / "velodyne" / "000000.bin"
+        tell(f"KITTI {name}", total_error(path, pv.find_ground, STREET_GROUND, STREET_UNKNOWN))
     for number in (0, 20, 40):
-        score(f"tabletop {number}", data / "scenes" / "tabletop" / f"learn{number}.ply", [1], [0])
-    town = pv.read(data / "files" / "airborne" / f"{AIRBORNE[-1]}.laz")
-    for times in (4, 18):
-        score(f"the town, {times**2} times", repeated(town, times), [2], [0])
+        path = data / "scenes" / "tabletop" / f"learn{number}.ply"
+        tell(f"tabletop {number}", total_error(path, pv.find_ground, [1]))
+    if shutil.which("pdal"):
+        for path in tiles:
+            tell(f"SMRF, {path.stem}", total_error(path, smrf))
+        # Ours has learned from these, so scripts/train_ground.py scores it, leaving each out in turn.
+        errors = {path.stem: total_error(path, smrf) for path in sorted(data.glob("scenes/terrain/*.ply"))}
+        for name, error in (errors | {"their mean": np.mean([*errors.values()])}).items():
+            tell(f"SMRF, {name}", error)
 
 
 if __name__ == "__main__":

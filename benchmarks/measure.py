@@ -17,12 +17,12 @@ import pointviewer as pv
 
 @dataclass
 class Row:
-    """One comparison: our figure, and the one that it is set beside, in the same unit."""
+    """Our figure, and the one that it is set beside, if any, in the same unit."""
 
     work: str
     ours: float
-    beside: str
-    theirs: float
+    beside: str = ""
+    theirs: float = 0
     unit: str = "s"
 
 

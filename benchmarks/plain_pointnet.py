@@ -5,11 +5,11 @@ import torch
 from pointviewer.segmentation.parts.layers import PointLayer
 
 
-def plain_forward(network, points):
-    """(B, N, K) logits of (B, N, 3) points."""
+def plain_forward(network, points, pooled=slice(None)):
+    """(B, N, K) logits of (B, N, 3) points. The transforms and the global feature come from rows `pooled`."""
 
     def pool(layers, last, features):
-        return PointLayer.forward(last, layers(features)).amax(dim=1)
+        return PointLayer.forward(last, layers(features[:, pooled])).amax(dim=1)
 
     def transformed(net, features):
         return features @ net.matrix(pool(net.layers, net.pooled, features))

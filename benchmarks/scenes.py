@@ -16,7 +16,6 @@ from measure import Row, median_seconds
 import pointviewer as pv
 from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.segmentation import scores
-from pointviewer.segmentation.dataset import find_splits
 from pointviewer.segmentation.label_map import translated
 from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.scenes.evaluation import KITTI_GROUPS
@@ -36,28 +35,22 @@ def side_by_side(tile: pv.PointCloud, count: int) -> pv.PointCloud:
 
 
 def run(data: Path) -> list[Row]:
-    planes = [pv.read(path) for path in find_splits(data / "parts" / "airplane")["val"][:150]]
-    part_model, model = pv.load_model(device="cpu"), pv.load_model("airborne", "cpu")
-    part_model.predict(planes[0])
-    airplanes = median_seconds(lambda: [part_model.predict(plane) for plane in planes], 1)
+    model = pv.load_model("airborne", "cpu")
     town, country = (
         pv.read(next(data.glob(f"files/airborne/{name}*"))) for name in ("town_77060_627760", "country_0300")
     )
 
-    def seconds(tile: pv.PointCloud, count: int) -> float:
-        cloud = side_by_side(tile, count)
-        return median_seconds(lambda: model.predict(cloud), 1)
+    def seconds(cloud: pv.PointCloud, repeats: int = 1) -> float:
+        return median_seconds(lambda: (model.forget(), model.predict(cloud)), repeats)
 
-    model.predict(town)
-    fix = median_seconds(
-        lambda: model.predict(town, {int(np.random.default_rng().integers(len(town))): 6}), 5
-    )
-    million = seconds(town, 10**6)
+    tile, clicks = seconds(town, 3), iter(np.random.default_rng(0).integers(len(town), size=5).tolist())
+    fix = median_seconds(lambda: model.predict(town, {next(clicks): 6}), 5)
+    million, sparse = seconds(side_by_side(town, 10**6)), seconds(side_by_side(country, 10**6))
     return [
-        Row("Segment, 1M points of a town", million, "150 airplanes", airplanes),
-        Row("Segment, 1M points at 0.3 a square meter", seconds(country, 10**6), "150 airplanes", airplanes),
-        Row("Segment, 5M points of a town", seconds(town, 5 * 10**6), "1M points", million),
-        Row("Smart fix, a town tile", fix, "Segment", seconds(town, len(town))),
+        Row("Segment, 1M points of a town", million),
+        Row("Segment, 1M points at 0.3 a square meter", sparse, "the town", million),
+        Row("Segment, 5M points of a town", seconds(side_by_side(town, 5 * 10**6)), "1M points", million),
+        Row(f"Smart fix on a segmented tile of {len(town):,} points", fix, "Segment", tile),
     ]
 
 

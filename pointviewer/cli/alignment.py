@@ -237,10 +237,12 @@ def evaluate_alignment_command(
                 | evaluation.summarize(outcomes)
                 | {"results": [asdict(outcome) for outcome in outcomes]}
             )
-    total = evaluation.summarize(everything)
+    total, means = evaluation.summarize(everything), evaluation.mean_over_scenes(records)
     lines = [_score_line(str(record["scene"]), record) for record in records]
-    lines += [_score_line("all", total)] if len(records) > 1 else []
-    report(total | {"descriptor": descriptor.value, "scenes": records}, "\n".join(lines), as_json)
+    if len(records) > 1:
+        lines += [_score_line("all", total), f"mean over the scenes: {_shares_text(means)}"]
+    result = total | {"descriptor": descriptor.value, "mean_over_scenes": means, "scenes": records}
+    report(result, "\n".join(lines), as_json)
 
 
 def _pose_record(pose: "Pose") -> dict[str, Any]:
@@ -260,11 +262,15 @@ def _summary(result: "Alignment", target: "PointCloud") -> str:
 
 
 def _score_line(name: str, scores: dict[str, Any]) -> str:
+    shares = _shares_text(scores, f" ({scores['right']} of {scores['pairs']})")
+    return f"{name}: {shares}; median {scores['median_seconds']:.2f} s a pair"
+
+
+def _shares_text(scores: dict[str, Any], counts: str = "") -> str:
     def percent(key: str) -> str:
         return "-" if scores[key] is None else f"{scores[key]:.1f}%"
 
     return (
-        f"{name}: recall {percent('recall')} ({scores['right']} of {scores['pairs']}); "
-        f'"aligned" is right in {percent("aligned_precision")} and given to {percent("aligned_recall")} '
-        f"of the right results; median {scores['median_seconds']:.2f} s a pair"
+        f'recall {percent("recall")}{counts}; "aligned" is right in {percent("aligned_precision")} '
+        f"and given to {percent('aligned_recall')} of the right results"
     )

@@ -59,6 +59,16 @@ def test_evaluate_tells_right_poses_from_wrong_ones(cli, scene, tmp_path):
     assert [each["right"] for each in scores["scenes"]] == [1, 0]
 
 
+def test_a_scene_with_many_pairs_counts_once_in_the_mean(cli, scene, tmp_path):
+    (scene / "gt.log").write_text(((scene / "gt.log").read_text() + "\n") * 3)
+    mislabeled = write_scene(tmp_path / "mislabeled", SOURCE, TARGET, motion(0))
+    scores = json.loads(cli("evaluate", "alignment", scene, mislabeled, "--json")[1])
+    assert (scores["pairs"], scores["recall"]) == (4, 75)
+    # The second scene has no right result, so it has no say in the last share.
+    assert scores["mean_over_scenes"] == {"recall": 50, "aligned_precision": 50, "aligned_recall": 100}
+    assert "mean over the scenes: recall 50.0%" in cli("evaluate", "alignment", scene, mislabeled)[1]
+
+
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [

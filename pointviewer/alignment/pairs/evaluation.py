@@ -102,3 +102,12 @@ def summarize(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "median_seconds": median([outcome.seconds for outcome in outcomes]),
         "longest_seconds": max((outcome.seconds for outcome in outcomes), default=None),
     }
+
+
+def mean_over_scenes(summaries: Sequence[dict[str, Any]]) -> dict[str, float | None]:
+    """The shares of `summarize`, with each scene counting once, however many pairs it has."""
+    means: dict[str, float | None] = {}
+    for key in ("recall", "aligned_precision", "aligned_recall"):
+        shares = [summary[key] for summary in summaries if summary[key] is not None]
+        means[key] = float(np.mean(shares)) if shares else None
+    return means
