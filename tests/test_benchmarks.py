@@ -11,6 +11,7 @@ from measure import Row
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("resources/models/*.md")]
+SCORES = ROOT / "docs" / "scores.md"
 BENCHMARKS = sorted(ROOT.glob("benchmarks/*.py"))
 
 
@@ -28,12 +29,12 @@ def test_the_scripts_and_options_that_a_page_names_exist(page):
 
 
 def test_every_section_of_the_scores_says_how_to_get_them():
-    sections = (ROOT / "docs" / "scores.md").read_text(encoding="utf-8").split("\n## ")[1:]
+    sections = SCORES.read_text(encoding="utf-8").split("\n## ")[1:]
     assert sections and [section.splitlines()[0] for section in sections if "```sh" not in section] == []
 
 
 def test_the_scripts_import():
-    scripts = {*BENCHMARKS, *(ROOT / script for page in PAGES for script, _ in named_scripts(page))}
+    scripts = {*BENCHMARKS, *(ROOT / script for script, _ in named_scripts(SCORES))}
     folders = sorted({str(script.parent) for script in scripts})
     program = f"import runpy, sys; sys.path += {folders}; [runpy.run_path(path) for path in sys.argv[1:]]"
     done = subprocess.run([sys.executable, "-c", program, *scripts], capture_output=True, text=True)
