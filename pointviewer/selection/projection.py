@@ -57,6 +57,10 @@ class BlockFootprints:
         overlap = (self.low <= high[:, None] + margin) & (self.high >= low[:, None] - margin)
         return overlap[0] & overlap[1] & self.in_sight
 
+    def extents(self, screen: np.ndarray) -> np.ndarray:
+        """(2, blocks): the width and the height of what lies on a screen of this size."""
+        return self.high.clip(0, screen[:, None]) - self.low.clip(0, screen[:, None])
+
 
 def block_footprints(
     index: PointIndex, projection: Projection, unclipped: np.ndarray | bool = True

@@ -97,7 +97,7 @@ def test_a_profile_is_true_to_scale_and_its_axes_tell_real_figures(user, profile
     assert np.ptp(columns) == pytest.approx(np.ptp(drawn) * (end - start)[0] / 20, abs=7)
 
 
-def test_the_3d_view_marks_the_profile_without_drawing_again(user, profile, monkeypatch):
+def test_the_3d_view_marks_the_profile_without_drawing_again(user, profile):
     def is_marked(point):
         x, y = map(round, at(user, point))
         red, green, _ = user.picture()[y - 1 : y + 2, x - 1 : x + 2].mean(axis=(0, 1))
@@ -107,13 +107,10 @@ def test_the_3d_view_marks_the_profile_without_drawing_again(user, profile, monk
     user.key(".")
     user.key(".")
     assert is_marked((2.6, 8.2, 0)) and not is_marked((4.4, 5.8, 0))
-    drawn = []
-    monkeypatch.setattr(
-        user.viewport.renderer.buffers, "draw", lambda *ranges: drawn.append(ranges[-1].sum())
-    )
+    drawn = user.viewport.renderer.buffers.drawn_points
     user.key(",")
     user.viewport.finish_picture()
-    assert 0 < sum(drawn) <= len(POINTS)
+    assert 0 < user.viewport.renderer.buffers.drawn_points - drawn <= len(POINTS)
     user.key("Shift+S")
     assert user.viewport.profile is None and user.viewport.panes[0].height == user.viewport.height()
 

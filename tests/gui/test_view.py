@@ -10,7 +10,7 @@ import pointviewer as pv
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.commands import MENUS, commands_in
 from pointviewer.gui.shell.jobs import Job
-from pointviewer.gui.viewport import budget, gpu
+from pointviewer.gui.viewport import budget
 
 
 @pytest.mark.parametrize("perspective", [False, True])
@@ -50,7 +50,7 @@ def test_a_field_colors_the_points_and_a_screenshot_shows_it(user, walls, tmp_pa
 
 
 def test_a_resting_camera_draws_every_point_and_edits_reach_undrawn_ones(user, tmp_path, monkeypatch):
-    monkeypatch.setattr(budget.Budget, "points", lambda self, moving: 20_000)
+    monkeypatch.setattr(budget.Budget, "points", lambda self: 20_000)
     points = np.random.default_rng(0).uniform(0, 10, (150_000, 3)) * (1, 1, 0.01)
     pv.write(tmp_path / "field.ply", pv.PointCloud(points))
     user.open(tmp_path / "field.ply")
@@ -64,13 +64,6 @@ def test_a_resting_camera_draws_every_point_and_edits_reach_undrawn_ones(user, t
     user.key("T")
     user.drag((1, 1), (user.viewport.width() - 2, user.viewport.height() - 2))
     assert (user.document.labels == 1).all()
-
-
-def test_a_cloud_in_several_buffers_draws_like_one(user, walls, tmp_path, monkeypatch):
-    whole = user.picture()
-    monkeypatch.setattr(gpu, "BLOCKS_A_BUFFER", 1)
-    user.open(tmp_path / "walls.ply")
-    assert len(user.document.index.low) > 1 and np.array_equal(user.picture(), whole)
 
 
 def test_map_coordinates_draw_like_local_ones(user, tmp_path):

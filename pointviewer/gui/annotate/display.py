@@ -151,8 +151,6 @@ class Display(SectionDisplay):
             return
         for key in ("labels", OBJECT):
             self._attributes.mark_stale(key, document.changed_blocks)
-        for pane in self.viewport.panes:
-            pane.items[0].drawn[document.changed_blocks] = 0
         document.changed_blocks[:] = False
         if not self._coloring_is_chosen and self.coloring.currentText() != self._usual_coloring():
             self.rebuild()

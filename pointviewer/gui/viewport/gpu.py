@@ -1,19 +1,16 @@
 """Thin owners of OpenGL objects. Each needs the viewport's context to be current."""
 
-import time
-from collections.abc import Iterable
+import ctypes
 
 import numpy as np
 from OpenGL import GL
 from OpenGL.GL.shaders import compileShader
 
 from pointviewer.bundled import resource_path
-from pointviewer.geometry.blocks import BLOCK
-from pointviewer.gui.viewport.scene import Attribute
+from pointviewer.gui.viewport.budget import runs
+from pointviewer.gui.viewport.scene import VERTEX
 
-_BLOCKS_AN_UPLOAD = 32
-# A driver may clear a new buffer, and one for a whole large cloud would stall the window.
-BLOCKS_A_BUFFER = 512
+_SHORT_RUN = 64  # points; a software renderer takes as long to begin a run as to draw a few dozen
 
 
 class Program:
@@ -89,65 +86,46 @@ class Canvas:
             GL.glFramebufferTexture2D(GL.GL_FRAMEBUFFER, attachment, GL.GL_TEXTURE_2D, texture, 0)
 
 
-class Buffers:
-    """The GPU's copies of the attributes on show, each in pieces of BLOCKS_A_BUFFER blocks."""
+class VertexBuffer:
+    """Points on the GPU, each a VERTEX."""
 
     def __init__(self) -> None:
-        self._ids: dict[Attribute, dict[int, int]] = {}
-        self.uploaded_bytes = 0
+        self._id, self._places = map(int, GL.glGenBuffers(2))
+        self.capacity = 0
 
-    def update(self, attributes: Iterable[Attribute], seconds: float) -> bool:
-        """Upload stale blocks for about `seconds`, and free all others. True once nothing is stale."""
-        deadline, needed = time.perf_counter() + seconds, dict.fromkeys(attributes)
-        for unused in self._ids.keys() - needed.keys():
-            for buffer in self._ids.pop(unused).values():
-                GL.glDeleteBuffers(1, [buffer])
-        for attribute in needed:
-            if attribute not in self._ids:
-                self._ids[attribute], attribute.stale[:] = {}, True
-            while attribute.stale.any():
-                if time.perf_counter() > deadline:
-                    return False
-                self._upload_run(attribute)
-        return True
+    def free(self) -> None:
+        GL.glDeleteBuffers(2, [self._id, self._places])
 
-    def bind(self, attributes: list[Attribute | None], piece: int = 0) -> None:
-        for location, attribute in enumerate(attributes):
-            if attribute is None:
-                GL.glDisableVertexAttribArray(location)
-                continue
-            GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._ids[attribute][piece])
+    def reserve(self, capacity: int) -> None:
+        """What it held is lost."""
+        self.capacity = capacity
+        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._id)
+        GL.glBufferData(GL.GL_ARRAY_BUFFER, capacity * VERTEX.itemsize, None, GL.GL_DYNAMIC_DRAW)
+
+    def write(self, start: int, vertices: np.ndarray) -> None:
+        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._id)
+        GL.glBufferSubData(
+            GL.GL_ARRAY_BUFFER, start * VERTEX.itemsize, vertices.nbytes, vertices.view(np.uint8)
+        )
+
+    def draw(self, starts: np.ndarray, counts: np.ndarray) -> None:
+        """Runs of `counts` points from the places `starts` on."""
+        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._id)
+        assert VERTEX.fields
+        position, label, predicted, tint = (ctypes.c_void_p(field[1]) for field in VERTEX.fields.values())
+        GL.glVertexAttribPointer(0, 3, GL.GL_FLOAT, False, VERTEX.itemsize, position)
+        GL.glVertexAttribIPointer(1, 1, GL.GL_UNSIGNED_SHORT, VERTEX.itemsize, label)
+        GL.glVertexAttribIPointer(2, 1, GL.GL_UNSIGNED_SHORT, VERTEX.itemsize, predicted)
+        GL.glVertexAttribPointer(3, 4, GL.GL_UNSIGNED_BYTE, True, VERTEX.itemsize, tint)
+        for location in range(4):
             GL.glEnableVertexAttribArray(location)
-            if location == 0:
-                GL.glVertexAttribPointer(location, 3, GL.GL_FLOAT, False, 0, None)
-            elif location == 3:
-                GL.glVertexAttribPointer(location, 4, GL.GL_UNSIGNED_BYTE, True, 0, None)
-            else:
-                GL.glVertexAttribIPointer(location, 1, GL.GL_UNSIGNED_SHORT, 0, None)
-
-    def draw(self, attributes: list[Attribute | None], firsts: np.ndarray, counts: np.ndarray) -> None:
-        """Of each block, `counts` points from its point `firsts` on."""
-        for piece, start in enumerate(range(0, len(counts), BLOCKS_A_BUFFER)):
-            blocks = np.flatnonzero(counts[start : start + BLOCKS_A_BUFFER])
-            if len(blocks):
-                self.bind(attributes, piece)
-                ranges = np.array([blocks * BLOCK + firsts[start + blocks], counts[start + blocks]], np.int32)
-                GL.glMultiDrawArrays(GL.GL_POINTS, ranges[0], ranges[1], len(blocks))
-                GL.glFlush()  # so that this piece is rasterized while the next is transformed
-
-    def _upload_run(self, attribute: Attribute) -> None:
-        first = int(attribute.stale.argmax())
-        piece, place = divmod(first, BLOCKS_A_BUFFER)
-        most = min(_BLOCKS_AN_UPLOAD, BLOCKS_A_BUFFER - place)
-        last = first + int(np.append(attribute.stale[first : first + most], False).argmin())
-        attribute.stale[first:last] = False
-        values = np.ascontiguousarray(attribute.fetch(slice(first * BLOCK, last * BLOCK)))
-        ids, point_bytes = self._ids[attribute], values[:1].nbytes
-        if piece not in ids:
-            ids[piece] = int(GL.glGenBuffers(1))
-            GL.glBindBuffer(GL.GL_ARRAY_BUFFER, ids[piece])
-            points = min(BLOCKS_A_BUFFER * BLOCK, attribute.count - piece * BLOCKS_A_BUFFER * BLOCK)
-            GL.glBufferData(GL.GL_ARRAY_BUFFER, points * point_bytes, None, GL.GL_DYNAMIC_DRAW)
-        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, ids[piece])
-        GL.glBufferSubData(GL.GL_ARRAY_BUFFER, place * BLOCK * point_bytes, values.nbytes, values)
-        self.uploaded_bytes += values.nbytes
+        if counts.mean() < _SHORT_RUN:
+            places = runs(starts, counts).astype(np.uint32)
+            GL.glBindBuffer(GL.GL_ELEMENT_ARRAY_BUFFER, self._places)
+            GL.glBufferData(GL.GL_ELEMENT_ARRAY_BUFFER, places.nbytes, places, GL.GL_STREAM_DRAW)
+            GL.glDrawElements(GL.GL_POINTS, len(places), GL.GL_UNSIGNED_INT, None)
+        else:
+            GL.glMultiDrawArrays(GL.GL_POINTS, starts.astype(np.int32), counts.astype(np.int32), len(counts))
+        for location in range(4):
+            GL.glDisableVertexAttribArray(location)
+        GL.glFlush()  # so that these are rasterized while the next are prepared

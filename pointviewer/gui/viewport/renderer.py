@@ -1,19 +1,24 @@
-"""Draws panes a budget of points at a time, until every point is in the picture."""
+"""Draws panes a step at a time: at once a sample, and then all else that the pixels can show."""
 
 import time
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 
 import numpy as np
 from OpenGL import GL
 
-from pointviewer.gui.viewport.budget import Budget, share_out
-from pointviewer.gui.viewport.gpu import Buffers, Canvas, Program, new_texture
+from pointviewer.gui.viewport.budget import Budget
+from pointviewer.gui.viewport.buffers import Buffers
+from pointviewer.gui.viewport.drawing import Drawing
+from pointviewer.gui.viewport.gpu import Canvas, Program, new_texture
 from pointviewer.gui.viewport.scene import Pane, PointItem
+from pointviewer.gui.viewport.sieve import Sieve
 from pointviewer.selection.volumes import Section, Volume
 
 PALETTE_SIDE = 128
-_UPLOAD_SECONDS = 0.03
+_FIRST_STEP_SECONDS = 0.06  # for fetching points; after that, a picture is shown with what there is
+_STEP_SECONDS = 0.02
 _SPECK_PIXELS = 2.0
 
 
@@ -51,51 +56,54 @@ class Renderer:
         self._palette = new_texture()
         self._canvases: list[Canvas] = []
         self._views: list[tuple] = []  # what the canvases were drawn from
+        self._drawings: dict[Pane, list[Drawing]] = {}
 
     def restart(self) -> None:
         self._views = []
 
     def advance(self, panes: list[Pane], pixel_ratio: float) -> bool:
-        """Draw one budget of the points that the pictures lack. True once they lack none."""
-        items = [item for pane in panes for item in pane.items if len(item.index)]
-        if not self.buffers.update(
-            (attribute for item in items for attribute in item.attributes() if attribute), _UPLOAD_SECONDS
-        ):
-            return False
+        """One short step towards the finished pictures. True once they are finished."""
+        start, drawn_before = time.perf_counter(), self.buffers.drawn_points
+        self._follow_edits(panes)
         self._canvases += [Canvas() for _ in panes[len(self._canvases) :]]
         views = [(pane, pane.view(), pixel_ratio) for pane in panes]
         changed = [view not in self._views[place : place + 1] for place, view in enumerate(views)]
+        sharing = sum(len(pane.items) for pane, fresh in zip(panes, changed, strict=True) if fresh)
         self._views = views
+        self._drawings = {
+            pane: self._begin(pane, self.budget.points() // max(1, sharing), pixel_ratio)
+            if fresh
+            else self._drawings[pane]
+            for pane, fresh in zip(panes, changed, strict=True)
+        }
         GL.glDisable(GL.GL_BLEND)
         GL.glEnable(GL.GL_PROGRAM_POINT_SIZE)
         GL.glEnable(GL.GL_DEPTH_TEST)
         GL.glDepthFunc(GL.GL_LEQUAL)  # so that an edited block can be drawn again over its old self
         GL.glClearColor(*self.appearance.background, 1.0)
-        start, drawn, lacking = time.perf_counter(), 0, 0
-        sharing = sum(len(pane.items) for pane, fresh in zip(panes, changed, strict=True) if fresh) or len(
-            items
-        )
-        budget = self.budget.points(any(changed)) // max(1, sharing)
+        deadline = start + (_FIRST_STEP_SECONDS if any(changed) else _STEP_SECONDS)
         for pane, canvas, fresh in zip(panes, self._canvases, changed, strict=False):
             canvas.bind((max(1, round(pane.width * pixel_ratio)), max(1, round(pane.height * pixel_ratio))))
             self._bind_palette(upload=fresh)
             if fresh:
                 GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
-            for item in (item for item in pane.items if len(item.index)):
-                if fresh:
-                    item.drawn[:] = 0
-                now, later = self._draw(pane, item, budget, pixel_ratio)
-                drawn, lacking = drawn + now, lacking + later
-        GL.glFinish()
-        self.budget.learn(drawn, time.perf_counter() - start)
-        return not lacking
+            for drawing in self._drawings[pane]:
+                if fresh or drawing.is_behind:
+                    self._use_program(pane, drawing.item, pixel_ratio)
+                    drawing.catch_up(deadline)
+                elif not (any(changed) or drawing.is_finished) and time.perf_counter() < deadline:
+                    self._use_program(pane, drawing.item, pixel_ratio)
+                    drawing.refine(deadline)
+        if any(changed):
+            GL.glFinish()
+            self.budget.learn(self.buffers.drawn_points - drawn_before, time.perf_counter() - start)
+        return all(drawing.is_finished for drawings in self._drawings.values() for drawing in drawings)
 
     def present(self, panes: list[Pane], height: int, pixel_ratio: float, framebuffer: int) -> None:
         GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)
         GL.glClearColor(*self.appearance.background, 1.0)
         GL.glClear(GL.GL_COLOR_BUFFER_BIT)
         GL.glDisable(GL.GL_DEPTH_TEST)
-        self.buffers.bind([None] * 4)
         for pane, canvas, _ in zip(panes, self._canvases, self._views, strict=False):
             bottom = height - pane.top - pane.height
             GL.glViewport(round(pane.left * pixel_ratio), round(bottom * pixel_ratio), *canvas.size)
@@ -122,37 +130,50 @@ class Renderer:
                 GL.GL_TEXTURE_2D, 0, GL.GL_RGBA8, *size, 0, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, palette
             )
 
-    def _draw(self, pane: Pane, item: PointItem, budget: int, pixel_ratio: float) -> tuple[int, int]:
-        """Returns how many points were drawn, and how many are still to draw."""
+    def _follow_edits(self, panes: list[Pane]) -> None:
+        items = [item for pane in panes for item in pane.items]
+        self.buffers.keep_only(items)
+        for attribute in {attribute for item in items for attribute in item.attributes()}:
+            if attribute and attribute.stale.any():
+                self.buffers.forget(attribute)
+                for drawing in chain(*self._drawings.values()):
+                    if attribute in drawing.item.attributes():
+                        drawing.edited |= attribute.stale
+                attribute.stale[:] = False
+
+    def _begin(self, pane: Pane, budget: int, pixel_ratio: float) -> list[Drawing]:
+        """The largest points come first, since the sieve lets a point hide any that follows it."""
+        items = sorted((item for item in pane.items if len(item.index)), key=lambda item: -item.spacing)
+        least = min((self.appearance.diameter(item, 1.0)[1] for item in items), default=1.0)
+        sieve = Sieve(pane.width, pane.height, pixel_ratio, least)
+        return [Drawing(item, pane.selector(item), budget, self.buffers, sieve) for item in items]
+
+    def _use_program(self, pane: Pane, item: PointItem, pixel_ratio: float) -> None:
         selector = pane.selector(item)
         projection, screen = selector.projection, np.array([pane.width, pane.height])
+        size, least, most = np.multiply(self.appearance.diameter(item, projection.focal), pixel_ratio)
         in_view = selector.footprints.touching(np.zeros(2), screen)
-        wanted = (item.index.sizes - item.drawn) * in_view
-        counts = share_out(wanted, selector.footprints, screen, budget)
-        if counts.any():
-            size, least, most = np.multiply(self.appearance.diameter(item, projection.focal), pixel_ratio)
-            nearest = selector.footprints.nearest[in_view].min() if projection.perspective else 1.0
-            tiny = least <= _SPECK_PIXELS and size <= _SPECK_PIXELS * nearest
-            self._points_program(bool(tiny), len(item.volumes)).use(
-                to_eye=projection.to_eye,
-                to_screen=2 * projection.focal / screen,
-                perspective=projection.perspective,
-                depth_range=_depth_range(pane),
-                diameter=(size, least, most),
-                **_volume_uniforms(item.volumes),
-                label_opacity=item.label_opacity,
-                tint_shades=item.tint_shades,
-                coloring=item.coloring,
-                has_tint=item.tint is not None,
-                shows_prediction=item.shows_prediction,
-                shows_paint=item.shows_paint,
-                plain_color=item.color,
-                dim_color=self.appearance.dim_color,
-                palette=0,
-            )
-            self.buffers.draw(item.attributes(), item.drawn, counts)
-            item.drawn += counts
-        return int(counts.sum()), int(wanted.sum() - counts.sum())
+        nearest = (
+            selector.footprints.nearest.min(where=in_view, initial=np.inf) if projection.perspective else 1.0
+        )
+        tiny = least <= _SPECK_PIXELS and size <= _SPECK_PIXELS * nearest
+        self._points_program(bool(tiny), len(item.volumes)).use(
+            to_eye=projection.to_eye,
+            to_screen=2 * projection.focal / screen,
+            perspective=projection.perspective,
+            depth_range=_depth_range(pane),
+            diameter=(size, least, most),
+            **_volume_uniforms(item.volumes),
+            label_opacity=item.label_opacity,
+            tint_shades=item.tint_shades,
+            coloring=item.coloring,
+            has_tint=item.tint is not None,
+            shows_prediction=item.shows_prediction,
+            shows_paint=item.shows_paint,
+            plain_color=item.color,
+            dim_color=self.appearance.dim_color,
+            palette=0,
+        )
 
     def _points_program(self, tiny: bool, volume_count: int) -> Program:
         return self._program("points.vert", "specks.frag" if tiny else "points.frag", VOLUMES=volume_count)

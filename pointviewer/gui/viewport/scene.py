@@ -12,6 +12,9 @@ from pointviewer.selection.projection import BlockFootprints, Projection, block_
 from pointviewer.selection.screen import Selector
 from pointviewer.selection.volumes import Section, Volume, blocks_within, sample_blocks
 
+# A point as points.vert gets it.
+VERTEX = np.dtype([("position", "f4", 3), ("label", "u2"), ("predicted", "u2"), ("tint", "u1", 4)])
+
 
 class Coloring(IntEnum):
     """The same numbers stand in points.vert."""
@@ -23,12 +26,11 @@ class Coloring(IntEnum):
 
 
 class Attribute:
-    """One value a point, for the GPU. It is fetched a slice of ranks at a time, so no copy is kept."""
+    """One value a point, for the GPU. It is fetched by ranks, and only for points that are drawn."""
 
-    def __init__(self, index: PointIndex, fetch: Callable[[slice], np.ndarray]) -> None:
-        self.count = len(index)
+    def __init__(self, index: PointIndex, fetch: Callable[[np.ndarray], np.ndarray]) -> None:
         self.fetch = fetch
-        self.stale = np.ones(len(index.low), bool)  # the blocks that the GPU lacks
+        self.stale = np.zeros(len(index.low), bool)  # the blocks that have changed; they are drawn again
 
 
 @dataclass(eq=False)
@@ -49,24 +51,31 @@ class PointItem:
     tint_shades: bool = False  # the tint gives only lightness, so that the classes' colors stand out
     volumes: list[Volume] = field(default_factory=list)  # at most two; only what is inside all is drawn
     diameters: tuple[float, float] = (2.0, 16.0)  # the least and the greatest, in pixels
-    visible: Callable[[np.ndarray], np.ndarray] | None = None  # what the shader hides, for picking
+    visible: Callable[[np.ndarray], np.ndarray] | None = None  # ranks -> False for what the shader hides
 
     def __post_init__(self) -> None:
         spacings = self.index.spacing
         self.spacing = float(np.median(spacings)) if len(spacings) else 0.0
         self.unclipped = blocks_within(self.index, self.volumes)
-        self.drawn = np.zeros(len(spacings), np.int64)  # how many points of each block the picture holds
+        self.drawn = np.zeros(len(spacings), np.int64)  # how many points of each block the picture stands for
 
-    def attributes(self) -> list[Attribute | None]:
-        """In the order of the shader's locations."""
-        return [self.positions, self.labels, self.predicted, self.tint]
+    def attributes(self) -> tuple[Attribute | None, ...]:
+        """In the order of VERTEX."""
+        return self.positions, self.labels, self.predicted, self.tint
+
+    def vertices(self, ranks: np.ndarray) -> np.ndarray:
+        vertices = np.zeros(len(ranks), VERTEX)
+        for name, attribute in zip(VERTEX.names or (), self.attributes(), strict=True):
+            if attribute:
+                vertices[name] = attribute.fetch(ranks)
+        return vertices
 
     def in_scene(self, ranks: np.ndarray | int) -> np.ndarray:
         return self.index.positions[ranks] @ self.placement[:3, :3].T + self.placement[:3, 3]
 
 
 def position_attribute(index: PointIndex) -> Attribute:
-    return Attribute(index, lambda ranks: index.positions[ranks])
+    return Attribute(index, lambda ranks: index.positions.take(ranks, axis=0))
 
 
 class AttributeCache:

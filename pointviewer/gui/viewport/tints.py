@@ -32,7 +32,7 @@ def has_colors(index: PointIndex, colors: np.ndarray | None) -> bool:
 
 
 def own_colors(index: PointIndex, colors: np.ndarray) -> Attribute:
-    def fetch(ranks: slice) -> np.ndarray:
+    def fetch(ranks: np.ndarray) -> np.ndarray:
         rows = index.rows[ranks]
         padded = np.empty((len(rows), 4), np.uint8)
         padded[:, :3] = colors.take(rows, axis=0)
@@ -44,7 +44,7 @@ def own_colors(index: PointIndex, colors: np.ndarray) -> Attribute:
 def objects(index: PointIndex, scan: Scan) -> Attribute:
     """A color for each object, and for the points of none a hint of their class's."""
 
-    def fetch(ranks: slice) -> np.ndarray:
+    def fetch(ranks: np.ndarray) -> np.ndarray:
         rows = index.rows[ranks]
         classes, ids = scan.labels.values[rows], scan.channel(OBJECTS).values[rows]
         values, places = np.unique(classes, return_inverse=True)
@@ -74,7 +74,7 @@ def scale(
 ) -> Attribute:
     """Colors for `values_of(rows)`, from `low` to `high`; `low` may be the greater."""
 
-    def fetch(ranks: slice) -> np.ndarray:
+    def fetch(ranks: np.ndarray) -> np.ndarray:
         share = (values_of(index.rows[ranks]).astype(float) - low) / (high - low or 1)
         return RAMP.take((np.nan_to_num(share).clip(0, 1) * 255).astype(np.uint8), axis=0)
 
