@@ -1,58 +1,27 @@
-"""Using a transform: moving and merging clouds, distances, carrying labels over, and the matrix as text."""
+"""Using a transform: moving and merging clouds, and the matrix as text."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.alignment.scale import SAMPLE_SIZE
-from pointviewer.alignment.units import lengths_per_unit, rescaled
+from pointviewer.alignment.units import rescaled
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.moving import Merger, moved_source
-from pointviewer.formats.safe_write import safe_write
-from pointviewer.geometry.meters import meters_per_unit, scaled
-from pointviewer.geometry.neighbors import kd_tree
+from pointviewer.formats.refusals import naming
+from pointviewer.formats.safe_write import make_folder, safe_write
+from pointviewer.formats.text.encoding import as_utf8
+from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.rigid import move
 from pointviewer.geometry.sampling import sample_rows
-from pointviewer.progress import Progress, in_chunks, silent
+from pointviewer.progress import in_chunks
 
 # What a cloud without color looks like once merged with one that has it.
 _GRAY = 160
-_QUERIES = 50_000
-# Points farther apart than this share of the searched cloud's size are far whichever partner they get.
-_NEAR_SHARE = 0.01
-_FAR_SLACK = 0.05
-
-
-def carry_labels(
-    giver: PointCloud,
-    taker: PointCloud,
-    transform: np.ndarray,
-    max_distance: float,
-    unlabeled: tuple[int, ...],
-    progress: Progress = silent,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Indices into `taker`, and their labels. `transform` maps the giver into the taker.
-
-    A point gets the label of its nearest giver point, if that one is labeled and within `max_distance`,
-    which is in the giver's `length_unit`.
-    """
-    if giver.labels is None:
-        raise PointViewerError(f"{giver.name}: has no labels to carry over")
-    indices, labels = [np.empty(0, np.intp)], [giver.labels[:0]]
-    inverse = np.linalg.inv(transform)
-    for rows, _, partners in nearest_rows(
-        taker, giver, inverse, max_distance, "Carrying labels over", progress
-    ):
-        given = giver.labels[partners]
-        labeled = ~np.isin(given, unlabeled)
-        indices.append(rows[labeled])
-        labels.append(given[labeled])
-    return np.concatenate(indices), np.concatenate(labels)
 
 
 def moved(source: PointCloud, transform: np.ndarray, target: PointCloud | None = None) -> PointCloud:
@@ -61,14 +30,16 @@ def moved(source: PointCloud, transform: np.ndarray, target: PointCloud | None =
     Normals turn; labels, colors and other fields are shared.
     """
     target = source if target is None else target
-    points = np.empty_like(source.points)
+    points = paging.zeros(source.points.shape)
     for block in in_chunks(len(source)):
         with np.errstate(invalid="ignore"):
             points[block] = move(source.points[block], transform)
     rotation, stretch = _rotation_and_stretch(source, target, transform)
     fields = dict(source.fields)
     if names := formats.normal_fields(source):
-        fields |= {name: np.empty(len(source), np.result_type(fields[name], np.float32)) for name in names}
+        fields |= {
+            name: paging.zeros(len(source), np.result_type(fields[name], np.float32)) for name in names
+        }
         for block in in_chunks(len(source)):
             turned = rotation @ [source.fields[name][block] for name in names]
             for name, values in zip(names, turned, strict=True):
@@ -107,7 +78,7 @@ def merged(source: PointCloud, target: PointCloud, transform: np.ndarray | None 
         present = [values for values in (first, second) if values is not None]
         if present[0].shape[1:] != present[-1].shape[1:]:
             raise PointViewerError(f"{source.name}: its field {name} has another shape than in {target.name}")
-        both = np.empty((len(target) + len(source), *present[0].shape[1:]), np.result_type(*present))
+        both = paging.zeros((len(target) + len(source), *present[0].shape[1:]), np.result_type(*present))
         both[: len(target)] = merger.blanks.get(name, blank) if first is None else first
         both[len(target) :] = merger.blanks.get(name, blank) if second is None else second
         return both
@@ -123,7 +94,8 @@ def merged(source: PointCloud, target: PointCloud, transform: np.ndarray | None 
     )
     first, second = target.instances, source.instances
     if first is not None and second is not None:
-        second = np.where(second > 0, second + np.int64(first.max(initial=0)), 0)
+        own_ids, offset = second, np.int64(first.max(initial=0))
+        second = paging.computed(len(source), lambda rows: own_ids[rows] + offset * (own_ids[rows] > 0))
     if first is not None or second is not None:
         both.instances = joined("objects", first, second)
     return both
@@ -132,7 +104,7 @@ def merged(source: PointCloud, target: PointCloud, transform: np.ndarray | None 
 def outline(cloud: PointCloud, count: int = SAMPLE_SIZE) -> PointCloud:
     """About `count` of the points, with the cloud's name and units, and nothing else that takes memory."""
     source = cloud.source and replace(cloud.source, details=None, origins={})
-    return PointCloud(cloud.points[sample_rows(cloud.points, count)], source=source)
+    return PointCloud(paging.take(cloud.points, sample_rows(cloud.points, count)), source=source)
 
 
 def matrix_text(transform: np.ndarray) -> str:
@@ -145,12 +117,11 @@ def matrix_text(transform: np.ndarray) -> str:
 
 def read_numbers(path: Path) -> np.ndarray | None:
     """All numbers of a text, parted by spaces, commas or brackets; None if it holds anything else."""
+    with naming(path), as_utf8(path) as (stream, _):
+        lines = stream.read().decode("utf-8-sig", "replace").splitlines()
+    words = re.findall(r"[^\s,;\[\]]+", " ".join(line.partition("#")[0] for line in lines))
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-        words = re.findall(r"[^\s,;\[\]]+", " ".join(line.partition("#")[0] for line in lines))
         return np.array(words, dtype=np.float64)
-    except OSError as error:
-        raise PointViewerError(f"{path}: cannot be read: {error.strerror}") from error
     except ValueError:
         return None
 
@@ -164,38 +135,6 @@ def read_matrix(path: Path) -> np.ndarray:
 
 
 def save_matrix(path: str | Path, transform: np.ndarray) -> None:
+    make_folder(Path(path).parent)
     with safe_write(Path(path)) as stream:
         stream.write(matrix_text(transform).encode())
-
-
-def nearest_rows(
-    asker: PointCloud,
-    searched: PointCloud,
-    transform: np.ndarray,
-    reach: float,
-    stage: str,
-    progress: Progress,
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """In blocks: the asker's rows with a partner within `reach`, the distances, and the partners' rows."""
-    progress(stage, 0)
-    factors = lengths_per_unit(searched)
-    searched, transform = scaled(searched, factors), rescaled(transform, np.ones(3), factors)
-    usable = np.flatnonzero(searched.finite_mask())
-    if not len(usable):
-        raise PointViewerError(f"{searched.name}: has no finite points")
-    tree = kd_tree(searched.points if len(usable) == len(searched) else searched.points[usable])
-    # An exact search from far away visits a large part of a dense cloud.
-    near = reach if np.isfinite(reach) else _NEAR_SHARE * float(np.linalg.norm(tree.maxes - tree.mins))
-    for block in in_chunks(len(asker), _QUERIES, progress, stage):
-        rows = block.start + np.flatnonzero(np.isfinite(asker.points[block]).all(axis=1))
-        # A repeated point, such as a scanner's missing returns, is slow to search and is asked for once.
-        offsets = asker.points[rows] - asker.points[rows[:1]]
-        _, distinct, copies = np.unique(offsets @ (1.0, np.e, np.pi), return_index=True, return_inverse=True)
-        points = move(asker.points[rows[distinct]], transform)
-        gaps, partners = tree.query(points, distance_upper_bound=np.nextafter(near, np.inf), workers=-1)
-        if near < reach:
-            far = np.isinf(gaps)
-            gaps[far], partners[far] = tree.query(points[far], eps=_FAR_SLACK, workers=-1)
-        gaps, partners = gaps[copies], partners[copies]
-        found = np.isfinite(gaps)
-        yield rows[found], gaps[found], usable[partners[found]]

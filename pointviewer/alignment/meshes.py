@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.export import layout_of
 from pointviewer.geometry.neighbors import kd_tree, nearest
-from pointviewer.progress import Progress, in_chunks, silent
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
 
 SURFACE_POINTS = 300_000
 _DENSE_VERTICES = 10_000  # so many do for the surface, where the faces cannot be read
@@ -48,26 +51,28 @@ class Mesh:
         places, weights = self._samples
         return self.faces[places, weights.argmax(axis=1)]
 
-    def distances(self, points: np.ndarray, progress: Progress = silent) -> np.ndarray:
+    @cached_property
+    def _search(self) -> tuple[np.ndarray, float, "KDTree", np.ndarray]:
+        """A center and a size; in those, a tree of points on the faces; and the face of each."""
+        corners = self.vertices.points[self.faces]
+        # About the mesh, and in units of its size, since the library's tolerances are absolute.
+        center, size = corners.mean(axis=(0, 1)), np.ptp(corners, axis=(0, 1)).max() / 1000
+        tree = kd_tree((np.vstack([self.surface.points, corners.mean(axis=1)]) - center) / size)
+        return center, size, tree, np.append(self._samples[0], np.arange(len(corners)))
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
         """(N,) from finite points in the mesh's coordinates to its faces."""
         from trimesh.triangles import closest_point
 
-        # About the mesh, and in units of its size, since the library's tolerances are absolute.
-        corners = self.vertices.points[self.faces]
-        center, size = corners.mean(axis=(0, 1)), np.ptp(corners, axis=(0, 1)).max() / 1000
-        tree = kd_tree((np.vstack([self.surface.points, corners.mean(axis=1)]) - center) / size)
-        face_of = np.append(self._samples[0], np.arange(len(corners)))
-        corners, found = (corners - center) / size, np.empty(len(points))
-        for block in in_chunks(len(points), 20_000, progress, "Measuring distances"):
-            asked = (points[block] - center) / size
-            gaps, samples = nearest(tree, asked, _CANDIDATES)
-            candidates = np.sort(face_of[samples])
-            rows, places = np.nonzero(np.diff(candidates, prepend=-1))
-            with np.errstate(all="ignore"):
-                feet = closest_point(corners[candidates[rows, places]], asked[rows])
-            np.fmin.at(gaps[:, 0], rows, np.linalg.norm(feet - asked[rows], axis=1))
-            found[block] = gaps[:, 0] * size
-        return found
+        center, size, tree, face_of = self._search
+        gaps, samples = nearest(tree, asked := (points - center) / size, _CANDIDATES)
+        candidates = np.sort(face_of[samples])
+        rows, places = np.nonzero(np.diff(candidates, prepend=-1))
+        corners = (self.vertices.points[self.faces[candidates[rows, places]]] - center) / size
+        with np.errstate(all="ignore"):
+            feet = closest_point(corners, asked[rows])
+        np.fmin.at(gaps[:, 0], rows, np.linalg.norm(feet - asked[rows], axis=1))
+        return gaps[:, 0] * size
 
 
 def mesh_of(cloud: PointCloud) -> Mesh | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.sampling import sample_rows
@@ -33,7 +34,7 @@ class Extent:
 
 def measure_extent(cloud: PointCloud) -> Extent:
     """Refuses a cloud with too few distinct points to have a shape."""
-    sample = cloud.points[sample_rows(cloud.points, SAMPLE_SIZE)]
+    sample = paging.take(cloud.points, sample_rows(cloud.points, SAMPLE_SIZE))
     if len(sample) < MIN_POINTS:
         raise PointViewerError(
             f"{cloud.name}: too few points to align: {len(sample)}, and at least {MIN_POINTS} are needed"

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from pointviewer import paging
 from pointviewer.alignment.station import Station, find_place, likely_places
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
@@ -140,7 +141,7 @@ def facing_cosines(
 
 def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progress = silent) -> Surface:
     rows = _detail_rows(cloud, center, voxel, progress)
-    detail = (cloud.points[rows] - center) / voxel
+    detail = (paging.take(cloud.points, rows) - center) / voxel
     cells = cell_numbers(detail)
     points = cell_means(detail, cells) if len(detail) else detail
     # In a dense scan, a lone point among others that lie on no plane is an outlier.
@@ -154,7 +155,7 @@ def prepare(cloud: PointCloud, center: np.ndarray, voxel: float, progress: Progr
     kept[np.flatnonzero(kept)], normals, spreads = solid, normals[solid], spreads[solid]
     if solid.mean() < 0.95:
         normals, spreads, _ = _fit_planes(points[kept], cloud)
-    colors = None if cloud.colors is None else cell_means(cloud.colors[rows], cells)[kept] / 255
+    colors = None if cloud.colors is None else cell_means(paging.take(cloud.colors, rows), cells)[kept] / 255
     owners = np.where(kept, np.cumsum(kept) - 1, -1)[cells]
     return Surface(cloud, center, voxel, points[kept], normals, spreads, colors, detail, owners)
 

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.alignment.meshes import by_surface
 from pointviewer.alignment.result import Alignment
 from pointviewer.cloud import PointCloud, require_clouds
@@ -33,12 +34,6 @@ def rescaled(transform: np.ndarray, source_factors: np.ndarray, target_factors: 
     return np.append(target_factors, 1)[:, None] * transform / np.append(source_factors, 1)
 
 
-def source_lengths_per_target_length(source: PointCloud, target: PointCloud, transform: np.ndarray) -> float:
-    """By the transform, since one of the clouds may not state its unit."""
-    between_lengths = rescaled(transform, lengths_per_unit(source), lengths_per_unit(target))
-    return float(1 / np.median(np.linalg.svd(between_lengths[:3, :3], compute_uv=False)))
-
-
 def _readings(source: PointCloud, target: PointCloud) -> list[np.ndarray]:
     """Factors (2, 3) that may take both clouds to the target's length unit, the likeliest first."""
     clouds = source, target
@@ -50,7 +45,8 @@ def _readings(source: PointCloud, target: PointCloud) -> list[np.ndarray]:
         return [alike] if np.array_equal(alike, factors) else [alike, factors]
     if [unit for _, unit in stated] == [DEGREE] * 2:
         (south, north), (other_south, other_north) = (
-            np.nanquantile(cloud.points[:: len(cloud) // 2000 + 1, 1], [0.01, 0.99]) for cloud in clouds
+            np.nanquantile(paging.every(cloud.points, len(cloud) // 2000 + 1)[:, 1], [0.01, 0.99])
+            for cloud in clouds
         )
         # Where both cover the same ground, one map of it distorts both alike.
         if south < other_north and other_south < north:
@@ -62,11 +58,6 @@ def common_factors(clouds: Sequence[PointCloud]) -> np.ndarray:
     """(N, 3) factors that take the clouds to the length unit of the first one that states any."""
     reference = next((cloud for cloud in clouds if units_of(cloud)), clouds[0])
     return np.array([_readings(cloud, reference)[0][0] for cloud in clouds])
-
-
-def as_they_lie(source: PointCloud, target: PointCloud) -> np.ndarray:
-    """The transform that changes nothing but the unit."""
-    return rescaled(np.eye(4), *1 / _readings(source, target)[0])
 
 
 def in_common_unit(solve: Callable[_Arguments, Alignment]) -> Callable[_Arguments, Alignment]:

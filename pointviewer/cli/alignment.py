@@ -22,8 +22,7 @@ from pointviewer.cli.app import (
     tell,
     train,
 )
-from pointviewer.cli.odometry import align_sequence
-from pointviewer.cli.sites import align_site
+from pointviewer.cli.sites import align_sequence, align_site
 from pointviewer.errors import PointViewerError
 from pointviewer.training.weights import refuse_unfinished_run
 

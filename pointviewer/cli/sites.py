@@ -1,4 +1,4 @@
-"""`align FOLDER`: many scans into one frame."""
+"""`align FOLDER`: many scans, or the frames of a drive, into one frame."""
 
 from functools import partial
 from pathlib import Path
@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from pointviewer.cli.app import open_project, progress_bar, refuse_overwrite, report, tell
 from pointviewer.errors import PointViewerError
-from pointviewer.progress import Progress
 
 if TYPE_CHECKING:
-    from pointviewer.alignment.sites.files import ScanFile
     from pointviewer.alignment.sites.site import Site
 
 
@@ -20,60 +18,45 @@ def align_site(
     from pointviewer.alignment.sites import files
     from pointviewer.alignment.sites.solver import align_many
 
-    with progress_bar() as progress:
-        scans = list_scans(source, out, force, progress)
-        poses = files.read_poses(start, len(scans)) if start else None
-        site = align_many(scans, start=poses, progress=progress, **settings)
-        notes = save_site(out, scans, site, force, progress) if out else []
-    return report_site(site, notes, as_json)
-
-
-def list_scans(source: Path, out: Path | None, force: bool, progress: Progress) -> list["ScanFile"]:
-    """Of a folder, or of a file that holds several. An `out` that cannot be written is refused at once."""
-    from pointviewer import formats
-    from pointviewer.alignment.sites import files
-    from pointviewer.formats.registry import format_of
-
     if not source.exists():
         raise PointViewerError(f"{source}: there is no such file or folder")
-    project = open_project(source)
-    paths = formats.list_clouds(source) if source.is_dir() else [source]
-    # What an earlier run wrote among the scans is none of them.
-    scans = files.scans_in(project, [path for path in paths if not files.is_result(path, out)], progress)
-    if len(scans) < 2:
-        held = "one scan" if scans else "no point clouds"
-        raise PointViewerError(f"{source}: holds {held}; give a TARGET too, or a folder of several scans")
-    if out is not None:
-        written = files.moved_paths(out, scans) if is_folder(out) else [out]
-        files.refuse_own_files(written, scans)
-        for path in written:
-            refuse_overwrite(path, force)
-            if path.suffix.lower() != ".txt":
-                format_of(path, writing=True)
-    return scans
+    check = partial(refuse_overwrite, force=force)
+    with progress_bar() as progress:
+        scans = files.scans_to_align(open_project(source), source, out, check, progress)
+        poses = files.read_poses(start, len(scans)) if start else None
+        site = align_many(scans, start=poses, progress=progress, **settings)
+        notes = files.save_site(out, scans, site, check, progress) if out else []
+    return _report_site(site, notes, as_json)
 
 
-def save_site(out: Path, scans: list["ScanFile"], site: "Site", force: bool, progress: Progress) -> list[str]:
-    """Scans of different groups share no frame, so they never go into one cloud or one folder."""
+def align_sequence(source: Path, out: Path | None, force: bool, as_json: bool) -> int:
+    """Returns the exit status."""
     from pointviewer.alignment.sites import files
+    from pointviewer.alignment.sites.site import Site
+    from pointviewer.project.sequence import Sequence
+    from pointviewer.sequences.odometry import find_poses
 
-    check, (joined, *apart) = partial(refuse_overwrite, force=force), site.members
-    if is_folder(out):
-        notes = files.save_moved(out, [scans[n] for n in joined], site.poses[joined], check, progress)
-        for members in apart:
-            folder = out / f"group_{site.groups[members[0]]}"
-            notes += files.save_moved(
-                folder, [scans[n] for n in members], site.poses[members], check, progress
-            )
-        return notes + [f"The other groups are in folders of their own in {out}."] * bool(apart)
-    if out.suffix.lower() == ".txt":
-        files.save_poses(out, site.poses)
-        return [f"In {out}, each pose maps into the first scan of its own group."] * bool(apart)
-    notes = files.save_merged(out, [scans[n] for n in joined], site.poses[joined], joined, check, progress)
-    return notes + [f"{out} holds only the largest group."] * bool(apart)
+    sequence, check = Sequence.open(source), partial(refuse_overwrite, force=force)
+    if out and out.exists() and sequence.poses_file and out.samefile(sequence.poses_file):
+        raise PointViewerError(f"{out}: holds this sequence's own poses, which are never replaced")
+    with progress_bar() as progress:
+        scans = files.scans_to_align(open_project(sequence.folder), sequence.folder, out, check, progress)
+        sequence.paths = list(dict.fromkeys(scan.path for scan in scans))  # without an earlier run's result
+        if len(sequence) < len(scans):
+            raise PointViewerError(f"{source}: a sequence has a file for each frame; leave out --sequence")
+        found = find_poses(sequence, progress)
+        notes = [*sequence.notes(), *filter(None, [found.note(sequence)])]
+        if out:
+            notes += files.save_site(out, scans, Site(found.poses, [0] * len(scans)), check, progress)
+    for note in notes:
+        tell(note)
+    names = [path.name for path in sequence.paths]
+    record = {"scans": names, "poses": found.poses.tolist(), "doubtful": [names[at] for at in found.doubtful]}
+    report(record | {"notes": notes}, files.poses_text(found.poses).rstrip(), as_json)
+    return int(bool(found.doubtful))
 
 
-def report_site(site: "Site", notes: list[str], as_json: bool) -> int:
+def _report_site(site: "Site", notes: list[str], as_json: bool) -> int:
     from pointviewer.alignment.sites.files import poses_text
 
     joined, *apart = site.members
@@ -96,7 +79,3 @@ def report_site(site: "Site", notes: list[str], as_json: bool) -> int:
     }
     report(record, poses_text(site.poses).rstrip(), as_json)
     return int(bool(apart))
-
-
-def is_folder(out: Path) -> bool:
-    return out.is_dir() or not out.suffix

@@ -5,6 +5,8 @@ from itertools import product
 
 import numpy as np
 
+from pointviewer.geometry.rigid import turn_about_z
+
 _SAMPLE = 600
 # A scanner sees two sides of a car, and a box along the diagonal of that L is as small as the right one.
 _AREA_SLACK = 1.2
@@ -41,15 +43,11 @@ def upright_box(points: np.ndarray, up: np.ndarray) -> UprightBox:
     ground_plan = offsets[:: len(points) // _SAMPLE + 1] @ level[:2].T
     yaw = _best_turn(ground_plan, np.radians(np.arange(0, 90, 2.0)))
     yaw = _best_turn(ground_plan, yaw + np.radians(np.arange(-1.75, 1.8, 0.25)))
-    extents = np.ptp(offsets @ (_turned(yaw) @ level)[:2].T, axis=0)
+    extents = np.ptp(offsets @ (turn_about_z(-yaw) @ level)[:2].T, axis=0)
     yaw = (yaw + np.pi / 2 * (extents[1] > extents[0]) + np.pi / 2) % np.pi - np.pi / 2
-    along = (axes := _turned(yaw) @ level) @ offsets.T
+    along = (axes := turn_about_z(-yaw) @ level) @ offsets.T
     low, high = along.min(axis=1), along.max(axis=1)
     return UprightBox(origin + (low + high) / 2 @ axes, high - low, axes, float(yaw))
-
-
-def _turned(yaw: float) -> np.ndarray:
-    return np.array([[np.cos(yaw), np.sin(yaw), 0], [-np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
 
 
 def _best_turn(ground_plan: np.ndarray, turns: np.ndarray) -> float:

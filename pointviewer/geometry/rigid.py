@@ -29,6 +29,25 @@ def fit_rigid(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np
     return compose(rotation, target_mean - np.einsum("hij,hj->hi", rotation, source_mean))
 
 
+def fit_pairs(pairs: np.ndarray, level: bool = False, scale: bool = False) -> np.ndarray:
+    """The (4, 4) that lays the first of each pair (M, 2, 3) best on the second. `level` turns about z."""
+    middles = pairs.mean(axis=0)
+    source, target = (pairs - middles).swapaxes(0, 1)
+    if level:
+        linear = turn_about_z(float(np.angle(np.vdot(source @ (1, 1j, 0), target @ (1, 1j, 0)))))
+    else:
+        linear = fit_rigid(source, target, np.ones((1, len(pairs))))[0, :3, :3]
+    if scale:
+        linear *= np.linalg.norm(target) / np.linalg.norm(source)
+    return compose(linear, middles[1] - linear @ middles[0])
+
+
+def turn_about_z(angle: float) -> np.ndarray:
+    """(3, 3), counterclockwise by radians."""
+    cosine, sine = np.cos(angle), np.sin(angle)
+    return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
+
+
 def gaps(pairs: np.ndarray, transform: np.ndarray) -> np.ndarray:
     """(M,): how far `transform` leaves the first point of each pair (M, 2, 3) from the second."""
     return np.linalg.norm(move(pairs[:, 0], transform) - pairs[:, 1], axis=1)

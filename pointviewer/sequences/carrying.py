@@ -20,7 +20,7 @@ from pointviewer.sequences.evidence import Labeled, gather
 from pointviewer.sequences.following import MAX_MISSED, Follower, Sighting
 from pointviewer.sequences.given import Survey
 from pointviewer.sequences.keys import Keys
-from pointviewer.sequences.sweep import Sweep
+from pointviewer.sequences.sweep import Sweep, surface_tolerance
 from pointviewer.sequences.weighing import decide
 
 STAGE = "Carrying"
@@ -141,7 +141,7 @@ def _agreeing(sweep: Sweep, sightings: list[Sighting]) -> list[Sighting]:
 def _on_labeled(sweep: Sweep, voxels: np.ndarray, labeled: Labeled) -> tuple[np.ndarray, np.ndarray]:
     """Those of `voxels` that lie on a labeled surface, and the nearest labeled voxel of each."""
     gaps, rows = labeled.tree.query(sweep.points[voxels], distance_upper_bound=2)
-    near = gaps < (0.12 + 0.004 * sweep.ranges[voxels]) * np.where(sweep.is_ground[voxels], 3, 1)
+    near = gaps < surface_tolerance(sweep.ranges[voxels]) * np.where(sweep.is_ground[voxels], 3, 1)
     near[near] = labeled.is_ground[rows[near]] == sweep.is_ground[voxels[near]]
     return voxels[near], rows[near]
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from pointviewer.geometry.neighbors import kd_tree
+from pointviewer.geometry.rigid import turn_about_z
 from pointviewer.geometry.sampling import evenly
-from pointviewer.sequences.sweep import Sweep
-from pointviewer.sequences.target import Target, turned_by
+from pointviewer.sequences.sweep import Sweep, surface_tolerance
+from pointviewer.sequences.target import Target
 
 _MIN_FIT = 0.2
 MAX_SPEED = 4.0  # meters a frame; 144 km/h at ten frames a second
@@ -28,7 +29,7 @@ class Scene:
             stays[voxels] &= not target.moves
         gaps, before = kd_tree(previous.points[stays] * _SQUASH).query(self.tree.data, distance_upper_bound=1)
         self.gaps, self.owners = gaps, np.append(owners[stays], np.array([None]))[before]
-        self.is_old = gaps < _tolerance(sweep.ranges[self.voxels])
+        self.is_old = gaps < surface_tolerance(sweep.ranges[self.voxels])
 
     def fits(self, target: Target, places: np.ndarray, tolerance: float) -> np.ndarray:
         """From 0 to 1 for each of (..., 3) places: how surely there is a point that may be the target's."""
@@ -50,7 +51,7 @@ class Scene:
         number = numbers[nearest]
         moves = np.array([*(target.moves for target in targets), False])[number]
         is_foreign = self.owners != np.array([*targets, None], object)[number]
-        taken = (gaps < 2 * _tolerance(sweep.ranges[self.voxels])) & ~(is_foreign & (self.gaps < gaps))
+        taken = (gaps < 2 * surface_tolerance(sweep.ranges[self.voxels])) & ~(is_foreign & (self.gaps < gaps))
         # A side that comes into view is connected to the rest, and to little else.
         own, foreign = (self._cluster_shares(flags) for flags in (taken, ~taken & is_foreign & self.is_old))
         grows = (own > 2 * foreign) & (own > 0.2) & (moves | ~(is_foreign & self.is_old))
@@ -72,18 +73,13 @@ class Scene:
         return np.bincount(clusters, flags)[clusters] / np.bincount(clusters)[clusters]
 
 
-def _tolerance(ranges: np.ndarray) -> np.ndarray:
-    """How far apart two frames' points of one surface lie."""
-    return 0.12 + 0.004 * ranges
-
-
 def locate(target: Target, scene: Scene) -> bool:
     """Shifts the target to its place in the scene. False if it moves and is not to be seen."""
     target.shift(target.velocity)
     sweep, probe = scene.sweep, evenly(target.last_seen, 80)
     if target.moves and len(target.last_seen) < len(target.shape) / 4:  # it is mostly hidden
         probe = np.concatenate([probe[::2], evenly(target.shape, 40)])
-    tolerance = float(_tolerance(np.linalg.norm(probe - sweep.scanner, axis=1)).mean())
+    tolerance = float(surface_tolerance(np.linalg.norm(probe - sweep.scanner, axis=1)).mean())
     is_gone = not target.moves and _is_many(sweep.sees_through(evenly(target.first_seen, 200)))
     is_calm = not target.moves and not is_gone and target.sightings > 0
     if is_calm and not _is_many(target.first_image.passes(target.last_seen)):
@@ -127,7 +123,7 @@ def _register(target: Target, scene: Scene, offset: np.ndarray, tolerance: float
     pivot, yaw = target.last_seen.mean(axis=0), 0.0
     arms = evenly(target.last_seen, 200) - pivot
     for _ in range(5):
-        turned = turned_by(arms, yaw)
+        turned = arms @ turn_about_z(yaw).T
         gaps, rows = scene.tree.query((turned + pivot + offset) * _SQUASH, distance_upper_bound=2 * tolerance)
         if np.count_nonzero(near := np.isfinite(gaps)) < 3:
             break

@@ -26,6 +26,11 @@ def thinned(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(cell_keys(points, size), return_index=True, return_inverse=True)[1:]
 
 
+def surface_tolerance(ranges: np.ndarray) -> np.ndarray:
+    """How far apart two frames' points of one surface lie."""
+    return 0.12 + 0.004 * ranges
+
+
 class Sweep:
     """The (M, 3) `points` are one for each voxel, at `rows` of the file; `owner` (N,) leads back to them.
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pointviewer.geometry.rigid import turn_about_z
 from pointviewer.geometry.voxels import first_rows
 from pointviewer.labeling.objects import ObjectKey
 from pointviewer.sequences.range_image import RangeImage
@@ -38,7 +39,7 @@ class Target:
         self.way = self.way + offset
         pivot = self.last_seen.mean(axis=0)
         self.shape, self.last_seen = (
-            turned_by(points - pivot, yaw) + pivot + offset for points in (self.shape, self.last_seen)
+            (points - pivot) @ turn_about_z(yaw).T + pivot + offset for points in (self.shape, self.last_seen)
         )
 
     def in_lane(self, points: np.ndarray) -> np.ndarray:
@@ -56,8 +57,3 @@ class Target:
         shape = np.concatenate([self.last_seen, self.shape[~sweep.image.passes(self.shape)]])
         kept = np.sort(first_rows(shape, 0.1))
         self.shape = shape[kept[: 3 * len(voxels) + 200] if self.moves else kept]
-
-
-def turned_by(points: np.ndarray, yaw: float) -> np.ndarray:
-    cos, sin = np.cos(yaw), np.sin(yaw)
-    return points @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])

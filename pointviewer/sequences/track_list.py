@@ -1,17 +1,40 @@
 """A sequence's objects with a box for each frame, and its tracks, for other programs."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pointviewer import formats
+from pointviewer.errors import PointViewerError
 from pointviewer.geometry.boxes import level_axes
 from pointviewer.geometry.rigid import move
 from pointviewer.labeling.object_list import objects_in_file
 from pointviewer.progress import Progress, for_files, portion, silent
+from pointviewer.project.project import Project
 from pointviewer.project.sequence import Sequence
 from pointviewer.sequences.tracks import Tracks
 
 Entries = list[dict[str, Any]]
+
+
+def objects_in(
+    project: Project, source: Path, up: str | None, progress: Progress
+) -> tuple[Entries, Entries | None, list[str]]:
+    """Of a cloud or of the project's folder: the objects; the tracks, if it is a sequence; and notes."""
+    paths = project.paths if source.is_dir() and not formats.is_cloud(source) else [source]
+    if not paths:
+        raise PointViewerError(f"{source}: holds no point clouds")
+    if (
+        len(paths) > 1
+        and paths[0].parent == paths[-1].parent
+        and (sequence := Sequence(project)).is_evident()
+    ):
+        return *describe_tracks(sequence, up, progress), sequence.notes()
+    scans = (
+        project.scan(path).load(step) for path, step in zip(paths, for_files(progress, paths), strict=True)
+    )
+    return [entry for scan in scans for entry in objects_in_file(project, scan, up)], None, []
 
 
 def describe_tracks(

@@ -12,7 +12,7 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats.refusals import Refusal, excerpt, naming
 from pointviewer.formats.text.dialect import Dialect, is_comment, sniff
 from pointviewer.formats.text.encoding import as_utf8
-from pointviewer.geometry.rigid import compose, fit_rigid, move
+from pointviewer.geometry.rigid import fit_pairs, move
 from pointviewer.survey.state import UNKNOWN, ControlPoint, Point, Survey
 
 # Points must spread across their line by this share of their spread along it.
@@ -106,23 +106,13 @@ def with_surveyed_pick(survey: Survey, scan: int, picked: Point, chosen: int | N
 
 
 def fitted(pairs: np.ndarray, level: bool, scale: bool) -> np.ndarray:
-    """The (4, 4) that lays the first of each pair (M, 2, 3) best on the second."""
-    middles = pairs.sum(axis=0) / max(len(pairs), 1)
-    centered = pairs - middles
-    flat = centered * (1, 1, not level)
+    """`fit_pairs`, refusing pairs that leave the pose open."""
+    flat = (pairs - pairs.sum(axis=0) / max(len(pairs), 1)) * (1, 1, not level)
     for side in flat.swapaxes(0, 1):
         along, across, _ = np.linalg.svd(np.vstack([side, np.zeros((3, 3))]), compute_uv=False)
         if not along or (not level and across <= _MIN_WIDTH * along):
             raise PointViewerError(f"These points leave the pose open: it takes {_NEEDED[level]}.")
-    if level:
-        product = np.vdot(*(flat @ (1, 1j, 0)).T)
-        turn = product / (abs(product) or 1)
-        linear = np.array([[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]])
-    else:
-        linear = fit_rigid(centered[:, 0], centered[:, 1], np.ones((1, len(pairs))))[0, :3, :3]
-    if scale:
-        linear *= np.linalg.norm(centered[:, 1]) / np.linalg.norm(centered[:, 0])
-    return compose(linear, middles[1] - linear @ middles[0])
+    return fit_pairs(pairs, level, scale)
 
 
 def pose_from_pairs(survey: Survey, source: int, target: int) -> np.ndarray:

@@ -19,7 +19,7 @@ def plan_axes(points: np.ndarray, up: np.ndarray) -> np.ndarray:
 
 def scan_spots(survey: Survey, up: np.ndarray, size: tuple[float, float], gap: float) -> np.ndarray:
     """(N, 2) within `size`, with y up: as on a plan, but `gap` apart. Loose scans are in rows at the foot."""
-    poses, joined, room = survey.members.to_meters @ survey.poses, survey.joined, np.array(size) - gap
+    poses, joined, room = survey.in_meters, survey.joined, np.array(size) - gap
     loose = [scan for group in survey.groups for scan in group if scan not in joined]
     spots, a_row = np.zeros((len(survey), 2)), max(1, int(room[0] // (1.5 * gap)))
     spots[loose] = (

@@ -1,34 +1,27 @@
 """How far each point lies from the surface of the other scans, or of a mesh."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from pointviewer.alignment.apply import nearest_rows
-from pointviewer.cloud import PointCloud
+from pointviewer import paging
 from pointviewer.geometry.neighbors import QUERY_CHUNK, kd_tree, nearest, principal_axes
 from pointviewer.geometry.rigid import move, scale_of
 from pointviewer.labeling.measuring import round_length
 from pointviewer.progress import Progress, in_chunks, portion, silent
+from pointviewer.survey.nearby import Rows, nearest_within, regions
 from pointviewer.survey.state import TARGET, Survey
 
 _STAGE = "Measuring distances"
 _PATCH_POINTS = 8
 # Scans meet where they are within so many spacings. Farther off, the nearest point stands for the surface.
 _MEETING_SPACINGS = 10
-_FAR_SHARE = 0.25
+_FAR_SHARE, _MAX_FAR_POINTS = 0.25, 4_000_000
 _SAMPLE_POINTS = 200_000
 Item = TypeVar("Item")
-
-
-class _Gathered(NamedTuple):
-    """Points (N, 3) of several scans, and the scan and the row (N, 2) of each."""
-
-    points: np.ndarray
-    owners: np.ndarray
 
 
 @dataclass(eq=False)
@@ -38,14 +31,16 @@ class Distances:
     by_scan: dict[int, np.ndarray]
     against: str  # what they were measured to, in words
     meeting: float  # up to this distance, two surfaces count as the same
+    sample: np.ndarray = field(init=False)  # of all that were measured
 
-    def sample(self) -> np.ndarray:
-        values = np.concatenate([own[np.isfinite(own)] for own in self.by_scan.values()])
-        return values[:: 1 + len(values) // _SAMPLE_POINTS]
+    def __post_init__(self) -> None:
+        parts = [own[rows] for own in self.by_scan.values() for rows in in_chunks(len(own))]
+        step = 1 + sum(np.count_nonzero(np.isfinite(part)) for part in parts) // _SAMPLE_POINTS
+        self.sample = np.concatenate([part[np.isfinite(part)][::step].copy() for part in parts])
 
     def usual_end(self) -> float:
         """A round end for a scale that shows the noise at its foot, and what is off in its upper half."""
-        near = (sample := self.sample())[sample < self.meeting]
+        near = self.sample[self.sample < self.meeting]
         return round_length(
             max(12 * float(np.median(near)), self.meeting / 100) if len(near) else self.meeting
         )
@@ -67,9 +62,8 @@ def measure(
     if meshes:
         search.to_meshes(meshes, progress)
     else:
-        search.to_points(references, search.meeting, portion(progress, 0, 0.5))
-        search.to_patches(references, portion(progress, 0.5, 0.9))
-        search.to_points(references, np.inf, portion(progress, 0.9, 1))
+        search.to_surfaces(references, portion(progress, 0, 0.9))
+        search.from_afar(references, portion(progress, 0.9, 1))
     names = (
         "the other scans" if references == measured else ", ".join(members[scan].name for scan in references)
     )
@@ -80,72 +74,93 @@ class _Search:
     """Lowers the distances of the measured scans' points, step by step."""
 
     def __init__(self, survey: Survey, measured: list[int], count: int | None) -> None:
-        self._survey, self._members = survey, survey.members
+        self._survey, self._members, self._count = survey, survey.members, count
         self.meeting = _MEETING_SPACINGS * survey.members.spacing or 1.0
-        self._poses = survey.members.to_meters @ survey.poses
-        # About the site, so that map coordinates cost no digits.
-        self._poses[:, :3, 3] -= move(survey.members[measured[0]].center[None], self._poses[measured[0]])
         self._asked = {scan: survey.members[scan].sample_rows(count) for scan in measured}
-        self.found = {scan: np.full(len(survey.members[scan].cloud), np.nan, np.float32) for scan in measured}
-        # The scan and the row of each point's nearest neighbor.
-        self._partners = {scan: np.full((len(own), 2), -1, np.int32) for scan, own in self.found.items()}
+        self.found = {
+            scan: paging.full(len(survey.members[scan].cloud), np.nan, np.float32) for scan in measured
+        }
 
     def to_meshes(self, meshes: list[int], progress: Progress) -> None:
         for (mesh, scan), step in _steps([*product(meshes, self.found)], progress):
-            rows, model = self._asked[scan], self._members[mesh].mesh
+            model, into_mesh = self._members[mesh].mesh, np.linalg.inv(self._survey.in_meters[mesh])
             assert model
-            points = move(self._members[scan].cloud.points[rows], self._survey.between(scan, mesh))
-            gaps = model.distances(points, step) * scale_of(self._poses[mesh])
-            self.found[scan][rows] = np.fmin(self.found[scan][rows], gaps)
+            for part in in_chunks(len(self._asked[scan]), QUERY_CHUNK, step, _STAGE):
+                points = move(self._survey.place(scan, rows := self._asked[scan][part]), into_mesh)
+                self._lower(scan, rows, model.distances(points) / scale_of(into_mesh))
 
-    def to_points(self, references: list[int], reach: float, progress: Progress) -> None:
-        """For the points that have no distance yet. From afar, fewer points stand for a surface."""
-        open_rows = {scan: rows[np.isnan(self.found[scan][rows])] for scan, rows in self._asked.items()}
-        # Any two scans differ in some bit of their places, so halving by each bit brings all pairs together.
+    def to_surfaces(self, references: list[int], progress: Progress) -> None:
+        """For the points that meet another scan: to the patch around their nearest neighbor."""
+        for asked, searched, step in regions(
+            self._survey, [*self.found], references, 2 * self.meeting, progress
+        ):
+            if self._count is not None:
+                asked = {scan: np.intersect1d(rows, self._asked[scan], True) for scan, rows in asked.items()}
+            places = {scan: self._survey.place(scan, rows) for scan, rows in searched.items()}
+            partners = self._partners(asked, places, portion(step, 0, 0.55))
+            for other, of_other in _steps(references, portion(step, 0.55, 1)):
+                tree = kd_tree(places[other])
+                for scan, (owners, their_rows) in partners.items():
+                    near = np.flatnonzero(owners == other)
+                    for part in in_chunks(len(near), QUERY_CHUNK, of_other, _STAGE):
+                        rows = asked[scan][near[part]]
+                        patches = tree.data[
+                            nearest(tree, tree.data[their_rows[near[part]]], _PATCH_POINTS)[1]
+                        ]
+                        self._lower(scan, rows, _to_patches(self._survey.place(scan, rows), patches))
+
+    def from_afar(self, references: list[int], progress: Progress) -> None:
+        """For the points that have no distance yet. There, fewer points stand for a surface."""
+
+        def unmeasured(scan: int) -> np.ndarray:
+            asked, found = self._asked[scan], self.found[scan]
+            parts = (asked[part][np.isnan(found[asked[part]])] for part in in_chunks(len(asked)))
+            return paging.joined(parts, len(asked), np.int32)
+
+        def sample(scan: int) -> np.ndarray:
+            count = min(int(_FAR_SHARE * len(self._members[scan].index)), _MAX_FAR_POINTS // len(references))
+            return self._survey.place(scan, self._members[scan].sample_rows(max(_SAMPLE_POINTS // 10, count)))
+
+        open_rows = {scan: unmeasured(scan) for scan in self.found}
+        for (askers, others), step in _steps(self._sides(references), progress):
+            tree = kd_tree(np.vstack([*map(sample, others)]))
+            for scan, of_scan in _steps(askers, step):
+                for part in in_chunks(len(open_rows[scan]), QUERY_CHUNK, of_scan, _STAGE):
+                    rows = open_rows[scan][part]
+                    self._lower(scan, rows, nearest_within(tree, self._survey.place(scan, rows), np.inf)[0])
+
+    def _partners(
+        self, asked: Rows, places: dict[int, np.ndarray], progress: Progress
+    ) -> dict[int, np.ndarray]:
+        """By scan, (2, K): the scan of each asked row's nearest neighbor, or -1, and its row in `places`."""
+        partners = {scan: np.full((2, len(rows)), -1, np.int32) for scan, rows in asked.items()}
+        for (askers, others), step in _steps(self._sides([*places]), progress):
+            tree = kd_tree(np.vstack([places[other] for other in others]))
+            starts = np.cumsum([0, *(len(places[other]) for other in others)])
+            for scan, of_scan in _steps(askers, step):
+                for part in in_chunks(len(asked[scan]), QUERY_CHUNK, of_scan, _STAGE):
+                    rows = asked[scan][part]
+                    gaps, found = nearest_within(tree, self._survey.place(scan, rows), self.meeting)
+                    nearer = np.flatnonzero(np.isfinite(gaps) & ~(gaps >= self.found[scan][rows]))
+                    owners = np.searchsorted(starts, found[nearer], "right") - 1
+                    partners[scan][:, part.start + nearer] = (
+                        np.take(others, owners),
+                        found[nearer] - starts[owners],
+                    )
+                    self.found[scan][rows[nearer]] = gaps[nearer]
+        return partners
+
+    def _sides(self, references: list[int]) -> list[list[list[int]]]:
+        """Who asks whom. Any two scans differ in some bit of their places, so these halves meet all."""
         sides = [
             [[scan for place, scan in enumerate(references) if place >> bit & 1 == side] for side in order]
             for bit in range((len(references) - 1).bit_length())
             for order in ((0, 1), (1, 0))
         ]
-        for (askers, others), step in _steps(sides or [[list(self.found), references]], progress):
-            asked = self._gathered({scan: open_rows[scan] for scan in askers})
-            share = 1 if np.isfinite(reach) else _FAR_SHARE
-            searched = self._gathered(
-                {
-                    scan: (own := self._members[scan]).sample_rows(
-                        max(_SAMPLE_POINTS // 10, int(share * len(own.index)))
-                    )
-                    for scan in others
-                }
-            )
-            clouds = PointCloud(asked.points), PointCloud(searched.points)
-            for places, gaps, partners in nearest_rows(*clouds, np.eye(4), reach, _STAGE, step):
-                for scan in np.unique(asked.owners[places, 0]).tolist():
-                    own_places = np.flatnonzero(asked.owners[places, 0] == scan)
-                    rows = asked.owners[places[own_places], 1]
-                    nearer = ~(gaps[own_places] >= self.found[scan][rows])
-                    self.found[scan][rows[nearer]] = gaps[own_places[nearer]]
-                    self._partners[scan][rows[nearer]] = searched.owners[partners[own_places[nearer]]]
+        return sides or [[list(self.found), references]]
 
-    def to_patches(self, references: list[int], progress: Progress) -> None:
-        for other, step in _steps(references, progress):
-            tree = kd_tree(self._placed(other, self._members[other].index.rows))
-            for scan, found in self.found.items():
-                near = np.flatnonzero(self._partners[scan][:, 0] == other)
-                for block in in_chunks(len(near), QUERY_CHUNK, step, _STAGE):
-                    rows = near[block]
-                    partners = self._placed(other, self._partners[scan][rows, 1])
-                    patches = tree.data[nearest(tree, partners, _PATCH_POINTS)[1]]
-                    found[rows] = np.fmin(found[rows], _to_patches(self._placed(scan, rows), patches))
-
-    def _placed(self, scan: int, rows: np.ndarray) -> np.ndarray:
-        return move(self._members[scan].cloud.points[rows], self._poses[scan])
-
-    def _gathered(self, rows: dict[int, np.ndarray]) -> _Gathered:
-        owners = [np.column_stack([np.full_like(own, scan), own]) for scan, own in rows.items()]
-        return _Gathered(
-            np.vstack([self._placed(scan, own) for scan, own in rows.items()]), np.vstack(owners)
-        )
+    def _lower(self, scan: int, rows: np.ndarray, gaps: np.ndarray) -> None:
+        self.found[scan][rows] = np.fmin(self.found[scan][rows], gaps)
 
 
 def _steps(items: list[Item], progress: Progress) -> Iterator[tuple[Item, Progress]]:

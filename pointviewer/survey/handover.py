@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.alignment import apply
 from pointviewer.alignment.sites import files
 from pointviewer.alignment.sites.files import CheckReplaced, Labeled
@@ -70,7 +71,7 @@ class Handover:
             else self._survey.members.length_unit
         )
         measured = [
-            replace(self._files[scan], finish=partial(_with_field, self._survey.members[scan], own / unit))
+            replace(self._files[scan], finish=partial(_with_field, self._survey.members[scan], own, unit))
             for scan, own in distances.by_scan.items()
         ]
         return self._merged(list(distances.by_scan), measured, progress)
@@ -98,7 +99,8 @@ def _as_surface(member: Member, labeled: Labeled) -> Labeled:
     return Labeled(member.cloud, {}, labeled.classes)
 
 
-def _with_field(member: Member, values: np.ndarray, labeled: Labeled) -> Labeled:
+def _with_field(member: Member, meters: np.ndarray, unit: float, labeled: Labeled) -> Labeled:
+    values = paging.computed(len(meters), lambda rows: meters[rows] / unit)
     labeled = _as_surface(member, labeled) if member.mesh else labeled
     fields = dict(labeled.cloud.fields)
     if DISTANCE_FIELD in fields:

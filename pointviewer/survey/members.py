@@ -3,12 +3,13 @@
 import functools
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.alignment.meshes import Mesh, mesh_of
 from pointviewer.alignment.sites.files import Labeled, ScanFile, scans_in
 from pointviewer.alignment.units import common_factors, length_unit, rescaled
@@ -50,13 +51,13 @@ class Member:
     ) -> "Member":
         """`index` is the cloud's, if it is at hand."""
         assert cloud.source
-        if not cloud.finite_mask().any():
-            raise PointViewerError(f"{file.name if file else cloud.name}: has no points")
         path, part, name = (
             (file.path, file.part, file.name) if file else (plain_path(cloud.source.path), None, cloud.name)
         )
         surface = mesh.surface if (mesh := mesh_of(cloud)) else cloud
         index = build_index(surface, progress) if mesh or index is None else index
+        if not len(index):
+            raise PointViewerError(f"{name}: has no points")
         return cls(path, part, name, points_digest(cloud.points), surface, index, mesh)
 
     @cached_property
@@ -66,11 +67,15 @@ class Member:
 
     def sample_rows(self, count: int | None) -> np.ndarray:
         """Of about `count` finite points, or of all. A smaller sample lies within a larger one."""
-        return (
-            self.index.rows
-            if count is None or count >= len(self.index)
-            else self.index.rows[self.index.sample_ranks(count)]
-        )
+        if count is None or count >= len(self.index):
+            return self.index.rows
+        return paging.take(self.index.rows, self.index.sample_ranks(count))
+
+    def as_vertices(self) -> "Member":
+        """With the points of its file, where those of a mesh's surface stand for them."""
+        if not self.mesh:
+            return self
+        return replace(self, cloud=self.mesh.vertices, index=build_index(self.mesh.vertices), mesh=None)
 
 
 class Members(tuple[Member, ...]):

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.alignment.wording import fit_text
-from pointviewer.geometry.rigid import move
 from pointviewer.progress import Progress, portion, silent
 from pointviewer.ramp import RAMP_STOPS
 from pointviewer.survey import control, wording
@@ -55,10 +55,7 @@ def report_page(
     if survey.result:
         pose = survey.pair_pose
         fit = fit_text(pose, survey.result.settings, survey.members[TARGET].cloud, survey.members.has_unit)
-        lines.insert(
-            1,
-            f"{fit}; overlap {pose.overlap:.0%}",
-        )
+        lines.insert(1, f"{fit}; overlap {pose.overlap:.0%}")
     picture = base64.b64encode(_pictures(survey, up, distances, scale)).decode()
     parts = [
         f"<h1>{escape(title)}</h1><p>{date.today()}, PointViewer {version('pointviewer')}</p>",
@@ -147,9 +144,8 @@ def _pictures(
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    poses = survey.members.to_meters @ survey.poses
     rows = {scan: survey.members[scan].sample_rows(_PLAN_POINTS // len(survey)) for scan in survey.joined}
-    placed = {scan: move(survey.members[scan].cloud.points[own], poses[scan]) for scan, own in rows.items()}
+    placed = {scan: survey.place(scan, own) for scan, own in rows.items()}
     every = np.vstack(list(placed.values()))
     across, along = plan_axes(every, up)
     views = {
@@ -166,7 +162,9 @@ def _pictures(
             _draw_scans(cells[0, 1], survey, views, 2, "From the side")
         if distances:
             measured = [scan for scan in views if scan in distances.by_scan]
-            values = np.concatenate([[], *(distances.by_scan[scan][rows[scan]] for scan in measured)])
+            values = np.concatenate(
+                [[], *(paging.take(distances.by_scan[scan], rows[scan]) for scan in measured)]
+            )
             points = np.vstack([np.empty((0, 3)), *(views[scan] for scan in measured)])
             _draw_distances(cells[1], survey, points, values, distances, scale)
         figure.savefig(stream := io.BytesIO(), format="png")
@@ -220,7 +218,7 @@ def _draw_distances(
 ) -> None:
     from matplotlib.colors import LinearSegmentedColormap
 
-    (low, high), sample, (plan, bars) = scale, distances.sample(), cells
+    (low, high), sample, (plan, bars) = scale, distances.sample, cells
     ramp, text = LinearSegmentedColormap.from_list("ramp", RAMP_STOPS / 255), survey.members.length_text
     order = np.random.default_rng(0).permutation(len(values))
     _draw_plan(plan, survey, points[order], 1, c=values[order], cmap=ramp, vmin=low, vmax=high)

@@ -30,8 +30,7 @@ class Scene:
     ) -> None:
         """Scans that lie far from the others are drawn beside them, in the direction `aside`."""
         self.survey, self.up = survey, up
-        from_index = [compose(np.diag(1 / own.index.scale), own.center) for own in survey.members]
-        poses = survey.members.to_meters @ survey.poses @ np.reshape(from_index, (-1, 4, 4))
+        poses = survey.placements.copy()
         middles = poses[:, :3, 3].copy()
         self.sizes = [
             float(np.linalg.norm(np.ptp(member.index.bounds(), axis=0))) * scale_of(pose)

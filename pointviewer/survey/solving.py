@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.alignment.result import Alignment
 from pointviewer.alignment.sites.site import Link, Site
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.rigid import move
-from pointviewer.progress import Progress, portion, silent
+from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.selection.volumes import Volume
 from pointviewer.survey import control, edits
-from pointviewer.survey.members import OpenScans, files_of
+from pointviewer.survey.members import MemberFile, OpenScans, files_of
 from pointviewer.survey.state import SOURCE, TARGET, Limits, Survey
 
 if TYPE_CHECKING:
@@ -136,23 +137,32 @@ class Aligner:
 
 def usable_clouds(survey: Survey, open_scans: OpenScans) -> list[PointCloud]:
     """Of each scan, the points within the survey's limits. A scan without labels is used in all classes."""
-    limits, clouds = survey.limits, []
-    poses = survey.members.to_meters @ survey.poses
-    for member, file, pose in zip(survey.members, files_of(survey.members, open_scans), poses, strict=True):
-        cloud, kept = member.cloud, np.ones(len(member.cloud), bool)
-        if limits.classes is not None:
-            labels, classes = (labeled := file.read()).cloud.labels, labeled.classes
-            if labels is not None and not np.isin(labels, classes.unlabeled).all():
-                kept &= np.isin(
-                    labels[member.mesh.nearest_vertices] if member.mesh else labels, limits.classes
-                )
-        if limits.region is not None:
-            kept &= Volume(np.eye(3), np.array(limits.region)).contains(move(cloud.points, pose))
-        if not kept.any() and not survey.is_site:
-            raise PointViewerError(f"{member.name}: none of its points lie in the chosen classes and region")
-        colors = None if cloud.colors is None else cloud.colors[kept]
-        clouds.append(cloud if kept.all() else PointCloud(cloud.points[kept], colors, source=cloud.source))
-    return clouds
+    files = files_of(survey.members, open_scans)
+    return [_usable(survey, scan, file) for scan, file in enumerate(files)]
+
+
+def _usable(survey: Survey, scan: int, file: MemberFile) -> PointCloud:
+    member, limits, labels = survey.members[scan], survey.limits, None
+    if limits.classes is not None:
+        labeled = file.read()
+        if (own := labeled.cloud.labels) is not None and _values(own) - {*labeled.classes.unlabeled}:
+            labels = own[member.mesh.nearest_vertices] if member.mesh else own
+    cloud, region = member.cloud, limits.region and Volume(np.eye(3), np.array(limits.region))
+    if labels is None and not region:
+        return cloud
+
+    def is_kept(rows: slice) -> np.ndarray:
+        inside = region.contains(move(cloud.points[rows], survey.in_meters[scan])) if region else np.True_
+        return inside if labels is None else inside & np.isin(labels[rows], limits.classes or ())
+
+    if not len(rows := paging.rows_where(len(cloud), is_kept)) and not survey.is_site:
+        raise PointViewerError(f"{member.name}: none of its points lie in the chosen classes and region")
+    colors = None if cloud.colors is None else paging.take(cloud.colors, rows)
+    return PointCloud(paging.take(cloud.points, rows), colors, source=cloud.source)
+
+
+def _values(labels: np.ndarray) -> set[int]:
+    return {value for rows in in_chunks(len(labels)) for value in np.unique(labels[rows]).tolist()}
 
 
 def classes_in(survey: Survey, open_scans: OpenScans, progress: Progress = silent) -> dict[int, str]:
@@ -161,8 +171,6 @@ def classes_in(survey: Survey, open_scans: OpenScans, progress: Progress = silen
     for place, file in enumerate(files_of(survey.members, open_scans)):
         progress(file.name, place / len(survey))
         cloud, _, classes = file.read()
-        if cloud.labels is not None and {*(values := np.unique(cloud.labels).tolist())} - {
-            *classes.unlabeled
-        }:
+        if cloud.labels is not None and (values := _values(cloud.labels)) - {*classes.unlabeled}:
             names |= {value: classes.get(value).name for value in values}
     return dict(sorted(names.items()))

@@ -7,8 +7,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.alignment.result import Alignment, Pose
 from pointviewer.alignment.sites.site import Link
+from pointviewer.geometry.rigid import compose, move
 from pointviewer.survey.members import Member, Members
 
 # Of two scans, the first stays.
@@ -83,6 +85,21 @@ class Survey:
     @property
     def pair_pose(self) -> Pose:
         return self.pair_poses[self.pose_number]
+
+    @property
+    def in_meters(self) -> np.ndarray:
+        """(N, 4, 4) from each file into the site's frame in meters."""
+        return self.members.to_meters @ self.poses
+
+    @cached_property
+    def placements(self) -> np.ndarray:
+        """The same, from the positions of each scan's index."""
+        to_files = [compose(np.diag(1 / member.index.scale), member.center) for member in self.members]
+        return self.in_meters @ np.reshape(to_files, (-1, 4, 4))
+
+    def place(self, scan: int, rows: np.ndarray) -> np.ndarray:
+        """(K, 3): these rows of a scan in the site's frame, in meters."""
+        return move(paging.take(self.members[scan].cloud.points, rows), self.in_meters[scan])
 
     @cached_property
     def groups(self) -> list[list[int]]:

@@ -37,15 +37,6 @@ def test_merging_keeps_what_either_cloud_has():
     assert both.fields["intensity"].tolist() == [0, 0, 0, 7, 8, 9]
 
 
-def test_labels_go_only_to_near_points_from_labeled_ones():
-    giver = pv.PointCloud([[np.nan, 0, 0], [0, 0, 0], [1, 0, 0], [2, 0, 0]], labels=np.array([9, 3, 0, 4]))
-    taker = pv.PointCloud([[10, 2.05, 0], [10, 1, 0], [np.nan, 0, 0], [10, 0, 0.2], [10, 0, 0.01]])
-    indices, labels = apply.carry_labels(giver, taker, TURN, 0.1, (0,))
-    assert (indices.tolist(), labels.tolist()) == ([0, 4], [4, 3])
-    with pytest.raises(pv.PointViewerError, match="no labels"):
-        apply.carry_labels(taker, giver, TURN, 0.1, (0,))
-
-
 def test_a_saved_matrix_reads_back_exactly(tmp_path):
     transform = motion(0, 5e6)
     apply.save_matrix(tmp_path / "pose.txt", transform)
@@ -63,3 +54,9 @@ def test_the_viewpoint_of_a_pcd_moves_with_its_points(tmp_path):
 def test_merging_keeps_objects_apart():
     source, target = (pv.PointCloud(np.eye(3), instances=np.array([0, 1, 2])) for _ in range(2))
     assert apply.merged(source, target, TURN).instances.tolist() == [0, 1, 2, 0, 3, 4]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_matrix_reads_as_shells_save_it(tmp_path, encoding):
+    (tmp_path / "pose.txt").write_text(apply.matrix_text(TURN), encoding)
+    assert np.array_equal(apply.read_matrix(tmp_path / "pose.txt"), TURN)

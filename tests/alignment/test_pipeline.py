@@ -4,7 +4,7 @@ from alignment.scans import error, motion, small_pair, transformed
 
 import pointviewer as pv
 from pointviewer.alignment import surface
-from pointviewer.alignment.pairs.pipeline import align_pairs, refine
+from pointviewer.alignment.pairs.pipeline import align_pairs
 from pointviewer.errors import Canceled
 from pointviewer.geometry.rigid import compose, gaps, move
 from pointviewer.samples.room import room_pair
@@ -154,12 +154,12 @@ def test_cancel_stops_the_work():
 
 def test_refine_mends_a_rough_pose_but_does_not_bless_a_hopeless_one():
     rough = compose(np.eye(3), np.array([0.3, -0.2, 0.15])) @ TRUTH.round(3)
-    result = refine(SOURCE, TARGET, rough)
+    result = pv.align(SOURCE, TARGET, start=rough)
     assert result.verdict == "aligned" and error(result.transform, TRUTH, SOURCE) < 0.003
     assert result.coarse_transform == pytest.approx(rough, abs=0.01)
-    assert refine(SOURCE, TARGET, compose(np.eye(3), np.full(3, 99.0))).verdict == "failed"
+    assert pv.align(SOURCE, TARGET, start=compose(np.eye(3), np.full(3, 99.0))).verdict == "failed"
     with pytest.raises(pv.PointViewerError, match="rotation and a shift"):
-        refine(SOURCE, TARGET, np.diag([2.0, 2, 2, 1]))
+        pv.align(SOURCE, TARGET, start=np.diag([2.0, 2, 2, 1]))
 
 
 def test_three_rough_picks_are_enough_unless_they_are_on_a_line():

@@ -10,7 +10,6 @@ from alignment.scans import motion, small_pair, transformed
 
 import pointviewer as pv
 from pointviewer.alignment.pairs.options import Options
-from pointviewer.alignment.pairs.pipeline import refine
 from pointviewer.alignment.surface import Surface
 from pointviewer.alignment.wording import fit_text
 from pointviewer.geometry.neighbors import kd_tree
@@ -62,7 +61,7 @@ def test_one_station_laid_on_the_other_is_not_confirmed_by_refining():
     truth = np.linalg.inv(target_pose) @ source_pose
     along = target_pose[0, :3]
     start = compose(truth[:3, :3], truth[:3, 3] - along * (along @ truth[:3, 3]))
-    result = refine(pv.PointCloud(source), pv.PointCloud(target), start)
+    result = pv.align(pv.PointCloud(source), pv.PointCloud(target), start=start)
     assert result.verdict != "aligned" and "saw through" in result.reason
 
 

@@ -14,8 +14,8 @@ from formats.las_files import FOOT, KINDS, stored, their_las, written
 
 import pointviewer as pv
 from pointviewer.alignment import apply
-from pointviewer.alignment.pairs.pipeline import align_pairs, refine
-from pointviewer.alignment.units import as_they_lie, source_lengths_per_target_length
+from pointviewer.alignment.pairs.pipeline import align_pairs
+from pointviewer.alignment.units import common_factors, rescaled
 from pointviewer.geometry.blocks import build_index
 from pointviewer.geometry.meters import in_meters, meters_per_unit, units_of
 from pointviewer.geometry.rigid import move
@@ -102,7 +102,7 @@ def test_alignment_answers_in_the_files_coordinates(source_kind, target_kind, tm
     wanted, factors = KINDS[target_kind][2](move(SOURCE.points, TRUTH) * 10), meters_per_unit(target)
     result = pv.align(source, target)
     rows = [0, len(source) // 3, len(source) // 2, -1]
-    again = refine(source, target, result.transform)
+    again = pv.align(source, target, start=result.transform)
     picked = align_pairs(source, target, source.points[rows], wanted[rows])
     for found in (result, again, picked):
         assert found.verdict == "aligned"
@@ -110,8 +110,6 @@ def test_alignment_answers_in_the_files_coordinates(source_kind, target_kind, tm
     unit = FOOT if target_kind == "feet" else 1
     gaps = (move(result.matches[:, 0], result.transform) - result.matches[:, 1]) * factors
     assert np.linalg.norm(gaps, axis=1).max() < result.settings.inlier_distance * unit * 1.01
-    ratio = source_lengths_per_target_length(source, target, result.transform)
-    assert ratio == pytest.approx(unit / (FOOT if source_kind == "feet" else 1), 1e-3)
 
     for cloud in (
         apply.moved(source, result.transform, target),
@@ -133,14 +131,14 @@ def test_a_crs_makes_degrees_of_a_cloud_of_any_width(tmp_path):
 def test_a_cloud_without_a_unit_lies_in_its_partners(tmp_path):
     stated = stored(SOURCE.points, "heights in feet", tmp_path / "a.las")
     copy = pv.PointCloud(stated.points)
-    assert np.array_equal(as_they_lie(copy, stated), np.eye(4))
-    assert refine(copy, stated, np.eye(4)).transform[:3, :3] == pytest.approx(np.eye(3), abs=1e-3)
+    assert np.array_equal(*common_factors([stated, copy]))
+    assert pv.align(copy, stated, start=np.eye(4)).transform[:3, :3] == pytest.approx(np.eye(3), abs=1e-3)
 
 
 def test_normals_stay_normal_between_units(tmp_path):
     source, target = (stored(SOURCE.points, kind, tmp_path / f"{kind}.las") for kind in ("degrees", "feet"))
     source.fields |= {name: np.full(len(source), 3**-0.5) for name in ("nx", "ny", "nz")}
-    moved = apply.moved(source, as_they_lie(source, target), target)
+    moved = apply.moved(source, rescaled(np.eye(4), *1 / common_factors([target, source])[::-1]), target)
     assert [moved.fields[name][0] for name in ("nx", "ny", "nz")] == pytest.approx([3**-0.5] * 3)
 
 

@@ -9,15 +9,18 @@ from formats.las_files import stored
 from survey.made_up import CLOUDS, POSES, bracket, ties
 
 import pointviewer as pv
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.rigid import move
-from pointviewer.survey import edits
+from pointviewer.survey import edits, nearby
+from pointviewer.survey.carrying import carried_labels
 from pointviewer.survey.distances import measure
 from pointviewer.survey.document import SiteDocument
 from pointviewer.survey.handover import Handover
 from pointviewer.survey.report import report_page
 from pointviewer.survey.scene import shifted
-from pointviewer.survey.solving import Aligner
+from pointviewer.survey.solving import Aligner, usable_clouds
+from pointviewer.survey.state import Limits
 
 UP = np.array([0.0, 0, 1])
 
@@ -43,7 +46,7 @@ def test_distances_are_saved_as_a_field_in_the_unit_of_the_file(tmp_path):
     clouds = [stored(points + 0.1 * place * UP, "feet", tmp_path / f"{place}.las") for place in range(2)]
     survey = SiteDocument.open([tmp_path]).survey
     distances = measure(survey, [0, 1])
-    assert list(distances.by_scan) == [1] and np.median(distances.sample()) == pytest.approx(0.1, abs=0.005)
+    assert list(distances.by_scan) == [1] and np.median(distances.sample) == pytest.approx(0.1, abs=0.005)
     pv.write(tmp_path / "out.las", Handover(survey).with_distances(distances).cloud)
     saved = pv.read(tmp_path / "out.las")
     assert (
@@ -127,3 +130,54 @@ def test_the_report_has_the_figures_and_a_picture_and_names_stay_text(site):
     parser.feed(page := report_page(replace(site.survey, points=points), name, UP))
     assert "script" not in tags and texts.count(name) == 3 and f"{name}4" in texts
     assert "Aligned" in texts and "holds" in texts and page.count("data:image/png;base64,iVBOR") == 1
+
+
+def hills(folder, count):
+    """Scans of one bent surface, each a little higher and farther east, labeled in stripes."""
+    for number in range(count):
+        x, y = np.random.default_rng(number).uniform(0, 20, (2, 30_000)) + np.array([[3 * number], [0]])
+        cloud = pv.PointCloud(np.column_stack([x, y, np.sin(x) + 0.01 * number]), labels=y.astype(int) % 3)
+        pv.write(folder / f"{number}.ply", cloud)
+    return SiteDocument.open([folder]).survey
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_region_by_region_the_distances_are_the_same(tmp_path, monkeypatch, count):
+    survey = hills(tmp_path, count)
+    whole = measure(survey, range(count)).by_scan
+    monkeypatch.setattr(nearby, "REGION_BLOCKS", 6)
+    sizes = [len(searched[0]) for _, searched, _ in nearby.regions(survey, [1], [0], 0.1, lambda *_: None)]
+    assert max(sizes) < 15_000
+    for scan, found in measure(survey, range(count)).by_scan.items():
+        assert found == pytest.approx(whole[scan], abs=1e-6)
+
+
+def test_labels_go_only_to_near_points_from_labeled_ones(tmp_path):
+    giver = pv.PointCloud([[np.nan, 0, 0], [0, 0, 0], [1, 0, 0], [2, 0, 0]], labels=np.array([9, 3, 0, 4]))
+    taker = pv.PointCloud([[2.05, 0, 9], [1, 0, 9], [np.nan, 0, 0], [0, 0, 9.2], [0, 0, 9.01]])
+    pv.write(tmp_path / "a.ply", taker)
+    pv.write(tmp_path / "b.ply", giver)
+    survey = SiteDocument.open([tmp_path]).survey.placed([1], shifted([0, 0, 9]), "hand")
+    rows, labels, _ = carried_labels(survey, 1, 0.1, {})
+    assert (rows.tolist(), labels.tolist()) == ([0, 4], [4, 3])
+    with pytest.raises(PointViewerError, match=r"a\.ply: has no labels"):
+        carried_labels(survey, 0, 0.1, {})
+
+
+def test_large_scans_give_the_same_results_on_the_disk(tmp_path, monkeypatch, request):
+    def results(survey):
+        limited = replace(survey, limits=Limits(classes=(1,), region=((5, 5, -9), (15, 15, 9))))
+        return [
+            measure(survey, [0, 1]).by_scan[1],
+            *carried_labels(survey, 0, 0.2, {})[:2],
+            usable_clouds(limited, {})[0].points,
+            Handover(survey).moved(1).cloud.points,
+            Handover(survey).merged().cloud.fields["scan"],
+        ]
+
+    survey = hills(tmp_path, 2).placed([1], shifted([0.5, 0, 0]), "hand")
+    in_memory = results(survey)
+    request.getfixturevalue("paged")
+    monkeypatch.setattr(nearby, "REGION_BLOCKS", 6)
+    for found, wanted in zip(results(survey), in_memory, strict=True):
+        assert paging.is_paged(found) and np.allclose(found, wanted, atol=1e-6)

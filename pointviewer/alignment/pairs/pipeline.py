@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from pointviewer.alignment.surface import INLIER_DISTANCE, Surface
 from pointviewer.alignment.units import in_common_unit
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.geometry.rigid import compose, fit_rigid, scale_of
+from pointviewer.geometry.rigid import fit_pairs, scale_of
 from pointviewer.progress import Progress, portion, silent
 
 MAX_ALTERNATIVES = 3
@@ -135,11 +134,6 @@ def coarse_matches(describer: Descriptor, source: Surface, target: Surface, prog
     return matches.from_coarser(COARSER, COARSE_MATCHES)
 
 
-def refine(source: PointCloud, target: PointCloud, transform: np.ndarray, **options: Any) -> Alignment:
-    """The best fit near `transform`, judged by geometry alone. If none can be trusted, the pose stays."""
-    return align(source, target, start=transform, **options)
-
-
 @in_common_unit
 def align_pairs(
     source: PointCloud,
@@ -154,12 +148,7 @@ def align_pairs(
 ) -> Alignment:
     """The best fit near the pose that joins three or more pairs of points (M, 3), in file coordinates."""
     pairs = check_pairs(source, target, source_points, target_points)
-    middles = pairs.mean(axis=0)
-    centered = pairs - middles
-    linear = fit_rigid(centered[:, 0], centered[:, 1], np.ones((1, len(pairs))))[0, :3, :3]
-    if scale:
-        linear *= np.linalg.norm(centered[:, 1]) / np.linalg.norm(centered[:, 0])
-    transform = compose(linear, middles[1] - linear @ middles[0])
+    transform = fit_pairs(pairs, scale=scale)
     return _from_guess(source, target, transform, pairs, voxel_size, Freedom(level, scale), progress)
 
 

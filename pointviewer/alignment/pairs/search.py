@@ -12,7 +12,7 @@ from pointviewer.alignment.pairs.ransac import MAX_POSES, SAME_POSE, propose_pos
 from pointviewer.alignment.pairs.verdict import TRUSTED, holds_its_place, judge, log_odds
 from pointviewer.alignment.result import Verdict
 from pointviewer.alignment.surface import Surface
-from pointviewer.geometry.rigid import compose, scale_of, separation, turn_degrees
+from pointviewer.geometry.rigid import compose, scale_of, separation, turn_about_z, turn_degrees
 from pointviewer.geometry.sampling import evenly
 from pointviewer.progress import Progress, silent
 
@@ -179,5 +179,4 @@ def judge_among(candidate: Candidate, candidates: list[Candidate]) -> tuple[Verd
 def leveled(pose: np.ndarray) -> np.ndarray:
     """The nearest pose that turns about z alone, and puts the origin in the same place."""
     angle = np.arctan2(pose[1, 0] - pose[0, 1], pose[0, 0] + pose[1, 1])
-    cosine, sine = np.cos(angle), np.sin(angle)
-    return compose(np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]]), pose[:3, 3])
+    return compose(turn_about_z(angle), pose[:3, 3])

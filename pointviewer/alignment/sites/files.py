@@ -9,15 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.alignment import apply
+from pointviewer.alignment.sites.site import Site
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats import roles
 from pointviewer.formats.export import layout_of
-from pointviewer.formats.safe_write import make_folder, safe_write
+from pointviewer.formats.registry import format_of
+from pointviewer.formats.safe_write import make_folder
 from pointviewer.formats.subsets import subset
-from pointviewer.progress import Progress, for_files, portion, silent
+from pointviewer.progress import Progress, for_files, in_chunks, portion, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.copied_classes import keeping_classes
 from pointviewer.project.files import label_key, write_cloud
@@ -59,11 +61,14 @@ class ScanFile:
         cloud, provenance = scan.as_labeled()
         provenance = scan.other_provenance() | provenance
         if self.part is not None:
-            rows = np.flatnonzero(_scan_numbers(cloud) == self.part)
+            numbers = _scan_numbers(cloud)
+            rows = paging.rows_where(len(numbers), lambda rows: numbers[rows] == self.part)
             cloud = subset(cloud, rows)
             if cloud.source and cloud.source.stations is not None:
                 cloud.source.stations = cloud.source.stations[[self.part]]
-            provenance = {key: replace(own, authors=own.authors[rows]) for key, own in provenance.items()}
+            provenance = {
+                key: replace(own, authors=paging.take(own.authors, rows)) for key, own in provenance.items()
+            }
         return Labeled(cloud, provenance, scan.classes)
 
 
@@ -78,9 +83,54 @@ def scans_in(project: Project, paths: Sequence[Path], progress: Progress = silen
     for path, of_file in zip(paths, for_files(progress, paths), strict=True):
         of_file("", 0)
         has_parts = path.suffix.lower() in _MAY_HOLD_SEVERAL
-        parts = np.unique(_scan_numbers(open_scan(path).cloud)).tolist() if has_parts else []
+        numbers = _scan_numbers(open_scan(path).cloud) if has_parts else np.empty(0, int)
+        parts = sorted(
+            {part for rows in in_chunks(len(numbers)) for part in np.unique(numbers[rows]).tolist()}
+        )
         found += [ScanFile(path, open_scan, part) for part in (parts if len(parts) > 1 else [None])]
     return found
+
+
+def scans_to_align(
+    project: Project, source: Path, out: Path | None, check_replaced: CheckReplaced, progress: Progress
+) -> list[ScanFile]:
+    """Of a folder, or of a file that holds several. An `out` that `save_site` would refuse is refused now."""
+    paths = formats.list_clouds(source) if source.is_dir() else [source]
+    # What an earlier run wrote among the scans is none of them.
+    scans = scans_in(project, [path for path in paths if not is_result(path, out)], progress)
+    if len(scans) < 2:
+        held = "one scan" if scans else "no point clouds"
+        raise PointViewerError(f"{source}: holds {held}; give a TARGET too, or a folder of several scans")
+    written = [] if out is None else moved_paths(out, scans) if _names_folder(out) else [out]
+    refuse_own_files(written, scans)
+    for path in written:
+        check_replaced(path)
+        if path.suffix.lower() != ".txt":
+            format_of(path, writing=True)
+    return scans
+
+
+def save_site(
+    out: Path, scans: list[ScanFile], site: Site, check_replaced: CheckReplaced, progress: Progress
+) -> list[str]:
+    """As moved scans, poses or one cloud. Groups share no frame, so they never share a folder or a cloud."""
+    (joined, *apart), notes = site.members, []
+    if _names_folder(out):
+        for group in site.members:
+            folder = out if group == joined else out / f"group_{site.groups[group[0]]}"
+            notes += save_moved(
+                folder, [scans[n] for n in group], site.poses[group], check_replaced, progress
+            )
+        return notes + [f"The other groups are in folders of their own in {out}."] * bool(apart)
+    if out.suffix.lower() == ".txt":
+        save_poses(out, site.poses)
+        return [f"In {out}, each pose maps into the first scan of its own group."] * bool(apart)
+    notes = save_merged(out, [scans[n] for n in joined], site.poses[joined], joined, check_replaced, progress)
+    return notes + [f"{out} holds only the largest group."] * bool(apart)
+
+
+def _names_folder(out: Path) -> bool:
+    return out.is_dir() or not out.suffix
 
 
 def poses_text(poses: Sequence[np.ndarray] | np.ndarray) -> str:
@@ -89,9 +139,7 @@ def poses_text(poses: Sequence[np.ndarray] | np.ndarray) -> str:
 
 
 def save_poses(path: Path, poses: Sequence[np.ndarray] | np.ndarray) -> None:
-    make_folder(path.parent)
-    with safe_write(path) as stream:
-        stream.write(poses_text(poses).encode())
+    apply.save_matrix(path, np.asarray(poses)[:, :3].reshape(-1, 12))
 
 
 def read_poses(path: Path, count: int) -> np.ndarray:
@@ -172,7 +220,7 @@ def merged(
         cloud = apply.moved(labeled.cloud, poses[first], frame)
         if SCAN_FIELD in cloud.fields and scans[first].part is None:
             cloud.fields[roles.unused_name(f"original_{SCAN_FIELD}", cloud.fields)] = cloud.fields[SCAN_FIELD]
-        cloud.fields[SCAN_FIELD] = np.full(len(cloud), numbers[first], number_type)
+        cloud.fields[SCAN_FIELD] = paging.full(len(cloud), numbers[first], number_type)
         return labeled._replace(cloud=cloud)
 
     return merge(0, len(scans))
@@ -187,7 +235,8 @@ def _joined(first: Labeled, second: Labeled) -> Labeled:
             for half, key in zip((first, second), keys, strict=True)
         ]
         return Provenance(
-            np.concatenate([own.authors for own in halves]), all(own.finished for own in halves)
+            paging.joined((own.authors for own in halves), len(cloud), np.uint8),
+            all(own.finished for own in halves),
         )
 
     others = {name for half in (first, second) for name in half.provenance.keys() & half.cloud.fields.keys()}

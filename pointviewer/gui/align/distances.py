@@ -76,7 +76,7 @@ class DistancePanel(QWidget):
             self.caption.setText("Measuring…" if self._editor.jobs.active(MEASURE) else "Not measured.")
 
     def _show(self, distances: Distances) -> None:
-        self.found, self._sample = distances, distances.sample()
+        self.found, self._sample = distances, distances.sample
         self.caption.setText(f"Distance to the surface of {distances.against}")
         self.setEnabled(True)
         self._set_scale(self.scale if self.is_typed else (0.0, distances.usual_end()))

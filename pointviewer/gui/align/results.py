@@ -3,15 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from PySide6.QtCore import QBuffer, QMarginsF
 from PySide6.QtGui import QGuiApplication, QPageSize, QPainter, QPdfWriter, QTextDocument
 
 from pointviewer import formats
 from pointviewer.alignment import apply
 from pointviewer.alignment.sites.files import Labeled
-from pointviewer.alignment.units import source_lengths_per_target_length
-from pointviewer.errors import PointViewerError
 from pointviewer.formats.safe_write import safe_write
 from pointviewer.gui.align.distances import DistancePanel
 from pointviewer.gui.align.editor import SiteEditor
@@ -22,8 +19,8 @@ from pointviewer.gui.shell.dialogs import CANCEL
 from pointviewer.labeling import edits
 from pointviewer.progress import Progress
 from pointviewer.project.export import export
+from pointviewer.survey.carrying import STAGE, carried_labels
 from pointviewer.survey.handover import Handover
-from pointviewer.survey.members import files_of
 from pointviewer.survey.report import PAGE_WIDTH, report_page
 from pointviewer.survey.state import SOURCE, TARGET
 
@@ -172,35 +169,21 @@ class Results:
 
     def _carry(self, giving_side: int) -> None:
         """The labels arrive in the Annotate tab, as one step that can be looked over, undone and saved."""
-        survey, labeling, taking_side = self._editor.survey, self._editor.labeling, 1 - giving_side
+        survey, labeling = self._editor.survey, self._editor.labeling
         assert survey.result is not None
-        files, reach = (
-            files_of(survey.members, self._editor.open_scans()),
-            survey.result.settings.inlier_distance,
-        )
-        if files[taking_side].part is not None:
-            raise PointViewerError(
-                f"{files[taking_side].name}: labels go only to a whole file; save it moved first"
-            )
-        (giver, _, classes), (taker, *_) = self._jobs.wait(
-            "Reading the labels", lambda _: (files[giving_side].read(), files[taking_side].read())
-        )
-        transform = survey.between(giving_side, taking_side)
-        if giving_side == SOURCE:
-            reach *= source_lengths_per_target_length(giver, taker, transform)
-
-        def find(progress: Progress) -> tuple[np.ndarray, np.ndarray]:
-            return apply.carry_labels(giver, taker, transform, reach, classes.unlabeled, progress)
-
-        rows, labels = self._jobs.wait("Carrying labels over", find)
-        if not (labeling.is_open and labeling.document.path == files[taking_side].path):
-            self._opening.open(files[taking_side].path)
+        giver, taker = survey.members[giving_side], survey.members[1 - giving_side]
+        reach = survey.result.settings.inlier_distance * survey.members.length_unit
+        find = partial(carried_labels, survey, giving_side, reach, self._editor.open_scans())
+        rows, labels, classes = self._jobs.wait(STAGE, find)
+        if not (labeling.is_open and labeling.document.path == taker.path):
+            self._opening.open(taker.path)
         change = labeling.do_for_all(
-            "Carrying labels over", partial(edits.carry_over, labeling.document, rows, labels, classes)
+            STAGE, partial(edits.carry_over, labeling.document, rows, labels, classes)
         )
         labeling.wants_front.emit()
+        within = survey.members.length_text(reach)
         labeling.said.emit(
-            f"Carried labels from {giver.name} to {change.point_count:,} points within {reach:.3g}"
+            f"Carried labels from {giver.name} to {change.point_count:,} points within {within}"
         )
 
 
