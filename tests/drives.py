@@ -10,7 +10,7 @@ from pointviewer.samples.files import write_drive
 
 
 def small_drive(folder, frame_count=6, beams=12):
-    write_drive(folder, frame_count, beams)
+    write_drive(folder / "drive", frame_count, beams, labeled_frames=1)
     return folder / "drive"
 
 

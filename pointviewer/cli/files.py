@@ -150,30 +150,14 @@ def samples(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the window's samples: an airplane, two scans and a site of a room, a street and a drive."""
-    from pointviewer.samples.files import (
-        AIRPLANE_NAME,
-        DRIVE_POSES_NAME,
-        ROOM_NAMES,
-        SITE_NAMES,
-        STREET_NAME,
-        write_airplane,
-        write_drive,
-        write_room,
-        write_site,
-        write_street,
-    )
+    """Write the window's samples: airplanes, airborne tiles, a street, a drive, and scans of a room."""
+    from pointviewer.samples.files import SAMPLES, sample_paths
 
-    paths = [
-        folder / name for name in (AIRPLANE_NAME, *ROOM_NAMES, *SITE_NAMES, STREET_NAME, DRIVE_POSES_NAME)
-    ]
+    paths = [path for name in SAMPLES for path in sample_paths(name, folder)]
     for path in paths:
         refuse_overwrite(path, force)
-    write_airplane(folder)
-    write_room(folder)
-    write_site(folder)
-    write_street(folder)
-    write_drive(folder)
+    for name, sample in SAMPLES.items():
+        sample.write(sample_paths(name, folder))
     report({"files": [*map(str, paths)]}, "\n".join(map(str, paths)), as_json)
 
 

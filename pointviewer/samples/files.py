@@ -1,7 +1,9 @@
 """The samples as files, so that they open, save and recover like any others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,89 +11,82 @@ from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.formats.safe_write import safe_write
 from pointviewer.project.class_file import load_classes, save_classes
+from pointviewer.project.classes import ClassSet
 from pointviewer.project.presets import AIRPLANE
-from pointviewer.samples.airplane import airplane
+from pointviewer.samples import airplane, drive, room, street, town
 from pointviewer.user_folders import user_folder
 
-# In folders of their own, since a class set speaks for its whole folder.
-AIRPLANE_NAME = "airplane/airplane.ply"
-STREET_NAME = "street/street.ply"
-DRIVE_POSES_NAME = "drive/poses.txt"
-ROOM_NAMES = ("room/room_a.ply", "room/room_b.ply")
-SITE_NAMES = tuple(f"site/station_{number}.ply" for number in range(6))
+
+class Sample(NamedTuple):
+    """Each has a folder of its own, since a class set speaks for its whole folder."""
+
+    files: Sequence[str]
+    write: Callable[[list[Path]], None]  # takes the paths of those files
 
 
-def write_airplane(folder: Path) -> None:
-    path = folder / AIRPLANE_NAME
-    if load_classes(path.parent) is None:
-        save_classes(path.parent, AIRPLANE)
-    formats.write(path, airplane())
-
-
-def write_street(folder: Path) -> None:
-    """With its classes named, and no point labeled."""
-    from pointviewer.samples.street import CLASSES, street
-
-    path, labeled = folder / STREET_NAME, street()
-    if load_classes(path.parent) is None:
-        save_classes(path.parent, CLASSES)
-    formats.write(path, PointCloud(labeled.points, labeled.colors))
-
-
-def write_drive(folder: Path, frame_count: int | None = None, beams: int = 48) -> None:
-    """In SemanticKITTI's layout, with only the first frame labeled."""
-    from pointviewer.samples.drive import CLASSES, FRAME_COUNT, drive_frame, drive_pose
-
-    poses, frames = folder / DRIVE_POSES_NAME, range(frame_count or FRAME_COUNT)
-    if load_classes(scans := poses.with_name("velodyne")) is None:
-        save_classes(scans, CLASSES)
+def write_drive(
+    folder: Path, frame_count: int = drive.FRAME_COUNT, beams: int = 48, labeled_frames: int = 0
+) -> None:
+    """In SemanticKITTI's layout."""
+    frames = range(frame_count)
+    _name_classes(scans := folder / "velodyne", drive.CLASSES)
     for frame in frames:
-        cloud = drive_frame(frame, beams)
-        if frame:
+        cloud = drive.drive_frame(frame, beams)
+        if frame >= labeled_frames:
             cloud.labels = cloud.instances = None
         formats.write(scans / f"{frame:06}.bin", cloud)
-    with safe_write(poses) as stream:
-        np.savetxt(stream, [drive_pose(frame)[:3].ravel() for frame in frames], "%.9f")
+    with safe_write(folder / "poses.txt") as stream:
+        np.savetxt(stream, [drive.drive_pose(frame)[:3].ravel() for frame in frames], "%.9f")
 
 
-def write_room(folder: Path) -> None:
-    from pointviewer.samples.room import room_pair
-
-    for name, cloud in zip(ROOM_NAMES, room_pair(), strict=True):
-        formats.write(folder / name, cloud)
+def _name_classes(folder: Path, classes: ClassSet) -> None:
+    if load_classes(folder) is None:
+        save_classes(folder, classes)
 
 
-def write_site(folder: Path) -> None:
-    from pointviewer.samples.room import room_site
-
-    for name, cloud in zip(SITE_NAMES, room_site()[0], strict=True):
-        formats.write(folder / name, cloud)
-
-
-def airplane_file() -> Path:
-    """The one in the user's folder, with any edits that were saved to it."""
-    return _kept([AIRPLANE_NAME], write_airplane)[0]
+def _write_clouds(
+    make: Callable[[], Iterable[PointCloud]], classes: ClassSet | None, paths: list[Path]
+) -> None:
+    if classes:
+        _name_classes(paths[0].parent, classes)
+    for path, cloud in zip(paths, make(), strict=True):
+        formats.write(path, cloud)
 
 
-def street_file() -> Path:
-    return _kept([STREET_NAME], write_street)[0]
+def _clouds(
+    files: Sequence[str], make: Callable[[], Iterable[PointCloud]], classes: ClassSet | None = None
+) -> Sample:
+    return Sample(files, partial(_write_clouds, make, classes))
 
 
-def drive_folder() -> Path:
-    return _kept([DRIVE_POSES_NAME], write_drive)[0].parent
+def _unlabeled(clouds: Iterable[PointCloud]) -> list[PointCloud]:
+    return [PointCloud(cloud.points, cloud.colors) for cloud in clouds]
 
 
-def room_files() -> list[Path]:
-    """The source and the target, in the user's folder."""
-    return _kept(ROOM_NAMES, write_room)
+SAMPLES = {
+    "airplane": _clouds(["airplane.ply"], lambda: [airplane.airplane()], AIRPLANE),
+    "room": _clouds(["room_a.ply", "room_b.ply"], room.room_pair),
+    "fleet": _clouds(
+        [f"airplane_{number + 1}.ply" for number in range(len(airplane.FLEET))],
+        lambda: _unlabeled(airplane.airplane(design=design) for design in airplane.FLEET),
+        AIRPLANE,
+    ),
+    "tiles": _clouds(
+        [f"tile_{number + 1}.laz" for number in range(town.TILE_COUNT)], lambda: _unlabeled(town.town_tiles())
+    ),
+    "street": _clouds(["street.ply"], lambda: _unlabeled([street.street()]), street.CLASSES),
+    "drive": Sample(["poses.txt"], lambda paths: write_drive(paths[0].parent)),
+    "site": _clouds([f"station_{number}.ply" for number in range(6)], lambda: room.room_site()[0]),
+}
 
 
-def site_folder() -> Path:
-    return _kept(SITE_NAMES, write_site)[0].parent
+def sample_paths(name: str, folder: Path) -> list[Path]:
+    return [folder / name / file for file in SAMPLES[name].files]
 
 
-def _kept(names: Sequence[str], write: Callable[[Path], None]) -> list[Path]:
-    paths = [user_folder("samples") / name for name in names]
+def kept_sample(name: str) -> list[Path]:
+    """Its files in the user's folder, with any work that was saved to them."""
+    paths = sample_paths(name, user_folder("samples"))
     if not all(path.exists() for path in paths):
-        write(user_folder("samples"))
+        SAMPLES[name].write(paths)
     return paths

@@ -266,3 +266,13 @@ def test_canceling_leaves_the_open_folder_as_it_is(user, planes, tmp_path):
     user.answers.append("Cancel")
     user.open(tmp_path / "other")
     assert user.window.annotate.folder.path == planes and user.window.editor.unsaved
+
+
+def test_the_last_file_counts_as_reviewed_before_its_save_is_announced(user, planes):
+    user.open(planes)
+    user.key("Right")
+    user.key("Right")
+    user.key("F5")
+    user.window.editor.project.saved.disconnect(user.window.annotate.folder.note_status)
+    user.key("Ctrl+Return")
+    assert user.window.message.text().endswith("not yet reviewed in this folder: 0.")

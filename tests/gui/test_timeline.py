@@ -148,9 +148,8 @@ def span_in_dock(user, key):
     )
 
 
-def test_the_sample_is_carried_and_its_tracks_are_split_and_joined(user, monkeypatch, tmp_path):
-    monkeypatch.setattr("pointviewer.samples.drive.FRAME_COUNT", 6)
-    user.menu("sample_drive")
+def test_a_drive_is_carried_and_its_tracks_are_split_and_joined(user, tmp_path):
+    user.open(small_drive(tmp_path, 6, 48))
     user.key("F8")
     user.key("Ctrl+End")
     truth, car, editor = drive_frame(5), ObjectKey(CAR, ONCOMING_CAR), user.window.editor

@@ -28,9 +28,11 @@ class Welcome(QWidget):
             row(actions.button("open"), actions.button("open_folder")),
             hint("No data at hand? Try a sample:"),
             row(
-                actions.button("sample_airplane", "Label an Airplane"),
-                actions.button("sample_street", "Click Objects"),
-                actions.button("sample_room", "Align Two Scans"),
+                actions.button("sample_fleet", "Label Airplanes"),
+                actions.button("sample_tiles", "Classify Tiles"),
+            ),
+            row(
+                actions.button("sample_drive", "Label a Drive"), actions.button("sample_site", "Align a Site")
             ),
         )
         layout.setSpacing(10)

@@ -335,11 +335,20 @@ _ALIGN: Menu = [
       "Label the source from the target, where the two lie close", "", "tag-arrow-left-outline"),
 ]
 _SAMPLES: Menu = [
+    C("sample_fleet", "Folder of Airplanes", "Open four generated airplanes, to label", "", "airplane"),
+    C(
+        "sample_tiles",
+        "Airborne Tiles",
+        "Open three generated tiles of a town, to classify",
+        "",
+        "home-group",
+    ),
+    C("sample_drive", "Drive", "Open a generated drive down a street, to label", "", "road-variant"),
+    C("sample_site", "Site of Six Scans", "Open a generated site in the Align tab", "", "floor-plan"),
+    SEPARATOR,
     C("sample_airplane", "Airplane", "Open a generated airplane with its true labels", "", "airplane"),
     C("sample_street", "Street", "Open a generated street, to click its cars and trees", "", "car-side"),
-    C("sample_drive", "Drive", "Open a generated drive whose first frame is labeled", "", "road-variant"),
     C("sample_room", "Two Scans of a Room", "Open a generated pair in the Align tab", "", "sofa-outline"),
-    C("sample_site", "Site of Six Scans", "Open a generated site in the Align tab", "", "floor-plan"),
 ]
 _HELP: Menu = [
     ("Samples", _SAMPLES),

@@ -22,7 +22,6 @@ from pointviewer.gui.shell.jobs import JobBar, Jobs
 from pointviewer.gui.shell.settings import recent_paths, settings
 from pointviewer.gui.shell.view_commands import ViewCommands
 from pointviewer.gui.shell.widgets import AfterFirstPaint, FileDrops
-from pointviewer.samples.files import airplane_file, drive_folder, room_files, site_folder, street_file
 from pointviewer.survey.stored import SUFFIX
 
 _MESSAGE_MILLISECONDS = 12_000
@@ -121,11 +120,9 @@ class MainWindow(QMainWindow):
         bind("quit", self.close)
         bind("reset_layout", self.annotate.restore_layout)
         bind("light", self._switch_theme)
-        bind("sample_airplane", lambda: self.open(airplane_file()))
-        bind("sample_street", self._open_street)
-        bind("sample_drive", self._open_drive)
-        bind("sample_room", self._open_room)
-        bind("sample_site", self._open_site)
+        for sample in self.commands.submenus["Samples"].actions():
+            if name := sample.objectName():
+                bind(name, partial(self._open_sample, name.removeprefix("sample_")))
         bind("keys", partial(show_keys, self))
         bind("about", show_about)
         self.commands.submenus["Open Recent"].aboutToShow.connect(self._list_recent)
@@ -138,24 +135,20 @@ class MainWindow(QMainWindow):
         if menu.isEmpty():
             menu.addAction("Nothing has been opened yet").setEnabled(False)
 
-    def _open_street(self) -> None:
-        self.open(self.jobs.wait("Making the sample", lambda _: street_file(), cancelable=False))
-        self.annotate.toolbox.use("object")
+    def _open_sample(self, name: str) -> None:
+        from pointviewer.samples.files import kept_sample
 
-    def _open_drive(self) -> None:
-        self.open(self.jobs.wait("Making the sample", lambda _: drive_folder(), cancelable=False))
-
-    def _open_room(self) -> None:
-        self.tabs.setCurrentWidget(self.align)
-        self.align.scans.open_pair(
-            self.jobs.wait("Making the sample", lambda _: room_files(), cancelable=False)
-        )
-
-    def _open_site(self) -> None:
-        self.tabs.setCurrentWidget(self.align)
-        self.align.scans.open(
-            [self.jobs.wait("Making the sample", lambda _: site_folder(), cancelable=False)]
-        )
+        paths = self.jobs.wait("Making the sample", lambda _: kept_sample(name), cancelable=False)
+        if name == "room":
+            self.tabs.setCurrentWidget(self.align)
+            self.align.scans.open_pair(paths)
+        elif name == "site":
+            self.tabs.setCurrentWidget(self.align)
+            self.align.scans.open([paths[0].parent])
+        else:
+            self.open(paths[0] if name in ("airplane", "street") else paths[0].parent)
+        if name == "street":
+            self.annotate.toolbox.use("object")
 
     def _drop(self, paths: list[Path]) -> None:
         if self.commands.tab == ALIGN:
