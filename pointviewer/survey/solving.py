@@ -152,7 +152,9 @@ def _usable(survey: Survey, scan: int, file: MemberFile) -> PointCloud:
         return cloud
 
     def is_kept(rows: slice) -> np.ndarray:
-        inside = region.contains(move(cloud.points[rows], survey.in_meters[scan])) if region else np.True_
+        inside = (
+            region.contains(move(cloud.points[rows], survey.in_meters[scan])) if region else np.ones(1, bool)
+        )
         return inside if labels is None else inside & np.isin(labels[rows], limits.classes or ())
 
     if not len(rows := paging.rows_where(len(cloud), is_kept)) and not survey.is_site:

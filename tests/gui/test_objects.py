@@ -203,6 +203,15 @@ def test_twenty_classes_show_at_once_on_a_laptop(user, labeled):
     assert user.window.height() == 700
 
 
+def test_a_list_of_classes_that_must_scroll_leaves_the_segmentation_dock_whole(user, labeled):
+    user.window.resize(1366, 700)
+    user.settle()
+    user.add_classes(", ".join(f"kind {number}" for number in range(26)))
+    tab = user.window.annotate
+    assert tab.docks["Segmentation"].widget().verticalScrollBar().maximum() == 0
+    assert tab.parts.table.viewport().height() >= 7 * tab.parts.table.rowHeight(0)
+
+
 def test_taking_from_an_object_never_turns_into_erasing_or_painting_a_ghost(user, labeled, tmp_path):
     commands = user.window.commands
     choose(user, 0)
@@ -246,7 +255,7 @@ def test_accepting_spread_leaves_peoples_labels_theirs(user, tmp_path):
 
 
 def test_the_scores_get_their_room_back_after_many_classes(user, labeled):
-    user.add_classes(", ".join(f"kind {number}" for number in range(20)))
+    user.add_classes(", ".join(f"kind {number}" for number in range(13)))
     user.key("Ctrl+S")
     assert user.window.annotate.docks["Segmentation"].height() < 150
     user.menu("sample_airplane")

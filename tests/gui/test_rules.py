@@ -91,6 +91,19 @@ def test_a_large_cloud_previews_a_sample_and_then_all(user, yard, monkeypatch):
     user.wait_until(lambda: np.array_equal(lit(user), yard))
 
 
+def test_a_paged_cloud_previews_a_sample_of_the_view_and_labels_all(paged, user, yard, monkeypatch):
+    monkeypatch.setattr(rule_tool, "_POINTS_IN_VIEW", 1500)
+    for key in "2U":
+        user.key(key)
+    panel = tab(user).rule_tool.panel
+    user.choose(panel.quantity, "Height above ground")
+    type_into(user, panel.low, "2")
+    user.wait_until(lambda: lit(user).any() and not lit(user)[~yard].any())
+    assert lit(user).sum() < yard.sum() / 2 and panel.summary.text().startswith("about")
+    user.key("Return")
+    assert np.array_equal(user.document.authors == Author.USER, yard)
+
+
 def test_the_ground_is_hidden_labeled_and_stays_hidden_in_the_next_file(user, yard):
     before = user.picture()
     user.key("Shift+G")

@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QLocale, Signal
+from PySide6.QtCore import QLocale, QSignalBlocker, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
 from pointviewer.gui.align.editor import MEASURE, SiteEditor
+from pointviewer.gui.panels.plots import still_plot
 from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.widgets import LengthBox, column, configured, hint, row
 from pointviewer.gui.viewport.tints import RAMP
@@ -89,16 +90,11 @@ class DistancePanel(QWidget):
     def _set_scale(self, scale: tuple[float, float]) -> None:
         self.scale, members, sample = scale, self._editor.survey.members, self._sample
         for box, value in zip((self.low, self.high), scale, strict=True):
-            box.blockSignals(True)
-            box.setSuffix(" m" * members.has_unit)
-            box.setValue(value)
-            box.blockSignals(False)
+            with QSignalBlocker(box):
+                box.setSuffix(" m" * members.has_unit)
+                box.setValue(value)
         if self.histogram is None:
-            self.histogram = pg.PlotWidget(enableMenu=False)
-            self.histogram.setFixedHeight(130)
-            self.histogram.setMouseEnabled(False, False)
-            self.histogram.hideAxis("left")
-            self.histogram.hideButtons()
+            self.histogram = configured(pg.PlotWidget(plotItem=still_plot()), fixedHeight=130)
             self._layout.insertWidget(1, self.histogram)
         counts, edges = np.histogram(sample, _BARS, scale)
         shades = RAMP[np.linspace(0, 255, _BARS).astype(int)].tolist()

@@ -1,14 +1,14 @@
 """The table of picked pairs and control points, with their residuals."""
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.align.display import AlignDisplay
 from pointviewer.gui.align.editor import SiteEditor
 from pointviewer.gui.shell import dialogs
-from pointviewer.gui.shell.widgets import column, configured, hint, row
+from pointviewer.gui.shell.widgets import column, configured, hint, row, yielding
 from pointviewer.survey import control, wording
 from pointviewer.survey.state import ControlPoint
 
@@ -24,7 +24,7 @@ class PointsPanel(QWidget):
         super().__init__()
         self._editor, self._display, button = editor, display, editor.actions.button
         self._rows: list[int] = []
-        self.table, self.summary = QTableWidget(0, len(_HEADINGS)), configured(hint(), wordWrap=False)
+        self.table, self.summary = QTableWidget(0, len(_HEADINGS)), yielding(hint())
         self.table.setHorizontalHeaderLabels(_HEADINGS)
         configured(self.table.horizontalHeader(), minimumSectionSize=60, stretchLastSection=True)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
@@ -37,7 +37,6 @@ class PointsPanel(QWidget):
         self.table.itemChanged.connect(self._take_typed)
         self.table.itemSelectionChanged.connect(editor.actions.refresh_soon)
         self.table.installEventFilter(self)
-        self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._for_pairs, self._for_control = button("pairs_alone"), button("onto_control")
         buttons = (
             button("add_point", "Add Row"),
@@ -97,20 +96,19 @@ class PointsPanel(QWidget):
         if pair:
             offsets = control.residuals_alone(survey, *pair)
         points = [survey.points[place] for place in self._rows]
-        self.table.blockSignals(True)
-        self.table.setRowCount(len(points))
-        for place, (point, offset) in enumerate(zip(points, offsets, strict=True)):
-            for cell, text in enumerate([*self._texts(point), *wording.residual_cells(survey, offset)]):
-                if not (item := self.table.item(place, cell)):
-                    self.table.setItem(place, cell, item := QTableWidgetItem())
-                    item.setTextAlignment(
-                        Qt.AlignmentFlag.AlignVCenter
-                        | (Qt.AlignmentFlag.AlignRight if cell else Qt.AlignmentFlag.AlignLeft)
-                    )
-                    if cell >= RESIDUALS:
-                        item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
-                item.setText(text)
-        self.table.blockSignals(False)
+        with QSignalBlocker(self.table):
+            self.table.setRowCount(len(points))
+            for place, (point, offset) in enumerate(zip(points, offsets, strict=True)):
+                for cell, text in enumerate([*self._texts(point), *wording.residual_cells(survey, offset)]):
+                    if not (item := self.table.item(place, cell)):
+                        self.table.setItem(place, cell, item := QTableWidgetItem())
+                        item.setTextAlignment(
+                            Qt.AlignmentFlag.AlignVCenter
+                            | (Qt.AlignmentFlag.AlignRight if cell else Qt.AlignmentFlag.AlignLeft)
+                        )
+                        if cell >= RESIDUALS:
+                            item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
+                    item.setText(text)
         # Of one height while picking, so that the scans do not move between two clicks.
         height = self.table.horizontalHeader().sizeHint().height() + 8
         self.table.setFixedHeight(height + _ROW_HEIGHT * (_MAX_ROWS if len(points) > 4 and not pair else 4))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QTabWidget, QVBoxLayout, QWidget
 
 from pointviewer.alignment.result import Alignment
 from pointviewer.cloud import PointCloud
@@ -25,7 +25,7 @@ from pointviewer.gui.panels.clipping import ClippingPanel
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_label, plain_tooltip
 from pointviewer.gui.shell.jobs import JobBar
-from pointviewer.gui.shell.widgets import FileDrops, column, row, scrolling
+from pointviewer.gui.shell.widgets import FileDrops, column, row, scrolling, yielding
 from pointviewer.gui.viewport.view import Viewport
 from pointviewer.survey import edits
 from pointviewer.survey.document import SiteDocument
@@ -53,7 +53,7 @@ class AlignTab(QWidget):
         self.tools = Tools(editor, self.display, self.points.chosen_row)
         self._solving = Solving(editor, self.display, self.options)
         self._results = Results(editor, opening, self.distances)
-        self.names = {side: plain_label(wrap=False) for side in SIDES}
+        self.names = {side: yielding(plain_label()) for side in SIDES}
         self.progress = JobBar().follow(editor.jobs, SOLVE, MEASURE)
         self._for_two: list[QWidget] = []
         self._lay_out()
@@ -137,7 +137,6 @@ class AlignTab(QWidget):
     def _slot(self, side: int) -> QWidget:
         slot, swatch, name = QWidget(), plain_label(), self.names[side]
         swatch.setPixmap(theme.swatch(scan_color(side)).pixmap(14, 14))
-        name.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         buttons = (
             self._actions.button(f"open_{SIDES[side]}", "Open…"),
             self._actions.button(f"take_{SIDES[side]}", None),

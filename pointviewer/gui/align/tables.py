@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 from pointviewer.gui.align.editor import SiteEditor
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_label, plain_tooltip
-from pointviewer.gui.shell.widgets import column, configured, row
+from pointviewer.gui.shell.widgets import column, configured, row, yielding
 from pointviewer.survey import wording
 
 
@@ -45,22 +45,21 @@ class RowList(QTreeWidget):
         self, rows: Sequence[list[str]], colors: Sequence[str], chosen: Sequence[int]
     ) -> list[QTreeWidgetItem]:
         """In place, so that the list stays scrolled as it was."""
-        self.blockSignals(True)
-        while self.topLevelItemCount() > len(rows):
-            self.takeTopLevelItem(len(rows))
-        items = [self.topLevelItem(place) or QTreeWidgetItem(self) for place in range(len(rows))]
-        is_new_choice = self.chosen_rows() != list(chosen)
-        for place, (item, texts, color) in enumerate(zip(items, rows, colors, strict=True)):
-            if item.data(0, Qt.ItemDataRole.UserRole) != color:
-                item.setData(0, Qt.ItemDataRole.UserRole, color)
-                item.setIcon(0, theme.swatch(color))
-            for cell, text in enumerate(texts):
-                item.setText(cell, text)
-            if is_new_choice:
-                item.setSelected(place in chosen)
-        if is_new_choice and chosen:
-            self.scrollToItem(items[chosen[0]])
-        self.blockSignals(False)
+        with QSignalBlocker(self):
+            while self.topLevelItemCount() > len(rows):
+                self.takeTopLevelItem(len(rows))
+            items = [self.topLevelItem(place) or QTreeWidgetItem(self) for place in range(len(rows))]
+            is_new_choice = self.chosen_rows() != list(chosen)
+            for place, (item, texts, color) in enumerate(zip(items, rows, colors, strict=True)):
+                if item.data(0, Qt.ItemDataRole.UserRole) != color:
+                    item.setData(0, Qt.ItemDataRole.UserRole, color)
+                    item.setIcon(0, theme.swatch(color))
+                for cell, text in enumerate(texts):
+                    item.setText(cell, text)
+                if is_new_choice:
+                    item.setSelected(place in chosen)
+            if is_new_choice and chosen:
+                self.scrollToItem(items[chosen[0]])
         return items
 
 
@@ -70,8 +69,7 @@ class ScanList(QWidget):
     def __init__(self, editor: SiteEditor) -> None:
         super().__init__()
         self._editor, button = editor, editor.actions.button
-        self.name, self.list = plain_label(wrap=False), RowList(["No.", "Scan", "Held by"], 1)
-        self.name.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.name, self.list = yielding(plain_label()), RowList(["No.", "Scan", "Held by"], 1)
         self.list.itemSelectionChanged.connect(lambda: editor.choose(self.list.chosen_rows()))
         self._fix = button("fix_scans")
         heading = row(self.name, button("save", None), button("close_site", None), stretch=self.name)

@@ -229,7 +229,10 @@ class AnnotateTab(QMainWindow):
         height += dock.height() - self.parts.height()
         if min(width, self.width() // 3) > dock.width():
             self.resizeDocks([dock], [min(width, self.width() // 3)], Qt.Orientation.Horizontal)
-        below, height = self.docks["Segmentation"], max(height, _LEAST_CLASSES_HEIGHT)
+        below = self.docks["Segmentation"]
+        if self.parts.may_scroll:
+            height = min(height, dock.height() + below.height() - _SCORES_HEIGHT)
+        height = max(height, _LEAST_CLASSES_HEIGHT)
         is_squeezing = dock.height() - height > 40 and below.height() < _SCORES_HEIGHT
         if height > dock.height() or is_squeezing:
             rest = max(1, dock.height() + below.height() - height)

@@ -6,7 +6,9 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
+from pointviewer import paging
 from pointviewer.geometry.level import level_frame
+from pointviewer.gui.panels.plots import HISTOGRAM, place_band, still_plot
 from pointviewer.gui.shell.widgets import AfterFirstPaint, column, hint, row
 from pointviewer.gui.tools.viewed import Viewed
 from pointviewer.gui.viewport.sections import SectionDisplay
@@ -44,10 +46,7 @@ class ClippingPanel(QWidget):
         plots = pg.GraphicsLayoutWidget()
         plots.ci.setContentsMargins(0, 0, 0, 0)
         for axis in range(3):
-            plot = plots.addPlot(row=axis, col=0, enableMenu=False)
-            plot.hideAxis("left")
-            plot.hideButtons()
-            plot.setMouseEnabled(False, False)
+            plots.addItem(plot := still_plot(), row=axis, col=0)
             band = pg.LinearRegionItem(brush=(76, 154, 255, 45), pen=pg.mkPen("#4c9aff", width=3))
             band.sigRegionChanged.connect(partial(self._drag, axis))
             self._plots.append(plot)
@@ -70,7 +69,7 @@ class ClippingPanel(QWidget):
 
     def _sample(self) -> np.ndarray:
         space = self._editor.space
-        return space.index.positions[space.index.sample_ranks()] @ level_frame(space.up).T
+        return paging.take(space.index.positions, space.index.sample_ranks()) @ level_frame(space.up).T
 
     def _height_axis(self) -> tuple[int, float]:
         """Which of the three it is, and -1 if it points down."""
@@ -129,7 +128,7 @@ class ClippingPanel(QWidget):
             is_height = space.floor is not None and axis == self._height_axis()[0]
             plot.setTitle("Height above the floor" if is_height else "XYZ"[axis], size="9pt")
             plot.clear()
-            plot.plot(edges, np.sqrt(counts), stepMode="center", fillLevel=0, brush="#7d8995", pen=None)
+            plot.plot(edges, np.sqrt(counts), **HISTOGRAM)
             plot.addItem(band, ignoreBounds=True)
             plot.setXRange(*sorted(self._plotted(axis, bounds[:, axis])), padding=0.05)
         self._mirror_box()
@@ -137,7 +136,4 @@ class ClippingPanel(QWidget):
     def _mirror_box(self) -> None:
         box = np.where(np.isinf(self._box()), self._bounds(), self._box())
         for axis, band in enumerate(self.ranges):
-            if not band.moving and not any(line.moving for line in band.lines):
-                band.blockSignals(True)
-                band.setRegion(sorted(self._plotted(axis, box[:, axis])))
-                band.blockSignals(False)
+            place_band(band, sorted(self._plotted(axis, box[:, axis])))

@@ -9,7 +9,6 @@ from PySide6.QtCore import (
     QModelIndex,
     QPersistentModelIndex,
     Qt,
-    QTimer,
     Signal,
 )
 from PySide6.QtGui import QColor
@@ -20,7 +19,7 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.tracks import TrackCommands
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_tooltip, reporting
-from pointviewer.gui.shell.widgets import column, configured, row
+from pointviewer.gui.shell.widgets import column, configured, row, timer
 from pointviewer.gui.viewport.tints import object_colors
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.objects import Object, ObjectKey
@@ -141,8 +140,7 @@ class ObjectsPanel(QWidget):
         self._track_buttons = [editor.actions.button(name, None) for name in _TRACK_BUTTONS]
         searching = row(self.search, *self._track_buttons, stretch=self.search)
         column(self, searching, table, row(*(editor.actions.button(name, None) for name in _BUTTONS)))
-        self._soon = QTimer(self, singleShot=True, interval=80)  # once for many dabs of a stroke
-        self._soon.timeout.connect(self._mirror)
+        self._soon = timer(self, 80, self._mirror)  # once for many dabs of a stroke
         for signal in (editor.edited, editor.restyled, tracks.updated, display.coloring.currentTextChanged):
             signal.connect(lambda *_: self._soon.isActive() or self._soon.start())
         for signal in (

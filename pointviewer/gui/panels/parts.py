@@ -23,7 +23,6 @@ from pointviewer.gui.shell.widgets import column, configured, row
 from pointviewer.project.presets import ASPRS
 
 KEY, COLOR, VALUE, NAME, COUNT, SHOWN, LOCKED = range(7)
-_ASPRS_ROWS = 8
 _WIDTHS = {KEY: 18, COLOR: 24, SHOWN: 24, LOCKED: 24}
 _ROW_HEIGHT, _ROWS_AT_ONCE, _CELL_PADDING = 18, 21, 12
 _TIPS = {
@@ -108,6 +107,7 @@ class PartsPanel(QWidget):
         self._editor, self._commands = editor, commands
         self._dragged: int | None = None
         self.wanted_size = (0, 0)  # the width for whole names, and the height for the rows
+        self.may_scroll = False  # then the dock below comes first
         self.rows = _ClassRows(editor, commands)
         self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
         self.new_names = QLineEdit(placeholderText="Add classes: road, tree, 10: car")
@@ -208,10 +208,9 @@ class PartsPanel(QWidget):
         header.resizeSection(VALUE, widths[0])
         header.resizeSection(COUNT, widths[1])
         around = self.layout().minimumSize().height() - self.table.minimumSizeHint().height() + 12  # type: ignore[union-attr]
-        # Few files use the later ASPRS classes, which would crowd out the dock below.
-        is_asprs = {*ASPRS.classes} <= {*document.classes.classes}
-        rows = _ASPRS_ROWS if is_asprs else min(len(values), _ROWS_AT_ONCE)
-        size = sum([*widths, *_WIDTHS.values(), 44]), around + _ROW_HEIGHT * rows
+        # Few files use the later ASPRS classes.
+        self.may_scroll = len(values) > _ROWS_AT_ONCE or {*ASPRS.classes} <= {*document.classes.classes}
+        size = sum([*widths, *_WIDTHS.values(), 44]), around + _ROW_HEIGHT * len(values)
         if size != self.wanted_size:
             self.wanted_size = size
             self.wants_size.emit()

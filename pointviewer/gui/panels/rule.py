@@ -2,12 +2,13 @@
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import QLineEdit, QWidget
 
+from pointviewer.gui.panels.plots import HISTOGRAM, place_band, still_plot
 from pointviewer.gui.shell.actions import Actions
 from pointviewer.gui.shell.dialogs import plain_label
-from pointviewer.gui.shell.widgets import column, configured, drop_down, row
+from pointviewer.gui.shell.widgets import column, configured, drop_down, row, yielding
 from pointviewer.labeling.rules import Histogram, bound_text
 
 
@@ -23,14 +24,10 @@ class RulePanel(QWidget):
         self.low, self.high = (
             configured(QLineEdit(placeholderText=text), fixedWidth=80) for text in ("lowest", "highest")
         )
-        self.unit, self.summary = plain_label(wrap=False), plain_label(wrap=False)
-        self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.unit, self.summary = plain_label(wrap=False), yielding(plain_label())
         self.summary.setMinimumWidth(90)
-        self.plot = configured(pg.PlotWidget(enableMenu=False), fixedHeight=96)
-        self.plot.hideAxis("left")
-        self.plot.hideButtons()
-        self.plot.setMouseEnabled(False, False)
-        self._bars = self.plot.plot(stepMode="center", fillLevel=0, brush="#7d8995", pen=None)
+        self.plot = configured(pg.PlotWidget(plotItem=still_plot()), fixedHeight=96)
+        self._bars = self.plot.plot(**HISTOGRAM)
         self.band = pg.LinearRegionItem(brush=(255, 220, 80, 45), pen=pg.mkPen("#e6b400", width=4))
         self.plot.addItem(self.band, ignoreBounds=True)
         self._histogram: Histogram | None = None
@@ -45,9 +42,8 @@ class RulePanel(QWidget):
         self._histogram = histogram
         self._bars.setData(histogram.edges, np.sqrt(histogram.counts))
         self.plot.setXRange(*histogram.edges[[0, -1]], padding=0.02)
-        self.band.blockSignals(True)
-        self.band.setBounds(histogram.edges[[0, -1]])
-        self.band.blockSignals(False)
+        with QSignalBlocker(self.band):
+            self.band.setBounds(histogram.edges[[0, -1]])
         self.unit.setText(f"{unit}  ")
 
     def write_bounds(self, low: float, high: float) -> None:
@@ -55,10 +51,8 @@ class RulePanel(QWidget):
         self.high.setText(bound_text(high))
 
     def place_band(self, low: float, high: float) -> None:
-        if self._histogram and not self.band.moving and not any(line.moving for line in self.band.lines):
-            self.band.blockSignals(True)
-            self.band.setRegion(self._histogram.band(low, high))
-            self.band.blockSignals(False)
+        if self._histogram:
+            place_band(self.band, self._histogram.band(low, high).tolist())
 
     def _follow_band(self) -> None:
         assert self._histogram

@@ -1,7 +1,7 @@
 """How the prediction compares with the labels, kept current through every edit."""
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTableWidget, QTableWidgetItem, QWidget
 
@@ -9,7 +9,7 @@ from pointviewer.gui.annotate.display import SPREAD
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_label, plain_tooltip
-from pointviewer.gui.shell.widgets import column, configured, hint
+from pointviewer.gui.shell.widgets import column, configured, hint, timer
 from pointviewer.segmentation import scores
 
 _MAX_CLASSES = 64  # nobody reads a larger matrix
@@ -41,8 +41,7 @@ class ScoresPanel(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setStretchFactor(self.table, 1)
         layout.addStretch()
-        self._soon = QTimer(self, singleShot=True, interval=40)  # once for many dabs of a stroke
-        self._soon.timeout.connect(self._mirror)
+        self._soon = timer(self, 40, self._mirror)  # once for many dabs of a stroke
         for signal in (editor.opened, editor.edited, editor.restyled):
             signal.connect(lambda: self._soon.isActive() or self._soon.start())
         self._mirror()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QEvent, QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QRectF, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QHelpEvent, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSpinBox, QToolTip, QWidget
 
@@ -14,7 +14,7 @@ from pointviewer.gui.annotate.tracks import TrackCommands
 from pointviewer.gui.panels.files import MARKS
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_label
-from pointviewer.gui.shell.widgets import column, configured, row
+from pointviewer.gui.shell.widgets import column, configured, row, timer
 from pointviewer.project.provenance import Status
 
 # Where frames share a pixel, it shows the first of these that any of them has.
@@ -147,8 +147,7 @@ class TimelineBar(QWidget):
             box.editingFinished.connect(editor.wants_keys)
         player.moved.connect(self._mirror)
         folder.updated.connect(self._mirror_statuses)
-        self._soon = QTimer(self, singleShot=True, interval=200)  # once for many dabs of a stroke
-        self._soon.timeout.connect(self._mirror_open_frames)
+        self._soon = timer(self, 200, self._mirror_open_frames)  # once for many dabs of a stroke
         editor.edited.connect(self._soon.start)
         for signal in (tracks.updated, editor.objects_chosen):
             signal.connect(self._mirror_tracks)
@@ -165,10 +164,9 @@ class TimelineBar(QWidget):
             (self.frame, 0, len(self._paths) - 1, playback.frame),
             (self.count, 1, playback.max_count, len(playback.shown)),
         ):
-            box.blockSignals(True)
-            box.setRange(least, most)
-            box.setValue(value)
-            box.blockSignals(False)
+            with QSignalBlocker(box):
+                box.setRange(least, most)
+                box.setValue(value)
         for widget in (*self._with_poses, self._carry):
             widget.setVisible(not playback.no_poses)
         self._find_poses.setVisible(bool(playback.no_poses))

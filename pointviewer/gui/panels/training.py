@@ -15,6 +15,7 @@ from pointviewer.gui.annotate.display import SPREAD
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.models import Models
+from pointviewer.gui.panels.plots import still_plot
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.dialogs import plain_label
 from pointviewer.gui.shell.widgets import AfterFirstPaint, column, configured, drop_down, hint, row
@@ -102,10 +103,8 @@ class TrainingPanel(QWidget):
         plots.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         plots.ci.setContentsMargins(0, 0, 0, 0)
         for title, color in (("Loss", "#ff9442"), ("Validation IoU", "#35b56a")):
-            plot = plots.addPlot(enableMenu=False)
+            plots.addItem(plot := still_plot(has_left_axis=True))
             plot.setTitle(title, size="9pt")
-            plot.setMouseEnabled(False, False)
-            plot.hideButtons()
             plot.setLimits(xMin=0, minXRange=10)
             self._curves.append(
                 plot.plot(pen=pg.mkPen(color, width=2), symbolPen=color, symbolBrush=color, symbolSize=3)

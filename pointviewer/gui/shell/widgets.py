@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QScrollArea,
+    QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
@@ -60,6 +61,19 @@ def hint(text: str = "") -> QLabel:
     label = plain_label(text)
     label.setObjectName("hint")
     return label
+
+
+def yielding(label: QLabel) -> QLabel:
+    """One line that is cut off where room is short, instead of widening what holds it."""
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return configured(label, wordWrap=False)
+
+
+def timer(parent: QObject, milliseconds: int, work: Callable[[], object]) -> QTimer:
+    """Does the work once, so long after it was last started."""
+    made = QTimer(parent, singleShot=True, interval=milliseconds)
+    made.timeout.connect(work)
+    return made
 
 
 def drop_down(tip: str, letters: int = 8) -> QComboBox:

@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSize, QTimer
+from PySide6.QtCore import QByteArray, QSize
 from PySide6.QtGui import QCloseEvent, QShowEvent
-from PySide6.QtWidgets import QMainWindow, QSizePolicy, QTabWidget
+from PySide6.QtWidgets import QMainWindow, QTabWidget
 
 from pointviewer.gui.align.tab import AlignTab
 from pointviewer.gui.annotate.editor import ASSIST, GROUND
@@ -21,7 +21,7 @@ from pointviewer.gui.shell.help import show_about, show_keys
 from pointviewer.gui.shell.jobs import JobBar, Jobs
 from pointviewer.gui.shell.settings import recent_paths, settings
 from pointviewer.gui.shell.view_commands import ViewCommands
-from pointviewer.gui.shell.widgets import AfterFirstPaint, FileDrops
+from pointviewer.gui.shell.widgets import AfterFirstPaint, FileDrops, timer, yielding
 from pointviewer.survey.stored import SUFFIX
 
 _MESSAGE_MILLISECONDS = 12_000
@@ -97,16 +97,15 @@ class MainWindow(QMainWindow):
             event.accept()
 
     def _add_status_bar(self) -> None:
-        self.summary, self.message, self.readout = (plain_label(wrap=False) for _ in range(3))
-        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.summary, self.readout = plain_label(wrap=False), plain_label(wrap=False)
+        self.message = yielding(plain_label())
         progress = JobBar().follow(self.jobs, TRAIN, SURVEY, ASSIST, GROUND, MOTION)
         progress.setObjectName("job")
         self.statusBar().addPermanentWidget(self.summary)
         self.statusBar().addPermanentWidget(self.message, 1)
         self.statusBar().addPermanentWidget(self.readout)
         self.statusBar().addPermanentWidget(progress)
-        self._expiry = QTimer(self, singleShot=True, interval=_MESSAGE_MILLISECONDS)
-        self._expiry.timeout.connect(self.message.clear)
+        self._expiry = timer(self, _MESSAGE_MILLISECONDS, self.message.clear)
         self.editor.said.connect(self.message.setText)
         self.editor.said.connect(lambda _: self._expiry.start())
         self.editor.opened.connect(self.message.clear)

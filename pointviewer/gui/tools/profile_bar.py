@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QEvent, QLocale, QObject, Qt
+from PySide6.QtCore import QEvent, QLocale, QObject, QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QDoubleSpinBox, QSizePolicy, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
 from pointviewer.gui.shell.actions import Actions
 from pointviewer.gui.shell.dialogs import plain_label
-from pointviewer.gui.shell.widgets import LengthBox, configured, hint, row
+from pointviewer.gui.shell.widgets import LengthBox, configured, hint, row, yielding
 from pointviewer.gui.viewport.view import PROFILE_GAP, Viewport
 
 
@@ -60,8 +60,7 @@ class ProfileBar(QWidget):
 
     def _add_controls(self) -> None:
         """On first use, so that starting does not wait for them."""
-        button, handle = self._actions.button, configured(hint(), wordWrap=False)
-        handle.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        button, handle = self._actions.button, yielding(hint())
         configured(handle, cursor=Qt.CursorShape.SplitVCursor, toolTip="Drag to resize the profile")
         layout = row(
             plain_label("Profile width", wrap=False),
@@ -84,8 +83,7 @@ class ProfileBar(QWidget):
             if self.layout() is None:
                 self._add_controls()
             self.setGeometry(0, int(pane.top) - PROFILE_GAP, self._viewport.width(), PROFILE_GAP)
-            self.width_box.blockSignals(True)
-            self.width_box.setSuffix(pane.unit)
-            self.width_box.setValue(pane.section.width)
-            self.width_box.blockSignals(False)
+            with QSignalBlocker(self.width_box):
+                self.width_box.setSuffix(pane.unit)
+                self.width_box.setValue(pane.section.width)
         self.setVisible(pane is not None)

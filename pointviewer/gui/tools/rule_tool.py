@@ -3,21 +3,27 @@
 from functools import cached_property, partial
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QWidget
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.ground import ground_is_ready, wait_for_ground
 from pointviewer.gui.panels.rule import RulePanel
+from pointviewer.gui.shell.widgets import timer
 from pointviewer.gui.tools.toolbox import Toolbox
 from pointviewer.gui.viewport.pointer import Tool
 from pointviewer.labeling import rules
 from pointviewer.labeling.rules import ABOVE_GROUND, Histogram, Quantity, Rule
+from pointviewer.progress import Progress, in_chunks
+from pointviewer.selection.volumes import sample_blocks
 
 _PREVIEW = "rule"
 # While the band moves, a larger cloud previews a sample of this size, and all once the band rests.
 _LIVE_POINTS, _REST_MILLISECONDS = 400_000, 150
+# A paged cloud is previewed only then, and only by so many of the points in view.
+_POINTS_IN_VIEW = 2_000_000
 _NONE = np.empty(0, np.int32)
 
 
@@ -31,8 +37,7 @@ class RuleTool(Tool):
         self._bounds: dict[str, tuple[float, float]] = {}
         self._rule: Rule | None = None
         self._tool_before = "orbit"
-        self._rest = QTimer(window, singleShot=True, interval=_REST_MILLISECONDS)
-        self._rest.timeout.connect(self._preview_all)
+        self._rest = timer(window, _REST_MILLISECONDS, self._preview_all)
         actions = editor.actions
         editor.bind("keep_limit", self._keep_as_limit, self._no_rule)
         editor.bind("clear_limit", self._clear_limit, self._no_limit)
@@ -67,6 +72,14 @@ class RuleTool(Tool):
             self._toolbox.label(ranks)
             self._is_spent = True
             self._show(_NONE, "")
+
+    def camera_moved(self) -> None:
+        if self._is_paged and self._rule and not self._is_spent:
+            self._rest.start()
+
+    @property
+    def _is_paged(self) -> bool:
+        return paging.is_long(len(self._editor.document.index))
 
     @cached_property
     def _dock(self) -> QDockWidget:
@@ -138,20 +151,38 @@ class RuleTool(Tool):
         panel.place_band(self._rule.low, self._rule.high)
         if self._is_spent:
             return self._show(_NONE, "")
+        if self._is_paged:
+            return self._rest.start()
         sample = document.index.sample_ranks(_LIVE_POINTS)
         ranks = rules.selected(document, self._rule, self._toolbox.over.currentData(), sample)
         if len(sample) == len(document.index):
             return self._show(ranks)
-        self._show(ranks, f"about {round(len(ranks) * len(document.index) // len(sample), -3):,} points")
+        self._show(ranks, _about(len(ranks) * len(document.index) // len(sample)))
         self._rest.start()
 
     def _preview_all(self) -> None:
         if self._editor.jobs.waiting:  # a worker may be changing the labels
             return self._rest.start()
         assert self._rule
-        over = self._toolbox.over.currentData()
-        select = partial(rules.selected, self._editor.document, self._rule, over, None)
-        self._editor.jobs.start(_PREVIEW, "Selecting", select, self._show)
+        document, pane = self._editor.document, self._toolbox.viewport.panes[0]
+        select = partial(rules.selected, document, self._rule, self._toolbox.over.currentData())
+        if not self._is_paged:
+            return self._editor.jobs.start(_PREVIEW, "Selecting", partial(select, None), self._show)
+        seen = pane.selector(pane.items[0]).footprints.touching(
+            np.zeros(2), np.array([pane.width, pane.height])
+        )
+
+        def select_in_view(progress: Progress) -> tuple[np.ndarray, str]:
+            ranks, sample = (
+                sample_blocks(document.index, seen, _POINTS_IN_VIEW),
+                document.index.sample_ranks(),
+            )
+            parts = (select(ranks[part]) for part in in_chunks(len(ranks), 50_000, progress, "Selecting"))
+            return np.concatenate([_NONE, *parts]), _about(
+                len(select(sample)) * len(document.index) // len(sample)
+            )
+
+        self._editor.jobs.start(_PREVIEW, "Selecting", select_in_view, lambda found: self._show(*found))
 
     def _show(self, ranks: np.ndarray, summary: str | None = None) -> None:
         self._rest.stop()
@@ -175,3 +206,7 @@ class RuleTool(Tool):
     def _clear_limit(self) -> None:
         self._editor.document.limit = None
         self._editor.restyled.emit()
+
+
+def _about(count: int) -> str:
+    return f"about {round(count, -3):,} points"
