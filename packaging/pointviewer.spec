@@ -8,6 +8,8 @@ root = Path(SPECPATH).parent
 REPORTED = ("pointviewer", "numpy", "scipy", "torch", "PySide6-Essentials", "pyqtgraph", "PyOpenGL")
 # The graphics driver is the user's, and needs the C++ runtime and the GL libraries that it was built against.
 FROM_THE_SYSTEM = ("libstdc++.so", "libgcc_s.so", "libGL", "libEGL", "libgbm", "libdrm", "libglapi")
+# Libraries import these if they are there, as they are in .venv.
+FOR_DEVELOPING = ("IPython", "ipywidgets", "jedi", "pytest", "_pytest", "mypy", "hypothesis", "open3d", "jsonschema")
 
 analysis = Analysis(
     [str(root / "pointviewer" / "__main__.py")],
@@ -26,7 +28,7 @@ analysis = Analysis(
         "lazrs",
         "matplotlib.backends.backend_agg",
     ],
-    excludes=["tkinter", "IPython", "jedi", "pytest", "mypy", "hypothesis", "pyqtgraph.examples"],
+    excludes=["tkinter", "pyqtgraph.examples", "dask", "distributed", *FOR_DEVELOPING],
 )
 analysis.binaries = [entry for entry in analysis.binaries if not Path(entry[0]).name.startswith(FROM_THE_SYSTEM)]
 program = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="pointviewer")

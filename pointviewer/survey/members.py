@@ -130,7 +130,9 @@ def read_members(path: Path, whole: bool = False, progress: Progress = silent) -
     project.open_scans[path] = project.current(path, portion(progress, 0, 0.6))
     files = [ScanFile(path, project.current)] if whole else scans_in(project, [path])
     return [
-        Member.of(file.read().cloud, file, portion(progress, *0.6 + 0.4 * np.add(place, (0, 1)) / len(files)))
+        Member.of(
+            file.read_points(), file, portion(progress, *0.6 + 0.4 * np.add(place, (0, 1)) / len(files))
+        )
         for place, file in enumerate(files)
     ]
 

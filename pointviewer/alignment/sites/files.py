@@ -56,6 +56,10 @@ class ScanFile:
     def name(self) -> str:
         return self.path.name if self.part is None else f"{self.path.name}, scan {self.part + 1}"
 
+    def read_points(self) -> PointCloud:
+        """Where its labels do not matter, whose provenance takes a pass over every field to find."""
+        return self.open(self.path).cloud if self.part is None else self.read().cloud
+
     def read(self) -> Labeled:
         scan = self.open(self.path)
         cloud, provenance = scan.as_labeled()
@@ -273,7 +277,7 @@ def refuse_own_files(paths: Sequence[Path], scans: Sequence[ScanFile]) -> None:
 
 
 def _frame_of(scan: ScanFile) -> PointCloud:
-    return apply.outline(scan.read().cloud)
+    return apply.outline(scan.read_points())
 
 
 def _scan_numbers(cloud: PointCloud) -> np.ndarray:

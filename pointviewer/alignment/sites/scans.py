@@ -109,7 +109,7 @@ class Scans:
 
 
 def _cloud(scan: PointCloud | ScanFile) -> PointCloud:
-    return by_surface(scan.read().cloud if isinstance(scan, ScanFile) else scan)
+    return by_surface(scan.read_points() if isinstance(scan, ScanFile) else scan)
 
 
 def _name(scan: PointCloud | ScanFile, number: int) -> str:
