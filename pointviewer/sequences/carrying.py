@@ -18,7 +18,7 @@ from pointviewer.project.sequence import Sequence
 from pointviewer.sequences.drive import Drive
 from pointviewer.sequences.evidence import Labeled, gather
 from pointviewer.sequences.following import MAX_MISSED, Follower, Sighting
-from pointviewer.sequences.given import Survey
+from pointviewer.sequences.given import Inventory
 from pointviewer.sequences.keys import Keys
 from pointviewer.sequences.sweep import Sweep, surface_tolerance
 from pointviewer.sequences.weighing import decide
@@ -42,10 +42,10 @@ class Carried(NamedTuple):
 class Carrier:
     """Reads the sequence and changes nothing. Its memory does not grow with the drive."""
 
-    def __init__(self, sequence: Sequence, survey: Survey) -> None:
-        self._frames, self._finished = survey.frames, survey.finished
-        self._drive = Drive(sequence, _KEPT_SWEEPS, min(survey.keys))
-        self._keys = Keys(self._drive, survey)
+    def __init__(self, sequence: Sequence, inventory: Inventory) -> None:
+        self._frames, self._finished = inventory.frames, inventory.finished
+        self._drive = Drive(sequence, _KEPT_SWEEPS, min(inventory.keys))
+        self._keys = Keys(self._drive, inventory)
         self._moved: set[ObjectKey] = set()
 
     def carry(self, progress: Progress = silent) -> Iterator[Carried]:

@@ -61,7 +61,7 @@ class Given:
 
 
 @dataclass
-class Survey:
+class Inventory:
     """What the frames of a sequence hold."""
 
     frames: list[int]  # those that can be read
@@ -72,9 +72,9 @@ class Survey:
     true_digests: set[str]  # of the labels from elsewhere, which equal ones of a model's must not discredit
 
 
-def survey(sequence: Sequence, progress: Progress = silent) -> Survey:
+def take_inventory(sequence: Sequence, progress: Progress = silent) -> Inventory:
     """Key frames are those that a person has worked on; also another model's, if none of them is whole."""
-    found, counts, whole, touched = Survey([], [], {}, [], set(), set()), dict[int, int](), [], set()
+    found, counts, whole, touched = Inventory([], [], {}, [], set(), set()), dict[int, int](), [], set()
     open_values, open_ids, has_objects = set(), set(), False
     for frame in range(len(sequence)):
         progress("Reading the labels", frame / len(sequence))

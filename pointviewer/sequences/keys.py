@@ -9,7 +9,7 @@ from pointviewer.labeling.objects import ObjectKey
 from pointviewer.sequences.appearance import MAX_EXAMPLES, TRAITS, Learner, balanced_sample
 from pointviewer.sequences.drive import Drive
 from pointviewer.sequences.evidence import Labeled
-from pointviewer.sequences.given import WHOLE_SHARE, Given, Survey
+from pointviewer.sequences.given import WHOLE_SHARE, Given, Inventory
 from pointviewer.sequences.moving import may_move
 
 _MAX_POINTS, _MAX_KEYS, _MAX_TAUGHT_KEYS = 400_000, 24, 12
@@ -22,10 +22,10 @@ _MIN_LAYER_SHARE = 0.25  # of a class; with less it only reaches over from the o
 class Keys:
     """Holds only the key frames around the frame that was last asked for."""
 
-    def __init__(self, drive: Drive, survey: Survey) -> None:
-        self._drive, self._survey = drive, survey
-        self.frames = survey.keys
-        self.anchor = max(self.frames, key=lambda frame: (frame in survey.whole_keys, self.frames[frame]))
+    def __init__(self, drive: Drive, inventory: Inventory) -> None:
+        self._drive, self._inventory = drive, inventory
+        self.frames = inventory.keys
+        self.anchor = max(self.frames, key=lambda frame: (frame in inventory.whole_keys, self.frames[frame]))
         self._labeled: dict[int, Labeled] = {}
         self._merged = lru_cache(1)(self._merge)
         self.voxels = lru_cache(2)(self._voxels)
@@ -35,7 +35,7 @@ class Keys:
         """The labeled voxels of the nearest key frames, without the objects that have `moved`."""
         by_nearness = sorted(self.frames, key=lambda key: abs(key - frame))[:_MAX_KEYS]
         within = np.cumsum([self.frames[key] for key in by_nearness]) <= _MAX_POINTS
-        whole = self._survey.whole_keys or [self.anchor]
+        whole = self._inventory.whole_keys or [self.anchor]
         place = int(np.searchsorted(whole, frame))
         chosen = {*by_nearness[: max(int(within.sum()), 1)], *whole[max(place - 1, 0) : place + 1]}
         return self._merged(tuple(sorted(chosen, key=lambda key: (abs(key - frame), key))), frozenset(moved))

@@ -20,7 +20,7 @@ from pointviewer.project.provenance import Author, Status, shape_digest
 from pointviewer.project.scan import Scan
 from pointviewer.project.sequence import Sequence
 from pointviewer.sequences.carrying import Carried, Carrier
-from pointviewer.sequences.given import Given, Survey, remember_carried, survey
+from pointviewer.sequences.given import Given, Inventory, remember_carried, take_inventory
 from pointviewer.sequences.odometry import find_poses
 
 CARRY = "Carry"
@@ -85,8 +85,8 @@ def carry_into(
     return outcome
 
 
-def _prepare(sequence: Sequence, progress: Progress) -> tuple[Survey, Outcome]:
-    found = survey(sequence, portion(progress, 0, 0.5))
+def _prepare(sequence: Sequence, progress: Progress) -> tuple[Inventory, Outcome]:
+    found = take_inventory(sequence, portion(progress, 0, 0.5))
     if not found.keys:
         raise next(
             iter(found.refusals), PointViewerError(f"{sequence.folder}: no frame is labeled; label one first")
@@ -100,7 +100,7 @@ def _prepare(sequence: Sequence, progress: Progress) -> tuple[Survey, Outcome]:
     return found, outcome
 
 
-def _edits(scan: Scan, carried: Carried, found: Survey) -> list[Relabel]:
+def _edits(scan: Scan, carried: Carried, found: Inventory) -> list[Relabel]:
     given = Given.of(scan, carried.frame in found.keys)
     classes, objects = scan.labels, scan.channel(OBJECTS)
     is_new = given.open_value & carried.is_labeled
@@ -119,7 +119,7 @@ def _edits(scan: Scan, carried: Carried, found: Survey) -> list[Relabel]:
     ]
 
 
-def _write(scan: Scan, target: Path, found: Survey) -> None:
+def _write(scan: Scan, target: Path, found: Inventory) -> None:
     """The records go beside the folder of labels, in which SemanticKITTI's tools allow nothing else."""
     classes, objects = scan.labels, scan.channel(OBJECTS)
     is_blank = np.isin(classes.values, scan.classes.unlabeled) & (classes.values < 0)
