@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.crs import Crs
 from pointviewer.errors import PointViewerError
+from pointviewer.progress import in_chunks
 
 INSTANCE = "instance"
 
@@ -92,10 +94,14 @@ class PointCloud:
         if (name := self.instance_field) is None:
             return None
         stored, offset = np.asarray(self.fields[name]), self._instance_coding(name)[1]
-        is_object = stored > -offset
-        wide = np.max(stored, where=is_object, initial=0) >= np.iinfo(np.int32).max
-        ids = np.where(is_object, stored, 0).astype(np.int64 if wide else np.int32, copy=False)
-        return ids + is_object if offset else ids
+        wide = paging.anywhere(len(stored), lambda rows: stored[rows] >= np.iinfo(np.int32).max)
+
+        def ids_at(rows: slice) -> np.ndarray:
+            is_object = stored[rows] > -offset
+            ids = np.where(is_object, stored[rows], 0).astype(np.int64 if wide else np.int32, copy=False)
+            return ids + is_object if offset else ids
+
+        return paging.computed(len(stored), ids_at)
 
     @instances.setter
     def instances(self, ids: np.ndarray | None) -> None:
@@ -104,21 +110,29 @@ class PointCloud:
             self.fields = {key: values for key, values in self.fields.items() if key != name}
             return
         ids = np.asarray(ids)
-        if ids.shape != (len(self),) or not _are_ids(ids) or not np.all(ids >= 0):
+        if ids.shape != (len(self),) or not _are_ids(ids) or _lacks_any(ids):
             raise PointViewerError(f"{self.name}: object ids must be {len(self)} whole numbers, 0 for none")
         if name is None:
             numbered = (f"{INSTANCE}_{number}" for number in range(2, len(self.fields) + 3))
             names = (self.source and self.source.instance_field, INSTANCE, *numbered)
             name = next(name for name in names if name and name not in self.fields)
         blank, offset = self._instance_coding(name)
-        stored = np.where(ids > 0, ids.astype(np.int64) - offset, blank)
         before = np.asarray(self.fields.get(name, np.empty(0, np.int32)))
-        if old is not None and len(old) == len(ids):
+
+        def stored_at(rows: slice) -> np.ndarray:
+            new = np.where(ids[rows] > 0, ids[rows].astype(np.int64) - offset, blank)
+            if old is None or len(old) != len(ids):
+                return new
             # A file may have several ways to say "no object", such as NaN; untouched points keep theirs.
-            stored = np.where(old == ids, before, stored)
+            return np.where(old[rows] == ids[rows], before[rows], new)
+
+        def holds_all(dtype: np.dtype | type) -> bool:
+            parts = map(stored_at, in_chunks(len(ids)))
+            return all(np.array_equal(part.astype(dtype), part, True) for part in parts)
+
         with np.errstate(invalid="ignore", over="ignore"):
-            narrowed = (stored.astype(dtype) for dtype in (before.dtype, np.int32))
-            stored = next((cast for cast in narrowed if np.array_equal(cast, stored, True)), stored)
+            dtype = next(filter(holds_all, (before.dtype, np.int32)), stored_at(slice(0)).dtype)
+            stored = paging.computed(len(ids), lambda rows: stored_at(rows).astype(dtype))
         # A new dictionary, since copies of a cloud share theirs.
         self.fields = self.fields | {name: stored}
 
@@ -132,15 +146,35 @@ class PointCloud:
 
     def finite_mask(self) -> np.ndarray:
         """(N,) bool: the rows that are drawn and used in computing."""
-        x, y, z = self.points.T
-        return np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
+        return paging.computed(len(self), lambda rows: are_finite(self.points[rows]))
+
+    def extent(self) -> tuple[int, np.ndarray, np.ndarray]:
+        """How many points are finite, and the lowest and the highest corner (3,) of their box."""
+        count, low, high = 0, np.full(3, np.inf), np.full(3, -np.inf)
+        for rows in in_chunks(len(self), 1 << 16):
+            by_axis = self.points[rows].T.compress(are_finite(self.points[rows]), axis=1)
+            count += by_axis.shape[1]
+            low = np.minimum(low, by_axis.min(axis=1, initial=np.inf))
+            high = np.maximum(high, by_axis.max(axis=1, initial=-np.inf))
+        return count, low, high
+
+
+def are_finite(points: np.ndarray) -> np.ndarray:
+    x, y, z = points.T
+    return np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
+
+
+def _lacks_any(ids: np.ndarray) -> bool:
+    return paging.anywhere(len(ids), lambda rows: ~(ids[rows] >= 0))
 
 
 def _are_ids(values: np.ndarray) -> bool:
     if values.ndim != 1 or values.dtype.kind not in "iuf":
         return False
     with np.errstate(invalid="ignore"):
-        return values.dtype.kind != "f" or bool(np.all(np.isnan(values) | (values % 1 == 0)))
+        return values.dtype.kind != "f" or not paging.anywhere(
+            len(values), lambda rows: ~np.isnan(values[rows]) & (values[rows] % 1 != 0)
+        )
 
 
 def require_clouds(*given: object) -> None:

@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -122,6 +123,8 @@ def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`array[rows]`. Rows far apart cost a page each, so it takes few at a time."""
     if not is_paged(array) and not is_long(len(rows)):
         return array[rows]
+    if not array.strides[0]:  # one value for all
+        return np.broadcast_to(array[0], (len(rows), *array.shape[1:]))
     taken = zeros((len(rows), *array.shape[1:]), array.dtype)
     for part in in_chunks(len(rows)):
         span = (int(rows[part].max()) - int(rows[part].min())) * abs(array.strides[0])
@@ -150,6 +153,36 @@ def joined(parts: Iterable[np.ndarray], most: int, dtype: DTypeLike) -> np.ndarr
             array[count : count + len(part)] = part
         count += len(part)
     return np.concatenate(kept) if array is None else array[:count]
+
+
+def kept(array: np.ndarray, wanted: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """`array[wanted(array)]`, of one dimension."""
+    parts = (array[rows][wanted(array[rows])] for rows in in_chunks(len(array)))
+    return joined(parts, len(array), array.dtype)
+
+
+def anywhere(count: int, holds: Callable[[slice], np.ndarray]) -> bool:
+    """`holds(slice(0, count)).any()`."""
+    return any(holds(rows).any() for rows in in_chunks(count))
+
+
+def equal(one: np.ndarray, other: np.ndarray) -> bool:
+    return one.shape == other.shape and not anywhere(len(one), lambda rows: one[rows] != other[rows])
+
+
+def extremes(array: np.ndarray) -> tuple[int, int]:
+    """The least and the greatest of whole numbers; zeros if there are none."""
+    ends = [(int(array[rows].min()), int(array[rows].max())) for rows in in_chunks(len(array))]
+    return (min(ends)[0], max(high for _, high in ends)) if ends else (0, 0)
+
+
+def tally(count: int, values_of: Callable[[slice], np.ndarray]) -> Counter[int]:
+    """How often each whole number occurs."""
+    counts: Counter[int] = Counter()
+    for rows in in_chunks(count):
+        found, numbers = np.unique(values_of(rows), return_counts=True)
+        counts.update(dict(zip(found.tolist(), numbers.tolist(), strict=True)))
+    return counts
 
 
 def rows_where(count: int, wanted: Callable[[slice], np.ndarray]) -> np.ndarray:
@@ -187,15 +220,20 @@ def require_room(size: int) -> None:
 
 def mapped(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype, writable: bool) -> np.ndarray:
     """The file's bytes as an array, which outlasts the open file."""
-    global _watcher
     mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ)
+    watch(mapping)
+    return np.ndarray(shape, dtype, mapping)
+
+
+def watch(mapping: mmap.mmap) -> None:
+    """Its pages are given back from now on. It must not be a private copy, which would lose its changes."""
+    global _watcher
     with _lock:
         _mappings.add(mapping)
         if not (_watcher and _watcher.is_alive()):
-            _watcher = threading.Thread(target=_watch, name="paging", daemon=True)
+            _watcher = threading.Thread(target=_trim_often, name="paging", daemon=True)
             _watcher.start()
     progress.between_chunks = trim
-    return np.ndarray(shape, dtype, mapping)
 
 
 def trim() -> None:
@@ -216,7 +254,7 @@ def trim() -> None:
             _least_resident = min(_least_resident, resident)
 
 
-def _watch() -> None:
+def _trim_often() -> None:
     """For passes that numpy makes over a whole array."""
     global _watcher
     while True:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.cli.app import (
     ForceOption,
     JsonOption,
@@ -22,7 +22,6 @@ from pointviewer.cli.app import (
 )
 from pointviewer.crs import Units
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.chunks import finite_range
 from pointviewer.formats.registry import format_of
 from pointviewer.geometry.meters import units_of
 from pointviewer.project.change import OBJECTS
@@ -51,15 +50,15 @@ _AUTHORS = {
 
 def _authors(channel: "Channel", unlabeled: tuple[int, ...]) -> dict[str, int]:
     """How many of the labeled points each kind of author gave."""
-    counts = np.bincount(channel.authors[~np.isin(channel.values, unlabeled)], minlength=len(Author))
-    return {author.name.lower(): int(counts[author]) for author in Author}
+    counts = paging.tally(
+        len(channel.values), lambda rows: channel.authors[rows][~np.isin(channel.values[rows], unlabeled)]
+    )
+    return {author.name.lower(): counts[author] for author in Author}
 
 
 def _facts(scan: "Scan") -> dict[str, Any]:
     cloud, objects = scan.cloud, scan.channels.get(OBJECTS)
-    source, finite = cloud.source, cloud.finite_mask()
-    assert source is not None
-    ranges = [finite_range(axis[finite]) for axis in cloud.points.T]
+    source, (finite, low, high) = scan.source, cloud.extent()
     counts = (
         None if cloud.labels is None else {str(value): n for value, n in sorted(scan.labels.counts.items())}
     )
@@ -67,9 +66,9 @@ def _facts(scan: "Scan") -> dict[str, Any]:
         "file": str(source.path),
         "format": source.format,
         "points": len(cloud),
-        "finite_points": int(finite.sum()),
-        "bbox_min": [low for low, _ in ranges] if finite.any() else None,
-        "bbox_max": [high for _, high in ranges] if finite.any() else None,
+        "finite_points": finite,
+        "bbox_min": low.tolist() if finite else None,
+        "bbox_max": high.tolist() if finite else None,
         "crs": source.crs.name if source.crs else None,
         "unit": units.horizontal if (units := units_of(cloud)) else None,
         "vertical_unit": units.vertical if units else None,

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pointviewer.errors import PointViewerError
 
+_STREAMING = ("info", "convert", "ground", "segment")
+
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -27,6 +29,7 @@ def main(arguments: list[str] | None = None) -> None:
 def _run_command(arguments: list[str]) -> None:
     import typer
 
+    from pointviewer import paging
     from pointviewer.cli import (  # noqa: F401
         alignment,
         carry,
@@ -46,4 +49,5 @@ def _run_command(arguments: list[str]) -> None:
         if meant and not Path(arguments[0]).exists():
             raise PointViewerError(f"{arguments[0]}: no such file or command; did you mean {meant[0]}?")
         arguments = ["open", *arguments]
-    command(arguments, prog_name="pointviewer")
+    with paging.limited(paging.IN_COMMANDS if arguments[0] in _STREAMING else paging.limits):
+        command(arguments, prog_name="pointviewer")

@@ -6,20 +6,24 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pointviewer.formats.chunks import first_fit
+from pointviewer import paging
+from pointviewer.formats.chunks import chunks, first_fit
 from pointviewer.formats.refusals import Refusal
 
 
 def mapped(path: Path) -> np.ndarray:
     """Mapping checks the size, and refuses Python objects unread."""
     try:
-        return np.lib.format.open_memmap(path, "r")
+        array = np.lib.format.open_memmap(path, "r")
     except (ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError) as error:
         if "Python objects" in str(error):
             raise Refusal(
                 "holds pickled Python objects, which are never loaded; save a numeric array"
             ) from error
         raise Refusal(f"is cut off, or no .npy file: {error}") from error
+    if paging.is_long(array.size):
+        paging.watch(array.base)
+    return array
 
 
 def storable_type(values: np.ndarray) -> np.dtype:
@@ -40,9 +44,11 @@ def write_column(stream: BinaryIO, path: Path, values: np.ndarray) -> None:
     """Write a number a point, in the type and shape of the array at `path` as far as they can be kept."""
     old = mapped(path) if path.is_file() else values
     old = old if old.shape[:1] == values.shape[:1] else values
-    array = np.array(old, first_fit(values, old.dtype, np.int32) or values.dtype)
-    first_column(array)[:] = values
-    np.save(stream, array, allow_pickle=False)
+    dtype = first_fit(values, old.dtype, np.int32) or values.dtype
+    write_header(stream, dtype, old.shape)
+    for rows in chunks(len(values)):
+        first_column(part := old[rows].astype(dtype))[:] = values[rows]
+        stream.write(part.tobytes())
 
 
 def write_header(stream: BinaryIO, dtype: np.dtype, shape: tuple[int, ...]) -> None:

@@ -58,12 +58,12 @@ def first_fit(values: np.ndarray, *dtypes: np.dtype | type | str) -> np.dtype | 
     return next((np.dtype(dtype) for dtype in dtypes if fits(values, dtype)), None)
 
 
-def finite_range(values: np.ndarray) -> tuple[float, float]:
-    """The least and the greatest finite value; zeros if there is none."""
+def finite_range(values: np.ndarray, blank: float | None = None) -> tuple[float, float]:
+    """The least and the greatest finite value other than `blank`; zeros if there is none."""
     low, high = np.inf, -np.inf
     for rows in chunks(len(values)):
-        part = values[rows]
-        if (finite := part[np.isfinite(part)]).size:
+        part = values[rows] if blank is None else values[rows][values[rows] != blank]
+        if (finite := part if part.dtype.kind in "iu" else part[np.isfinite(part)]).size:
             low, high = min(low, finite.min().item()), max(high, finite.max().item())
     return (low, high) if low <= high else (0, 0)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats.chunks import chunks, finite_range
 
 
@@ -45,13 +46,15 @@ def decode_colors(channels: Sequence[np.ndarray]) -> tuple[np.ndarray, ColorCodi
     """(N, 3) uint8 from three channels of any type. Many files keep 8-bit values in wider types."""
     coding = ColorCoding([channel.dtype for channel in channels], 255, 1)
     if all(channel.dtype == np.uint8 for channel in channels):
-        return np.column_stack(channels), coding
+        return paging.computed(
+            len(channels[0]), lambda rows: np.column_stack([channel[rows] for channel in channels])
+        ), coding
     brightest = max(finite_range(channel)[1] for channel in channels)
     if any(channel.dtype.kind == "f" for channel in channels) and brightest < 2:
         coding.white = 1
     elif brightest >= 256:
         coding.white, coding.step = 65535, 256 if brightest % 256 == 0 else 257
-    colors = np.empty((len(channels[0]), 3), np.uint8)
+    colors = paging.zeros((len(channels[0]), 3), np.uint8)
     for rows in chunks(len(colors)):
         for index, channel in enumerate(channels):
             colors[rows, index] = shown = coding.to_bytes(channel[rows])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.crs import Crs
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import CHUNK_ROWS, first_fit
@@ -147,6 +148,8 @@ def _read_scans(file: pye57.E57, size: int, progress: Progress) -> Table:
             end = start + len(chunk["x"])
             for name, values in chunk.items():
                 table.columns[name][start:end] = values
+            table.note_read(slice(start, end))
+            paging.trim()
             start = end
     if start < count:
         raise Refusal(f"is cut off: it announces {count} points, but has {start}")

@@ -6,8 +6,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.formats import arrays
+from pointviewer.formats.chunks import chunks
 from pointviewer.formats.refusals import Refusal
 from pointviewer.formats.table import find_instances
 
@@ -17,7 +19,7 @@ def attach_fields(cloud: PointCloud, path: Path) -> None:
     if not records.dtype.names or records.shape != (len(cloud),):
         raise Refusal(f"does not hold fields for the {len(cloud)} points of {cloud.name}; move it away")
     assert source
-    fields = {name: np.array(records[name]) for name in records.dtype.names}
+    fields = {name: paging.copy(np.asarray(records[name])) for name in records.dtype.names}
     if taken := fields.keys() & cloud.fields.keys():
         raise Refusal(f"holds a field {min(taken)}, and so does {cloud.name}; move it away")
     cloud.fields |= fields
@@ -28,8 +30,10 @@ def attach_fields(cloud: PointCloud, path: Path) -> None:
 
 def write_fields(stream: BinaryIO, fields: Mapping[str, np.ndarray]) -> None:
     types = [(name, arrays.storable_type(values), values.shape[1:]) for name, values in fields.items()]
-    records = np.empty(len(next(iter(fields.values()))), types)
-    for name, values in fields.items():
-        records[name] = values
-    arrays.write_header(stream, records.dtype, records.shape)
-    stream.write(records.view(np.uint8).data)
+    count = len(next(iter(fields.values())))
+    arrays.write_header(stream, np.dtype(types), (count,))
+    for rows in chunks(count):
+        records = np.empty(rows.stop - rows.start, types)
+        for name, values in fields.items():
+            records[name] = values[rows]
+        stream.write(records.tobytes())

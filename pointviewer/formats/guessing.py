@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats.chunks import finite_range, fits, is_scalar
 from pointviewer.formats.label_columns import label_columns
 from pointviewer.formats.roles import AXES, CHANNELS, NORMAL, unnamed
@@ -44,7 +45,7 @@ def name_label_columns(
 
 def _sample(columns: Sequence[np.ndarray]) -> np.ndarray:
     step = len(columns[0]) // 50_000 + 1
-    return np.column_stack([column[::step] for column in columns]).astype(np.float64)
+    return np.column_stack([paging.every(column, step) for column in columns]).astype(np.float64)
 
 
 def _three_numbers(columns: Sequence[np.ndarray]) -> bool:

@@ -216,7 +216,7 @@ def _scan_record(export: Export) -> list[Column]:
         named = (
             field for field in fields if roles.plain_name(field.name) == wanted and is_scalar(field.values)
         )
-        columns.append(next(named, None) or Column(wanted, np.zeros(len(export.cloud), FLOAT32), FLOAT32))
+        columns.append(next(named, None) or Column(wanted, np.broadcast_to(0.0, len(export.cloud)), FLOAT32))
     return columns
 
 

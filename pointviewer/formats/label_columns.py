@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.chunks import fits, is_scalar
+from pointviewer.formats.chunks import chunks, fits, is_scalar
 from pointviewer.formats.datasets.layouts import place_of
 from pointviewer.formats.safe_write import write_json
 from pointviewer.user_folders import user_folder
@@ -26,9 +27,9 @@ def _sample(points: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
     # At random, since an even step could fall on one beam of a scanner.
     count = len(points)
     draw = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
-    sample = points[draw]
+    sample = paging.take(points, draw)
     usable = draw[(np.abs(sample) < 1e15).all(axis=1) & sample.any(axis=1)]
-    return [points[usable], *(column[usable] for column in columns)]
+    return [paging.take(values, usable) for values in (points, *columns)]
 
 
 def _are_whole(values: np.ndarray) -> bool:
@@ -91,7 +92,8 @@ def holds_objects_of(points: np.ndarray, ids: np.ndarray, labels: np.ndarray) ->
 
 def _note_paths(path: Path, points: np.ndarray, labels: np.ndarray) -> list[Path]:
     """Named after the content, so that one is found for a renamed file and, by this user, for a copy."""
-    sample = np.append(labels[:: len(labels) // 4096 + 1], labels.sum(dtype=np.int64)).astype(np.int64)
+    total = np.sum([labels[rows].sum(dtype=np.int64) for rows in chunks(len(labels))], dtype=np.int64)
+    sample = np.append(paging.every(labels, len(labels) // 4096 + 1), total).astype(np.int64)
     with np.errstate(over="ignore"):
         name = hashlib.sha256(points[:8].astype(np.float32).tobytes() + sample.tobytes()).hexdigest()[:32]
     return [place_of(path.parent).side_folder / "columns" / name, user_folder("columns") / name]

@@ -5,9 +5,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import INSTANCE, PointCloud
 from pointviewer.formats import arrays, roles
-from pointviewer.formats.chunks import chunks, fits
+from pointviewer.formats.chunks import chunks, fits, record_blocks
 from pointviewer.formats.datasets.companions import KITTI_LABEL
 from pointviewer.formats.export import WRITING, check_labels, layout_of
 from pointviewer.formats.refusals import Refusal, check_count, naming
@@ -42,22 +43,28 @@ def _read(path: Path, progress: Progress) -> tuple[np.ndarray, np.ndarray | None
         if size % _KITTI_RECORD.itemsize:
             raise Refusal("is cut off, or no KITTI label file: its size is not a multiple of 4 bytes")
         check_count(size // _KITTI_RECORD.itemsize)
-        records = np.fromfile(path, _KITTI_RECORD)
-        return records["label"].astype(np.int32), records[INSTANCE].copy() if records[
-            INSTANCE
-        ].any() else None
+        records = _records(path, _KITTI_RECORD)
+        ids = paging.copy(records[INSTANCE]) if paging.extremes(records[INSTANCE])[1] else None
+        return paging.copy(records["label"], np.int32), ids
     if suffix == _LIDARSEG:
         check_count(size)
-        labels = np.fromfile(path, np.uint8)
+        labels = _records(path, np.dtype(np.uint8))
     elif suffix == _ARRAY:
         labels = arrays.first_column(arrays.mapped(path))
-        if not could_be_labels(labels) or np.isnan(labels).any():
+        if not could_be_labels(labels) or paging.anywhere(len(labels), lambda rows: np.isnan(labels[rows])):
             raise Refusal("holds values that are not whole numbers")
     else:
         from pointviewer.formats.text.seg import read_seg
 
         labels = read_seg(path, progress)
-    return np.array(labels, np.int32 if labels.itemsize < 4 or fits(labels, np.int32) else np.int64), None
+    dtype = np.int32 if labels.itemsize < 4 or fits(labels, np.int32) else np.int64
+    return paging.copy(np.asarray(labels), dtype), None
+
+
+def _records(path: Path, record: np.dtype) -> np.ndarray:
+    with path.open("rb") as stream:
+        count = path.stat().st_size // record.itemsize
+        return paging.joined(record_blocks(stream, record, chunks(count)), count, record)
 
 
 def read_label_file(path: str | Path) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats import arrays, roles
 from pointviewer.formats.chunks import chunks, first_fit, is_numeric
 from pointviewer.formats.export import Column, Export, record_type
@@ -59,6 +60,7 @@ def _table(path: Path, array: np.ndarray, columns: Sequence[str] | None, progres
     for rows in chunks(len(array), progress, READING):
         for column, values in zip(table.columns.values(), sources.values(), strict=True):
             column[rows] = values[rows]
+        table.note_read(rows)
     table.file_names, table.stated = file_names, bool(columns)
     if not columns and not array.dtype.names:
         table.name_by_values(path)
@@ -75,7 +77,7 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
 
 def _sample(path: Path) -> Table:
     rows = _rows(arrays.mapped(path))
-    return _table(path, rows[:: len(rows) // _PEEKED_ROWS + 1], None, silent)
+    return _table(path, paging.every(rows, len(rows) // _PEEKED_ROWS + 1), None, silent)
 
 
 def has_label_field(path: Path) -> bool:

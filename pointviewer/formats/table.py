@@ -1,12 +1,14 @@
 """A file's columns as they are read, and the step that makes a cloud of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import INSTANCE, PointCloud, Source
 from pointviewer.crs import Crs
 from pointviewer.formats import roles
@@ -28,7 +30,9 @@ from pointviewer.progress import Progress, in_chunks
 ByteOrder = Literal["<", ">", "="]
 
 READING = "Reading"
-_READ_BYTES = 1 << 22
+_READ_BYTES = 1 << 21
+# Is given the points of a long file as they are read, and the count of them all.
+onlooker: ContextVar[Callable[[np.ndarray, int], None] | None] = ContextVar("onlooker", default=None)
 
 
 @dataclass
@@ -60,13 +64,20 @@ class Layout:
 
 
 def landmarks_of(points: np.ndarray) -> bytes:
-    return points[:: len(points) // 256 + 1].tobytes()
+    return paging.every(points, len(points) // 256 + 1).tobytes()
 
 
 class Table:
     """Named columns of one length. The three coordinate columns are views of `points`."""
 
-    def __init__(self, count: int, types: Mapping[str, np.dtype], axes: roles.Triple | None = None) -> None:
+    def __init__(
+        self,
+        count: int,
+        types: Mapping[str, np.dtype],
+        axes: roles.Triple | None = None,
+        sparse: bool = False,
+    ) -> None:
+        """The columns of a `sparse` table take no room until `put` gives them something other than zero."""
         axes = axes or roles.axis_names(types)
         if axes is None:
             raise Refusal(f"has no x, y and z among its fields ({', '.join(types) or 'none'})")
@@ -76,11 +87,13 @@ class Table:
             {name: dtype.newbyteorder("=") if dtype.kind != "T" else dtype for name, dtype in types.items()},
             axes,
         )
-        self.points = np.empty((count, 3))
+        self.points = paging.zeros((count, 3))
+        blank = np.zeros if sparse else paging.zeros
         self.columns = {
-            name: self.points[:, axes.index(name)] if name in axes else np.zeros(count, dtype)
+            name: self.points[:, axes.index(name)] if name in axes else blank(count, dtype)
             for name, dtype in self.layout.types.items()
         }
+        self._unwritten = set(self.columns) if sparse else set()
         self.colors: np.ndarray | None = None  # set by formats that pack a color into one column
         self.file_names: list[str] | None = None  # set where the file's names differ from the columns'
         self.stated = False  # whether the user gave the roles, so that no name is to be interpreted
@@ -99,20 +112,34 @@ class Table:
             with np.errstate(invalid="ignore"):
                 for name, column in self.columns.items():
                     column[rows] = records[name]
+            self.note_read(rows)
+
+    def put(self, name: str, rows: slice, values: np.ndarray) -> None:
+        if values.any():
+            if name in self._unwritten:
+                self._unwritten.remove(name)
+                self.columns[name] = paging.zeros(self.columns[name].shape, self.columns[name].dtype)
+            self.columns[name][rows] = values
+
+    def note_read(self, rows: slice) -> None:
+        if (show := onlooker.get()) and paging.is_long(len(self.points)):
+            show(self.points[rows], len(self.points))
 
     def store(self, start: int, parsed: Mapping[str, np.ndarray]) -> None:
         """Fill rows from `start` on. A new column starts as bytes, and one of integers widens as it must."""
         for name, values in parsed.items():
-            column = self.columns.get(name, np.zeros(len(self.points) * (name not in self.columns), np.uint8))
+            column = self.columns[name] if name in self.columns else paging.zeros(len(self.points), np.uint8)
             if column.dtype.kind in "iu" and name not in self.layout.axes:
                 dtype = np.promote_types(
                     first_fit(values, column.dtype, np.int32) or values.dtype, column.dtype
                 )
                 if dtype != column.dtype:
-                    column, narrow = np.zeros(len(column), dtype), column
-                    column[:start] = narrow[:start]
+                    column, narrow = paging.zeros(len(column), dtype), column
+                    for rows in chunks(start):
+                        column[rows] = narrow[rows]
                 self.columns[name], self.layout.types[name] = column, dtype
             column[start : start + len(values)] = values
+        self.note_read(slice(start, start + len(values)))
 
     def shorten(self, count: int) -> None:
         self.points = self.points[:count]
@@ -207,8 +234,10 @@ class Table:
 
 def scan_numbers(starts: Sequence[int], count: int) -> np.ndarray:
     """(count,) numbers from 0, given the row at which each scan starts."""
-    numbers = np.arange(len(starts), dtype=np.min_scalar_type(len(starts)))
-    return np.repeat(numbers, np.diff([*starts, count]))
+    numbers = paging.zeros(count, np.min_scalar_type(len(starts)))
+    for rows in chunks(count):
+        numbers[rows] = np.searchsorted(starts, np.arange(rows.start, rows.stop), "right") - 1
+    return numbers
 
 
 def find_instances(source: Source, fields: Mapping[str, np.ndarray], no_instance: int = 0) -> None:
@@ -217,7 +246,11 @@ def find_instances(source: Source, fields: Mapping[str, np.ndarray], no_instance
     source.instance_field, source.no_instance = name or (INSTANCE if no_instance else None), no_instance
     if name:
         source.no_instance = int(min(no_instance, finite_range(fields[name])[0]))
-        source.instance_offset = int(source.no_instance < 0 and (fields[name] == 0).any())
+        source.instance_offset = int(source.no_instance < 0 and has_zero(fields[name]))
+
+
+def has_zero(values: np.ndarray) -> bool:
+    return paging.anywhere(len(values), lambda rows: values[rows] == 0)
 
 
 def record_axes(record: np.dtype) -> roles.Triple:
@@ -243,8 +276,12 @@ def _as_labels(values: np.ndarray) -> tuple[np.ndarray, int | None]:
     """Signed labels, and the label given to NaN: 0, or else one below all those that the file uses."""
     low, high = finite_range(values)
     nan_label = None
-    if values.dtype.kind == "f" and np.isnan(values).any():
-        nan_label = int(low) - 1 if (values == 0).any() else 0
-        values = np.where(np.isnan(values), nan_label, values)
+    if values.dtype.kind == "f" and paging.anywhere(len(values), lambda rows: np.isnan(values[rows])):
+        nan_label = int(low) - 1 if has_zero(values) else 0
         low = min(low, nan_label)
-    return values.astype(np.int32 if low >= -(2**31) and high < 2**31 else np.int64, copy=False), nan_label
+    dtype = np.int32 if low >= -(2**31) and high < 2**31 else np.int64
+    if nan_label is None:
+        return values if values.dtype == dtype else paging.copy(values, dtype), None
+    return paging.computed(
+        len(values), lambda rows: np.where(np.isnan(values[rows]), nan_label, values[rows]).astype(dtype)
+    ), nan_label

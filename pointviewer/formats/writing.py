@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.formats import roles
 from pointviewer.formats.backups import keep_copy
@@ -44,13 +45,13 @@ def checked(cloud: PointCloud) -> PointCloud:
             raise Refusal(f"the cloud has {labels.size} labels for {count} points")
         if not is_scalar(labels) or not fits(labels, np.int64):
             raise Refusal("the labels must be whole numbers")
-        labels = labels if labels.dtype.kind == "i" else labels.astype(np.int64)
+        labels = labels if labels.dtype.kind == "i" else paging.copy(labels, np.int64)
     fields = {str(name): np.asarray(values) for name, values in cloud.fields.items()}
     for name, values in fields.items():
         if values.shape[:1] != (count,):
             raise Refusal(f"the field {name} has shape {values.shape}, but the cloud has {count} points")
         if not values.dtype.isnative:
-            fields[name] = values.astype(values.dtype.newbyteorder("="))
+            fields[name] = paging.copy(values, values.dtype.newbyteorder("="))
     return replace(cloud, colors=colors, labels=labels, fields=fields)
 
 
@@ -74,7 +75,7 @@ def _holds_labels_of(companion: Path, cloud: PointCloud) -> bool:
         return False
     name = instance_field(cloud) if is_kitti(companion) else None
     same_instances = np.all((0 if instances is None else instances) == (cloud.instances if name else 0))
-    return cloud.labels is not None and np.array_equal(labels, cloud.labels) and bool(same_instances)
+    return cloud.labels is not None and paging.equal(labels, cloud.labels) and bool(same_instances)
 
 
 def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPlan:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.crs import DEGREE, FOOT, METER, METERS_IN, SURVEY_FOOT, Units
 
@@ -28,7 +29,7 @@ _UNIT_WORDS = {
 
 def _sample(cloud: PointCloud) -> np.ndarray:
     """Finite points, without the rows of zeros that stand for missing ones."""
-    sample = cloud.points[:: len(cloud) // _SAMPLE_POINTS + 1]
+    sample = paging.every(cloud.points, len(cloud) // _SAMPLE_POINTS + 1)
     return sample[np.isfinite(sample).all(axis=1) & sample[:, :2].any(axis=1)]
 
 

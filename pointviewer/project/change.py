@@ -2,13 +2,15 @@
 
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from pointviewer import paging
+from pointviewer.progress import in_chunks
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.packing import pack, unpack
 
@@ -25,10 +27,10 @@ class Labels:
     finished: bool
 
     def at(self, places: np.ndarray | slice) -> "Labels":
-        return Labels(self.values[places], self.authors[places], self.finished)
+        return Labels(_at(self.values, places), _at(self.authors, places), self.finished)
 
-    def same_as(self, other: "Labels") -> np.ndarray:
-        return (self.values == other.values) & (self.authors == other.authors)
+    def same_as(self, other: "Labels", part: slice) -> np.ndarray:
+        return (self.values[part] == other.values[part]) & (self.authors[part] == other.authors[part])
 
 
 @dataclass(eq=False)
@@ -84,7 +86,15 @@ class Relabel(Edit):
 
     def at(self, places: np.ndarray | slice) -> "Relabel":
         before, after = self.before.at(places), self.after.at(places)
-        return replace(self, before=before, after=after, rows=self.rows[places])
+        return replace(self, before=before, after=after, rows=_at(self.rows, places))
+
+    def where(self, wanted: Callable[[slice], np.ndarray]) -> "Relabel":
+        """`wanted` gives a mask for a slice of its rows."""
+        return self.at(paging.rows_where(len(self.rows), wanted))
+
+
+def _at(values: np.ndarray, places: np.ndarray | slice) -> np.ndarray:
+    return values[places] if isinstance(places, slice) else paging.take(values, places)
 
 
 @dataclass(eq=False)
@@ -183,13 +193,15 @@ def renumbered(change: Change, taken: ClassSet) -> tuple[Change, list[str]]:
 def _with_value(edit: Edit, old: int, new: int) -> Edit:
     if not isinstance(edit, Relabel) or edit.channel != CLASSES:
         return edit
-    return replace(
-        edit, after=replace(edit.after, values=np.where(edit.after.values == old, new, edit.after.values))
-    )
+    values = edit.after.values
+    moved = paging.computed(len(values), lambda part: np.where(values[part] == old, new, values[part]))
+    return replace(edit, after=replace(edit.after, values=moved))
 
 
 def _net_effect(edits: list[Relabel]) -> Relabel:
     def earliest(steps: list[tuple[np.ndarray, Labels]]) -> tuple[np.ndarray, Labels]:
+        if paging.is_long(sum(len(rows) for rows, _ in steps)):
+            return _laid_over(steps[::-1])
         rows, places = np.unique(np.concatenate([rows for rows, _ in steps]), return_index=True)
         values = np.concatenate([labels.values for _, labels in steps])
         authors = np.concatenate([labels.authors for _, labels in steps])
@@ -197,11 +209,29 @@ def _net_effect(edits: list[Relabel]) -> Relabel:
 
     rows, before = earliest([(edit.rows, edit.before) for edit in edits])
     after = earliest([(edit.rows, edit.after) for edit in edits[::-1]])[1]
-    return replace(edits[0], before=before, after=after, rows=rows).at(~before.same_as(after))
+    return replace(edits[0], before=before, after=after, rows=rows).where(
+        lambda part: ~before.same_as(after, part)
+    )
+
+
+def _laid_over(steps: list[tuple[np.ndarray, Labels]]) -> tuple[np.ndarray, Labels]:
+    """Each row's last labels, for more rows than can be sorted in memory."""
+    count = 1 + max(paging.extremes(rows)[1] for rows, _ in steps)
+    types = (bool, np.result_type(*{labels.values.dtype for _, labels in steps}), np.uint8)
+    touched, values, authors = (paging.zeros(count, dtype) for dtype in types)
+    for rows, labels in steps:
+        for part in in_chunks(len(rows)):
+            these = rows[part]
+            touched[these], values[these], authors[these] = True, labels.values[part], labels.authors[part]
+    rows = paging.rows_where(count, touched.__getitem__)
+    return rows, Labels(values, authors, steps[-1][1].finished).at(rows)
 
 
 def _arrays(edit: Relabel) -> Iterator[np.ndarray]:
-    yield np.diff(edit.rows, prepend=edit.rows.dtype.type(0))
+    rows, zero = edit.rows, edit.rows.dtype.type(0)
+    yield paging.computed(
+        len(rows), lambda part: np.diff(rows[part], prepend=rows[part.start - 1] if part.start else zero)
+    )
     for labels in (edit.before, edit.after):
         yield from (labels.values, labels.authors)
 
@@ -223,4 +253,6 @@ def _read_edit(entry: dict[str, Any], stream: io.BytesIO) -> Edit:
         Labels(old, old_authors, entry["finished"][0]),
         Labels(new, new_authors, entry["finished"][1]),
     )
-    return Relabel(path, before, after, entry["channel"], np.cumsum(gaps, out=gaps))
+    for part in in_chunks(len(gaps)):  # which makes them rows
+        gaps[part] = np.cumsum(gaps[part]) + (gaps[part.start - 1] if part.start else 0)
+    return Relabel(path, before, after, entry["channel"], gaps)

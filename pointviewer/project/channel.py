@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.progress import in_chunks
 from pointviewer.project.change import Labels, Relabel
 from pointviewer.project.provenance import Author, Provenance, Status, unreviewed
-
-_CHUNK = 1 << 19
 
 
 class Channel:
@@ -21,7 +20,7 @@ class Channel:
         self.authors, self.finished = provenance.authors, provenance.finished
         self.counts: Counter[int] = Counter()  # value -> points
         self._unreviewed_count = 0
-        for rows in in_chunks(len(values), _CHUNK):
+        for rows in in_chunks(len(values)):
             self._tally(values[rows], self.authors[rows], +1)
         self.mark_saved()
 
@@ -54,7 +53,10 @@ class Channel:
 
     def trusted(self, unlabeled: tuple[int, ...]) -> np.ndarray:
         """(N,) bool: the points whose labels may be scored against and trained on."""
-        return ~np.isin(self.values, unlabeled) & ~unreviewed(self.authors)
+        return paging.computed(
+            len(self.values),
+            lambda rows: ~np.isin(self.values[rows], unlabeled) & ~unreviewed(self.authors[rows]),
+        )
 
     def edit(self, rows: np.ndarray, values: np.ndarray | int, authors: np.ndarray | Author) -> Relabel:
         """Describes giving `rows` these values and authors, each one for all or one a row."""
@@ -65,29 +67,42 @@ class Channel:
 
     def review(self) -> Relabel:
         """Describes a person's word that all of it is right."""
-        rows = np.flatnonzero(unreviewed(self.authors))
-        edit = self.edit(rows, self.values[rows], Author.APPROVED)
+        rows = paging.rows_where(len(self.authors), lambda part: unreviewed(self.authors[part]))
+        edit = self.edit(rows, paging.take(self.values, rows), Author.APPROVED)
         edit.after.finished = True
         return edit
 
     def rebased(self, edit: Relabel, user_wins: bool) -> Relabel:
         """`edit` without the points that have changed since it was made, except what a user painted."""
         now, before, after = self._at(edit.rows), edit.before, edit.after
-        keeps_author = (before.authors == after.authors) & (now.values == before.values)
-        painted = (after.authors == Author.USER) & user_wins
-        authors = np.where(keeps_author & ~painted, now.authors, after.authors)
-        after = Labels(
+
+        def keeps_author(part: slice) -> np.ndarray:
+            return (before.authors[part] == after.authors[part]) & (now.values[part] == before.values[part])
+
+        def painted(part: slice) -> np.ndarray:
+            return (after.authors[part] == Author.USER) & user_wins
+
+        authors = paging.computed(
+            len(edit.rows),
+            lambda part: np.where(
+                keeps_author(part) & ~painted(part), now.authors[part], after.authors[part]
+            ),
+        )
+        new = Labels(
             after.values, authors, now.finished if before.finished == after.finished else after.finished
         )
-        taken = (now.same_as(before) | keeps_author | painted) & ~now.same_as(after)
-        return replace(edit, path=self.path, before=now, after=after).at(taken)
+        return replace(edit, path=self.path, before=now, after=new).where(
+            lambda part: (
+                (now.same_as(before, part) | keeps_author(part) | painted(part)) & ~now.same_as(new, part)
+            )
+        )
 
     def apply(self, edit: Relabel) -> Relabel:
         """Carries out `edit`, and returns it with the state that it really started from."""
         before, after = self._at(edit.rows), edit.after
-        if len(edit.rows) and np.abs(after.values).max() > np.iinfo(self.values.dtype).max:
-            self.values = self.values.astype(np.int64)
-        for part in in_chunks(len(edit.rows), _CHUNK):
+        if max(map(abs, paging.extremes(after.values))) > np.iinfo(self.values.dtype).max:
+            self.values = paging.copy(self.values, np.int64)
+        for part in in_chunks(len(edit.rows)):
             rows, weights = edit.rows[part], _weights(edit.rows[part])
             for labels, sign in ((before, -1), (after, +1)):
                 self._tally(labels.values[part], labels.authors[part], sign)
@@ -100,7 +115,7 @@ class Channel:
         return replace(edit, before=before, after=replace(after, finished=self.finished))
 
     def _at(self, rows: np.ndarray) -> Labels:
-        return Labels(self.values[rows], self.authors[rows], self.finished)
+        return Labels(self.values, self.authors, self.finished).at(rows)
 
     def _tally(self, values: np.ndarray, authors: np.ndarray, sign: int) -> None:
         self._unreviewed_count += sign * int(np.count_nonzero(unreviewed(authors)))

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
-
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.cloud import PointCloud
 from pointviewer.formats.datasets.layouts import in_layout
 from pointviewer.formats.safe_write import make_folder, safe_write, write_json
@@ -80,7 +78,7 @@ def _needs_own_set(path: Path, cloud: PointCloud, classes: ClassSet, alone: bool
     return any(
         (value in named.unlabeled) != (value in read_as.unlabeled)
         or (named.classes and named.get(value).name != read_as.get(value).name)
-        for value in np.unique(cloud.labels).tolist()
+        for value in paging.tally(len(cloud), cloud.labels.__getitem__)
     )
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.subsets import subset
 from pointviewer.geometry.meters import meters_per_unit
-from pointviewer.geometry.sampling import finite_chunks
+from pointviewer.geometry.sampling import are_placed
 from pointviewer.geometry.thinning import strays, thinned_rows
 from pointviewer.progress import Progress, silent
 from pointviewer.project.change import OBJECTS
@@ -37,18 +37,21 @@ class Excerpt:
 
     def rows_of(self, scan: Scan, progress: Progress = silent) -> np.ndarray:
         """Ascending. Refuses if there are none."""
-        taken = np.full(len(scan.cloud), self.rows is None)
+        points, given = scan.cloud.points, paging.full(len(scan.cloud), self.rows is None, bool)
         if self.rows is not None:
-            taken[self.rows] = True
-        if self.classes:
-            taken &= np.isin(scan.labels.values, [v for name in self.classes for v in _values(scan, name)])
-        if self.object_id is not None:
-            taken &= self._in_object(scan, taken)
-        rows = np.flatnonzero(taken)
-        if self.spacing or self.without_strays:
-            rows = np.concatenate(
-                [rows[:0], *(usable[taken[usable]] for usable, _ in finite_chunks(scan.cloud.points))]
-            )
+            given[self.rows] = True
+        values = [value for name in self.classes for value in _values(scan, name)]
+        ids = None if self.object_id is None else scan.channel(OBJECTS).values
+
+        def is_taken(part: slice) -> np.ndarray:
+            taken = given[part] & (np.isin(scan.labels.values[part], values) if self.classes else True)
+            if ids is not None:
+                taken &= (ids[part] == self.object_id) & (ids[part] > 0)
+            return taken & are_placed(points[part]) if self.spacing or self.without_strays else taken
+
+        rows = paging.rows_where(len(points), is_taken)
+        if ids is not None and not self.classes:
+            self._require_one_class(scan, rows)
         if not len(rows):
             raise PointViewerError(f"{scan.path}: has none of the points that were asked for")
         meters = meters_per_unit(scan.cloud)
@@ -70,19 +73,17 @@ class Excerpt:
         # A whole copy's other fields find their records by digest; a part's have new digests.
         rows, provenance = self.rows_of(scan, progress), scan.other_provenance() | provenance
         return subset(whole, rows), {
-            key: Provenance(known.authors[rows], known.finished) for key, known in provenance.items()
+            key: Provenance(paging.take(known.authors, rows), known.finished)
+            for key, known in provenance.items()
         }
 
-    def _in_object(self, scan: Scan, taken: np.ndarray) -> np.ndarray:
-        ids = scan.channel(OBJECTS).values
-        inside = (ids == self.object_id) & (ids > 0)
-        values = np.unique(scan.labels.values[inside & taken]).tolist()
-        if len(values) > 1 and not self.classes:
+    def _require_one_class(self, scan: Scan, rows: np.ndarray) -> None:
+        values = sorted(paging.tally(len(rows), lambda part: scan.labels.values[rows[part]]))
+        if len(values) > 1:
             names = ", ".join(scan.classes.get(value).name for value in values)
             raise PointViewerError(
                 f"{scan.path}: several classes have an object {self.object_id} ({names}); say which class"
             )
-        return inside
 
 
 def _values(scan: Scan, name: int | str) -> Sequence[int]:

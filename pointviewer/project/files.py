@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats import roles
@@ -64,7 +64,7 @@ def write_cloud(
     shape = shape_digest(cloud.points)
     same_format = source is not None and source.format == file_format.name
     for name in (provenance.keys() & cloud.fields.keys()) - {label_key(cloud)}:
-        kept[name] = Record.of(np.nan_to_num(cloud.fields[name]).astype(np.int64), shape, provenance[name])
+        kept[name] = Record.of(as_values(cloud.fields[name]), shape, provenance[name])
     for key, values in label_arrays(cloud).items():
         record = Record.of(values, shape, provenance[key], follows_copies)
         kept[key if same_format or key == OBJECT_KEY else USUAL_KEY] = record
@@ -80,6 +80,11 @@ def recorded(path: Path, kept: Mapping[str, Record]) -> Iterator[None]:
     records.keep_by_content(path.parent, kept.values())
     yield
     records.keep_by_name(path, kept)
+
+
+def as_values(field: np.ndarray) -> np.ndarray:
+    """A field of whole numbers, as a channel holds it."""
+    return paging.computed(len(field), lambda rows: np.nan_to_num(field[rows]).astype(np.int64))
 
 
 def label_arrays(cloud: PointCloud) -> dict[str, np.ndarray]:

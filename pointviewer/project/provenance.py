@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.progress import in_chunks
 from pointviewer.project.packing import pack, unpack
 
@@ -47,19 +48,27 @@ class Provenance:
 
     @classmethod
     def all_by(cls, author: Author, count: int) -> "Provenance":
-        authors = np.full(count, author, np.uint8) if author else np.zeros(count, np.uint8)
+        authors = paging.full(count, author, np.uint8)
         return cls(authors, finished=author == Author.FILE)
 
     @property
     def status(self) -> Status:
         """Given that there are labels at all."""
-        if unreviewed(self.authors).any():
+        if paging.anywhere(len(self.authors), lambda rows: unreviewed(self.authors[rows])):
             return Status.PRELABELED
         return Status.REVIEWED if self.finished else Status.BEGUN
 
     @property
     def involves_a_model(self) -> bool:
-        return bool(((self.authors != np.uint8(Author.FILE)) & (self.authors != np.uint8(Author.USER))).any())
+        parts = (self.authors[rows] for rows in in_chunks(len(self.authors)))
+        return any(
+            ((part != np.uint8(Author.FILE)) & (part != np.uint8(Author.USER))).any() for part in parts
+        )
+
+    @property
+    def is_from_elsewhere(self) -> bool:
+        """Whether neither a model nor the user has had a part in it."""
+        return not paging.anywhere(len(self.authors), self.authors.__getitem__)
 
     def to_json(self, digest: str) -> dict[str, Any]:
         about = {
@@ -83,10 +92,10 @@ def label_digest(labels: np.ndarray, shape: str) -> str:
 
     One value throughout could belong to any cloud of that size, so then its `shape_digest` counts too.
     """
-    low, high = (labels.min(), labels.max()) if len(labels) else (0, 0)
+    low, high = paging.extremes(labels)
     digest = hashlib.sha256(shape.encode() if low == high else b"")
     dtype = "<i4" if low >= -(2**31) and high < 2**31 else "<i8"
-    for rows in in_chunks(len(labels), 1 << 20):
+    for rows in in_chunks(len(labels)):
         digest.update(np.ascontiguousarray(labels[rows], dtype).data)
     return digest.hexdigest()[:32]
 
@@ -94,6 +103,10 @@ def label_digest(labels: np.ndarray, shape: str) -> str:
 def sample_step(count: int) -> int:
     """Every so many labels stand for all, where they are compared with others that are nearly the same."""
     return count // 1024 + 1
+
+
+def label_sample(labels: np.ndarray) -> np.ndarray:
+    return paging.every(labels, sample_step(len(labels)))
 
 
 def follows_from(old: np.ndarray, new: np.ndarray) -> bool:
@@ -105,7 +118,7 @@ def follows_from(old: np.ndarray, new: np.ndarray) -> bool:
 
 def shape_digest(points: np.ndarray) -> str:
     """Changes when points are dropped or reordered, but not when they are moved together or rounded."""
-    sample = points[:: len(points) // 32 + 1]
+    sample = paging.every(points, len(points) // 32 + 1)
     sample = sample[np.isfinite(sample).all(axis=1)].clip(-1e18, 1e18)
     distances = np.linalg.norm(sample - sample[:1], axis=1)
     return f"{len(points)}-{np.packbits(distances * len(sample) > 1.01 * distances.sum()).tobytes().hex()}"
@@ -113,5 +126,5 @@ def shape_digest(points: np.ndarray) -> str:
 
 def points_digest(points: np.ndarray) -> str:
     """Tells one cloud's points from any other's, so that edits are never replayed onto the wrong ones."""
-    sample = points[:: max(1, len(points) // 10_000)]
+    sample = paging.every(points, max(1, len(points) // 10_000))
     return hashlib.sha256(f"{len(points)} ".encode() + sample.tobytes()).hexdigest()[:32]

@@ -21,7 +21,14 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import place_of
 from pointviewer.formats.safe_write import write_json
 from pointviewer.project.packing import pack, unpack
-from pointviewer.project.provenance import Author, Provenance, Status, follows_from, label_digest, sample_step
+from pointviewer.project.provenance import (
+    Author,
+    Provenance,
+    Status,
+    follows_from,
+    label_digest,
+    label_sample,
+)
 from pointviewer.project.side_folder import side_folder, stored_paths
 from pointviewer.user_folders import user_folder
 
@@ -49,9 +56,7 @@ class Record:
     def of(
         cls, labels: np.ndarray, shape: str, provenance: Provenance, follows_copies: bool = True
     ) -> "Record":
-        return cls(
-            label_digest(labels, shape), provenance, labels[:: sample_step(len(labels))], follows_copies
-        )
+        return cls(label_digest(labels, shape), provenance, label_sample(labels), follows_copies)
 
     @cached_property
     def entry(self) -> dict[str, Any]:
@@ -61,7 +66,7 @@ class Record:
 def find(path: Path, key: str, labels: np.ndarray, shape: str, remarks: Sequence[str] = ()) -> Record:
     """The provenance of `labels`, read from `path`. `key` tells that file's label fields apart."""
     digest, damaged = label_digest(labels, shape), None
-    sample = labels[:: sample_step(len(labels))]
+    sample = label_sample(labels)
     for source in _sources(path, key, digest, remarks):
         try:
             if isinstance(source, Path) and source.suffix == ".npz":
@@ -153,7 +158,7 @@ def _are_remarked_labels(entry: dict[str, Any], sample: np.ndarray, shape: str) 
 def _says_something(record: Record, folder: Path) -> bool:
     """Whether the labels would be taken for anything else without the record."""
     provenance, digest = record.provenance, record.digest
-    plain = provenance.finished and not provenance.authors.any()
+    plain = provenance.finished and provenance.is_from_elsewhere
     return not plain or _content_path(folder, digest).exists() or _user_path(digest).exists()
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.cloud import PointCloud, Source
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.reading import stamp
@@ -20,7 +20,7 @@ from pointviewer.project.channel import Channel
 from pointviewer.project.class_file import ClassFile
 from pointviewer.project.class_lists import imported, lookup_of
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.files import label_key, read_cloud, recorded
+from pointviewer.project.files import as_values, label_key, read_cloud, recorded
 from pointviewer.project.presets import recognized_classes
 from pointviewer.project.provenance import (
     Author,
@@ -165,7 +165,7 @@ class Scan:
             )
             if values is None:
                 values, provenance = (
-                    np.full(len(cloud), blank[0], np.int32),
+                    paging.full(len(cloud), blank[0], np.int32),
                     Provenance.all_by(Author.FILE, len(cloud)),
                 )
             else:
@@ -174,7 +174,7 @@ class Scan:
                 )
                 provenance = record.provenance
                 self._in_file.add(name)
-                self.true_digests |= set() if provenance.authors.any() else {record.digest}
+                self.true_digests |= {record.digest} if provenance.is_from_elsewhere else set()
                 self._own_digests.add(record.digest)
                 self.notes += filter(None, [record.note])
             self.channels[name] = channel = Channel(self.path, name, values, provenance)
@@ -198,11 +198,11 @@ class Scan:
         """Of the fields besides the labels that a model or the user has had a part in, by their names."""
         shape, remarks = shape_digest(self.cloud.points), self.source.remarks
         found = {
-            name: records.find(self.path, name, _as_values(values), shape, remarks).provenance
+            name: records.find(self.path, name, as_values(values), shape, remarks).provenance
             for name, values in self.cloud.fields.items()
             if name != self.cloud.instance_field and could_be_labels(values)
         }
-        return {name: known for name, known in found.items() if known.authors.any()}
+        return {name: known for name, known in found.items() if not known.is_from_elsewhere}
 
     def require_unchanged(self) -> None:
         if formats.changed_on_disk(self.cloud):
@@ -274,8 +274,4 @@ class Scan:
     def _field(self, name: str) -> np.ndarray | None:
         if (values := self.cloud.fields.get(name)) is not None and not could_be_labels(values):
             raise PointViewerError(f"{self.path}: the field {name} does not hold whole numbers")
-        return None if values is None else _as_values(values)
-
-
-def _as_values(field: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(field).astype(np.int64)
+        return None if values is None else as_values(values)

@@ -8,6 +8,7 @@ from weakref import finalize, ref
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.formats.reading import cloud_path
 from pointviewer.formats.refusals import naming
@@ -69,7 +70,7 @@ def _remember(values: np.ndarray, origin: _Origin) -> _Origin:
 
 
 def _sample_x(cloud: PointCloud) -> np.ndarray:
-    return cloud.points[:: sample_step(len(cloud)), 0].copy()
+    return paging.every(cloud.points[:, 0], sample_step(len(cloud))).copy()
 
 
 def remember_prediction(cloud: PointCloud, labels: np.ndarray) -> None:
@@ -101,7 +102,7 @@ def _remember_file(cloud: PointCloud, key: str, values: np.ndarray) -> _Origin:
     """The record is looked up only if something is written."""
     assert cloud.source
     path, shape, remarks = cloud.source.path.absolute(), shape_digest(cloud.points), cloud.source.remarks
-    as_read = values.copy()
+    as_read = paging.copy(values)
 
     def look_up() -> Provenance:
         return records.find(path, key, as_read, shape, remarks).provenance

@@ -62,15 +62,15 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
         point_format, count = PointFormat(container), container.count
         check_count(count)
         dimensions = point_format.dimensions
-        table = Table(count, {name: dimension.value_type for name, dimension in dimensions.items()}, RAW_AXES)
+        types = {name: dimension.value_type for name, dimension in dimensions.items()}
+        table = Table(count, types, RAW_AXES, sparse=True)  # most flags are zero throughout
         blocks = _records(stream, container, chunks(count, progress, READING))
         for rows, records in zip(chunks(count), blocks, strict=True):
             _fill_points(table.points[rows], records, container)
             for name in dimensions.keys() - RAW_AXES:
-                # Most flags are zero throughout, and zeros that are never written take no memory.
                 with np.errstate(invalid="ignore"):
-                    if (values := dimensions[name].read(records)).any():
-                        table.columns[name][rows] = values
+                    table.put(name, rows, dimensions[name].read(records))
+            table.note_read(rows)
     table.label_name, table.remarks = _label_name(table, point_format, container), remarks_in(container)
     table.layout.header, table.crs = container, crs_in(container)
     table.layout.frozen = container.find((_COPC, 1)) is not None

@@ -114,8 +114,7 @@ class Dimension:
             return
         parts = column.values.reshape(len(column.values), int(np.prod(column.shape))).T
         ends = [
-            finite_range(part if blank is None else part[part != blank[index]])
-            for index, part in enumerate(parts)
+            finite_range(part, None if blank is None else blank[index]) for index, part in enumerate(parts)
         ]
         ends_stored = np.sort(self._encoded(np.array(ends, self.value_type.base).T), axis=0)
         for declared, end in zip((low, high), ends_stored, strict=True):
@@ -187,7 +186,7 @@ class PointFormat:
     def taken_for_labels(self, classification: np.ndarray) -> list[str]:
         """The extra bytes that are named as labels, if this classification says nothing."""
         names = self.label_extras
-        return names if names and (not classification.any() or (classification == 1).all()) else []
+        return names if names and finite_range(classification) in ((0, 0), (1, 1)) else []
 
     def is_free(self, name: str) -> bool:
         """Whether new extra bytes may bear this name. laspy also answers to some that are no dimension."""

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import chunks, finite_range
 from pointviewer.formats.export import Column, Export, check_labels, layout_of
@@ -204,7 +205,7 @@ def _count_in(header: np.ndarray, export: Export, columns: list[Column], format_
 
 def _write_cloud(stream: BinaryIO, export: Export) -> None:
     cloud = export.cloud
-    if not cloud.finite_mask().all():
+    if paging.anywhere(len(cloud), lambda rows: ~np.isfinite(cloud.points[rows])):
         raise Refusal("LAS cannot hold points that are not finite; write .ply or .pcd instead")
     container = _container_for(export)
     header, format_id = container.header, container.format_id

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import chunks, finite_range, point_blocks
 from pointviewer.formats.export import WRITING, Column, Export, record_type
@@ -19,7 +20,7 @@ from pointviewer.formats.remarks import remarks_among, with_remarks
 from pointviewer.formats.table import READING, Table, record_axes
 from pointviewer.formats.text.lines import LineReader
 from pointviewer.geometry.rigid import compose, from_quaternions
-from pointviewer.progress import Progress
+from pointviewer.progress import Progress, in_chunks
 
 _NEW_HEADER = (
     "# .PCD v0.7 - Point Cloud Data file format", "VERSION 0.7", "FIELDS", "SIZE", "TYPE", "COUNT",
@@ -155,7 +156,7 @@ def _read_compressed(stream: BinaryIO, header: Header, table: Table, progress: P
         raise Refusal(f"its compressed data does not hold the {header.count} points that it announces")
     if packed_size > os.fstat(stream.fileno()).st_size - stream.tell():
         raise Refusal("is cut off within its compressed data")
-    pieces, pending = lzf_pieces.decompress(stream.read(packed_size), size), bytearray()
+    pieces, pending = lzf_pieces.decompress(_packed(stream, packed_size), size), bytearray()
     for index, (name, column) in enumerate(table.columns.items()):
         for rows in chunks(header.count):
             progress(READING, (index + rows.start / header.count) / len(table.columns))
@@ -167,11 +168,18 @@ def _read_compressed(stream: BinaryIO, header: Header, table: Table, progress: P
             del pending[:wanted]
 
 
+def _packed(stream: BinaryIO, size: int) -> memoryview:
+    packed = paging.zeros(size, np.uint8) if paging.is_long(size // 16) else np.zeros(size, np.uint8)
+    for part in in_chunks(size, 1 << 21):
+        stream.readinto(packed[part])  # type: ignore[attr-defined]
+    return packed.data
+
+
 def _unpack_color(table: Table, header: Header) -> None:
     for name, values in table.columns.items():
         if name.lower() in ("rgb", "rgba") and values.ndim == 1 and values.itemsize == 4:
             bgra = table.columns.pop(name).view(np.uint8).reshape(-1, 4)
-            table.colors, header.alpha = bgra[:, 2::-1].copy(), bgra[:, 3].copy()
+            table.colors, header.alpha = paging.copy(bgra[:, 2::-1]), paging.copy(bgra[:, 3])
             table.layout.color = (name,)
             return
 
@@ -199,11 +207,13 @@ def _color_columns(export: Export, header: Header) -> list[Column]:
         return separate
     name = own.color[0] if own and own.color else "rgb"
     dtype = own.types[name] if own and own.color else np.dtype("f4")
-    bgra = np.zeros((len(colors), 4), np.uint8)
-    bgra[:, 2::-1] = colors
-    if header.alpha is not None:
-        bgra[:, 3] = header.alpha if len(header.alpha) == len(colors) else header.alpha.max(initial=0)
-    if header.encoding == "ascii" and not export.original and not np.isfinite(bgra.view(dtype)).all():
+    bgra, alpha = paging.zeros((len(colors), 4), np.uint8), header.alpha
+    if alpha is None or len(alpha) != len(colors):
+        alpha = np.broadcast_to(0 if alpha is None else paging.extremes(alpha)[1], len(colors))
+    for rows in chunks(len(colors)):
+        bgra[rows, 2::-1], bgra[rows, 3] = colors[rows], alpha[rows]
+    is_spelled = header.encoding == "ascii" and not export.original
+    if is_spelled and paging.anywhere(len(bgra), lambda rows: ~np.isfinite(bgra[rows].view(dtype))):
         dtype = np.dtype("u4")  # as text, a color whose bits spell NaN would be lost
     return [Column(name, bgra.view(dtype)[:, 0], dtype)]
 

@@ -17,7 +17,7 @@ def compress(data: bytes) -> bytes:
     return lzf.compress(data, len(data) * 17 // 16 + 64)
 
 
-def _token_start_after(packed: bytes, at: int) -> int:
+def _token_start_after(packed: bytes | memoryview, at: int) -> int:
     """A token starts in any 33 bytes in a row, so where the walks from all of them meet, one starts too."""
     walks = set(range(at, at + _LONGEST_LITERAL + 1))
     while len(walks) > 1 and (first := min(walks)) < len(packed):
@@ -32,7 +32,7 @@ def _as_literals(data: bytes) -> bytes:
     return b"".join(bytes([len(run) - 1]) + run for run in runs)
 
 
-def decompress(packed: bytes, size: int) -> Iterator[bytes]:
+def decompress(packed: bytes | memoryview, size: int) -> Iterator[bytes]:
     """The `size` bytes that one block holds. Each piece is given the end of the last one to refer back to."""
     start, window = 0, b""
     while start < len(packed):

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import first_fit, is_scalar, point_blocks
 from pointviewer.formats.colors import ColorCoding
@@ -80,7 +81,11 @@ def _splat_colors(columns: dict[str, np.ndarray]) -> np.ndarray | None:
     if not all(name in columns and is_scalar(columns[name]) for name in _SPLAT_COLOR):
         return None
     coding = ColorCoding([], 1, 1)
-    return np.column_stack([coding.to_bytes(0.5 + _FIRST_HARMONIC * columns[name]) for name in _SPLAT_COLOR])
+    terms = [columns[name] for name in _SPLAT_COLOR]
+    return paging.computed(
+        len(terms[0]),
+        lambda rows: np.column_stack([coding.to_bytes(0.5 + _FIRST_HARMONIC * term[rows]) for term in terms]),
+    )
 
 
 def _color_columns(export: Export) -> list[Column]:

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats.refusals import Refusal
 from pointviewer.progress import Progress, silent
 
@@ -78,6 +79,7 @@ class LineReader:
 
     def _next_block(self) -> Lines | None:
         self.progress(self.stage, self.stream.tell() / max(self.size, 1))
+        paging.trim()
         data = self.stream.read(BLOCK_BYTES)
         if len(data) == BLOCK_BYTES:
             # A CR at the very end may be half of a CRLF.

@@ -148,7 +148,7 @@ def read_declared(reader: LineReader, table: Table) -> None:
                 raise Refusal(f"{name} has a value that is no {dtype}, in or after line {block.first_number}")
             with np.errstate(over="ignore"):
                 column[start : start + len(values)] = values
-        start += len(parsed[0])
+        table.note_read(slice(start, start := start + len(parsed[0])))
 
 
 def quoted(text: str, dialect: Dialect) -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import first_fit
 from pointviewer.formats.refusals import Refusal, excerpt
 from pointviewer.formats.table import READING, could_be_labels
 from pointviewer.formats.text import rows
@@ -19,9 +19,9 @@ from pointviewer.progress import Progress
 def read_seg(path: Path, progress: Progress) -> np.ndarray:
     with as_utf8(path) as (stream, _):
         stream.seek(3 if stream.read(3) == codecs.BOM_UTF8 else 0)
-        parts = map(_parse, LineReader(stream, 0, progress, READING).blocks())
-        narrowed = [part.astype(first_fit(part, "u1", "i4") or "i8") for part in parts]
-    return np.concatenate([np.empty(0, np.uint8), *narrowed])
+        reader = LineReader(stream, 0, progress, READING)
+        parts = (_parse(block).astype(np.int64) for block in reader.blocks())
+        return paging.joined(parts, reader.size // 2 + 1, np.int64)
 
 
 def _parse(block: Lines) -> np.ndarray:

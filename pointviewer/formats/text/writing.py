@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats import roles
 from pointviewer.formats.chunks import LARGEST_EXACT, chunks, fits
 from pointviewer.formats.export import WRITING, Column, Export, check_labels, common_type, is_ragged
@@ -69,7 +70,7 @@ def _scan_starts(export: Export) -> list[int]:
     own, count = export.own, len(export.cloud)
     if own and own.count == count and own.scan_field and _source_head(export):
         starts = [start for start, _ in own.header.scans]
-        if np.array_equal(export.cloud.fields.get(own.scan_field, ()), scan_numbers(starts, count)):
+        if paging.equal(export.cloud.fields.get(own.scan_field, np.empty(0)), scan_numbers(starts, count)):
             return starts
     return [0]
 
