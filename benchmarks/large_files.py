@@ -1,4 +1,4 @@
-"""Files of any size for the benchmarks: a real airborne tile, laid side by side and written piece by piece."""
+"""Files of any size: a real airborne tile, laid side by side and written piece by piece."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,9 @@ from pathlib import Path
 import laspy
 import numpy as np
 
-_PLY_RECORD = np.dtype([(axis, "<f4") for axis in "xyz"] + [(name, "u1") for name in ("red", "green", "blue")])
+_PLY_RECORD = np.dtype(
+    [(axis, "<f4") for axis in "xyz"] + [(name, "u1") for name in ("red", "green", "blue")]
+)
 
 
 def _tiles(data: Path, count: int) -> Iterator[laspy.LasData]:

@@ -126,12 +126,12 @@ class PointCloud:
             # A file may have several ways to say "no object", such as NaN; untouched points keep theirs.
             return np.where(old[rows] == ids[rows], before[rows], new)
 
-        def holds_all(dtype: np.dtype | type) -> bool:
+        def holds_all(dtype: np.dtype) -> bool:
             parts = map(stored_at, in_chunks(len(ids)))
             return all(np.array_equal(part.astype(dtype), part, True) for part in parts)
 
         with np.errstate(invalid="ignore", over="ignore"):
-            dtype = next(filter(holds_all, (before.dtype, np.int32)), stored_at(slice(0)).dtype)
+            dtype = next(filter(holds_all, (before.dtype, np.dtype(np.int32))), stored_at(slice(0)).dtype)
             stored = paging.computed(len(ids), lambda rows: stored_at(rows).astype(dtype))
         # A new dictionary, since copies of a cloud share theirs.
         self.fields = self.fields | {name: stored}

@@ -5,8 +5,10 @@ than an allowance of them have been touched. What numpy itself allocates is not 
 goes through `in_chunks`, or through the functions here, and reads them in runs rather than at random.
 """
 
+import errno
 import mmap
 import os
+import secrets
 import shutil
 import tempfile
 import threading
@@ -14,15 +16,18 @@ import time
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from math import prod
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pointviewer import progress
+from pointviewer import cache_space, progress
 from pointviewer.errors import PointViewerError
 from pointviewer.progress import in_chunks
 from pointviewer.user_folders import cache_folder
@@ -43,13 +48,30 @@ IN_PYTHON = Limits(64_000_000, 1 << 30)
 IN_WINDOW = Limits(12_000_000, 512 << 20)
 IN_COMMANDS = Limits(250_000, 8 << 20)
 limits = IN_PYTHON
-# Called with a number of bytes, to free that many on the disk.
-make_room: Callable[[int], object] = lambda size: None  # noqa: E731
 
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _lock = threading.RLock()
 _watcher: threading.Thread | None = None
+_names_files: ContextVar[bool] = ContextVar("names_files", default=False)
+_copier = ThreadPoolExecutor(1, "copying")
+_copies: dict[int, Future[np.ndarray]] = {}  # by the id of the original
 _least_resident = 0  # of the whole process, since its pages were last given back
+
+
+class NamedMapping(mmap.mmap):
+    """Of a file that the block cache can link to."""
+
+    path: Path
+
+
+@contextmanager
+def for_keeping() -> Iterator[None]:
+    """The files of this thread's new arrays have names, for as long as the arrays live."""
+    earlier = _names_files.set(True)
+    try:
+        yield
+    finally:
+        _names_files.reset(earlier)
 
 
 @contextmanager
@@ -68,10 +90,14 @@ def is_long(count: int) -> bool:
 
 
 def is_paged(array: np.ndarray) -> bool:
+    return mapping_of(array) is not None
+
+
+def mapping_of(array: np.ndarray) -> mmap.mmap | None:
     owner: Any = array
     while isinstance(owner, np.ndarray):
         owner = owner.base
-    return isinstance(owner, mmap.mmap)
+    return owner if isinstance(owner, mmap.mmap) else None
 
 
 def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
@@ -82,8 +108,7 @@ def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> np.nda
     if not is_long(shape[0]) or dtype.hasobject or not size:
         return np.zeros(shape, dtype)
     try:
-        with scratch_file(size) as file:
-            return mapped(file, shape, dtype, writable=True)
+        return _on_disk(shape, dtype, size)
     except OSError as error:
         import psutil
 
@@ -117,6 +142,22 @@ def computed(count: int, values_of: Callable[[slice], np.ndarray]) -> np.ndarray
 
 def copy(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
     return computed(len(array), lambda rows: array[rows].astype(dtype or array.dtype))
+
+
+def expect_writing(*arrays: np.ndarray) -> None:
+    """Starts the copies that `writable` will be asked for, so that a first edit need not wait."""
+    for array in arrays:
+        if not array.flags.writeable and id(array) not in _copies:
+            _copies[id(array)] = _copier.submit(copy, array)
+            weakref.finalize(array, _copies.pop, id(array), None)
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """The array itself, or a copy of one that is read-only."""
+    if array.flags.writeable:
+        return array
+    started = _copies.pop(id(array), None)
+    return started.result() if started and not started.exception() else copy(array)
 
 
 def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -190,37 +231,50 @@ def rows_where(count: int, wanted: Callable[[slice], np.ndarray]) -> np.ndarray:
     return joined((rows.start + np.flatnonzero(wanted(rows)) for rows in in_chunks(count)), count, np.int32)
 
 
-def scratch_file(size: int) -> IO[bytes]:
-    """Of `size` zeros, whose place is taken now: a full disk would end a process that writes to a mapping."""
-    (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
+def _on_disk(shape: tuple[int, ...], dtype: np.dtype, size: int) -> np.ndarray:
     require_room(size)
-    file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-    try:
-        if hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(file.fileno(), 0, size)
-        else:
-            for part in in_chunks(size, 1 << 22):
-                file.write(bytes(part.stop - part.start))
-            file.flush()
-    except OSError:
-        file.close()
-        raise
-    return file
+    path = cache_folder() / f"{os.getpid()}-{secrets.token_hex(6)}" if _names_files.get() else None
+    with ExitStack() as on_failure:
+        on_failure.callback(_unlink, path)
+        with path.open("x+b") if path else tempfile.TemporaryFile(dir=cache_folder()) as file:
+            _reserve(file, size)
+            array = mapped(file, shape, dtype, writable=True, path=path)
+        weakref.finalize(array.base, on_failure.pop_all().close)
+    return array
+
+
+def _unlink(path: Path | None) -> None:
+    with suppress(OSError):
+        if path:
+            path.unlink()
+
+
+def _reserve(file: IO[bytes], size: int) -> None:
+    """Takes the room now, since a full disk would end a process that writes to a mapping."""
+    if hasattr(os, "posix_fallocate"):
+        return os.posix_fallocate(file.fileno(), 0, size)
+    for part in in_chunks(size, 1 << 22):
+        file.write(bytes(part.stop - part.start))
+    file.flush()
 
 
 def require_room(size: int) -> None:
-    def lacking() -> int:
-        return size + _SPARE_DISK_BYTES - shutil.disk_usage(cache_folder()).free
+    """In the cache's folder, if need be at the cost of its entries. Raises OSError."""
+    (folder := cache_folder()).mkdir(0o700, parents=True, exist_ok=True)
+    if shutil.disk_usage(folder).free < size + _SPARE_DISK_BYTES:
+        cache_space.clean(size + _SPARE_DISK_BYTES)
+    if shutil.disk_usage(folder).free < size + _SPARE_DISK_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    if lacking() > 0:
-        make_room(lacking())
-    if lacking() > 0:
-        raise OSError(28, os.strerror(28))
 
-
-def mapped(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype, writable: bool) -> np.ndarray:
+def mapped(
+    file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype, writable: bool, path: Path | None = None
+) -> np.ndarray:
     """The file's bytes as an array, which outlasts the open file."""
-    mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ)
+    access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
+    mapping = (NamedMapping if path else mmap.mmap)(file.fileno(), 0, access=access)
+    if isinstance(mapping, NamedMapping) and path:
+        mapping.path = path
     watch(mapping)
     return np.ndarray(shape, dtype, mapping)
 

@@ -25,7 +25,7 @@ from pointviewer.formats.saving import (
     label_range,
     save_labels,
 )
-from pointviewer.formats.streaming import read_blocks
+from pointviewer.formats.streaming import read_blocks, skim_points
 from pointviewer.formats.writing import files_replaced, write
 
 __all__ = [
@@ -59,5 +59,6 @@ __all__ = [
     "read_label_file",
     "read_remarks",
     "save_labels",
+    "skim_points",
     "write",
 ]

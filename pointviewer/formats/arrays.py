@@ -21,8 +21,8 @@ def mapped(path: Path) -> np.ndarray:
                 "holds pickled Python objects, which are never loaded; save a numeric array"
             ) from error
         raise Refusal(f"is cut off, or no .npy file: {error}") from error
-    if paging.is_long(array.size):
-        paging.watch(array.base)
+    if paging.is_long(array.size) and (mapping := paging.mapping_of(array)):
+        paging.watch(mapping)
     return array
 
 

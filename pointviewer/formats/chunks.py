@@ -39,6 +39,17 @@ def point_blocks(
             yield points
 
 
+def skimmed_records(stream: BinaryIO, start: int, record: np.dtype, count: int) -> Iterator[np.ndarray]:
+    """A few of the `count` records that follow byte `start` from each of many places, in no order."""
+    run, places = min(count, 4), np.random.default_rng(0).integers(max(1, count - 4), size=(200, 500))
+    for some in np.sort(places).tolist():
+        runs = []
+        for row in some:
+            stream.seek(start + row * record.itemsize)
+            runs.append(stream.read(run * record.itemsize))
+        yield np.frombuffer(data := b"".join(runs), record, len(data) // record.itemsize)
+
+
 def fits(values: np.ndarray, dtype: np.dtype | type | str) -> bool:
     """Whether `dtype` holds every one of `values` exactly."""
     if values.dtype == dtype:

@@ -5,18 +5,20 @@ skip whole blocks by their bounding boxes. Within a block every prefix is an eve
 budget draws the first few points of each. A point's place in this order is its *rank*.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from pointviewer.cloud import PointCloud
+from pointviewer import paging
+from pointviewer.cloud import PointCloud, are_finite
 from pointviewer.geometry.meters import meters_per_unit
-from pointviewer.progress import Progress, in_chunks, silent
+from pointviewer.progress import Progress, in_chunks, portion, silent
 
 BLOCK_BITS = 12
 BLOCK = 1 << BLOCK_BITS
 CHUNK = 128 * BLOCK
+_REGION_POINTS = 1 << 21
 _STAGE = "Preparing the view"
 
 
@@ -64,28 +66,36 @@ class PointIndex:
 
     def ranks_of_rows(self, row_count: int) -> np.ndarray:
         """(N,) int32: row in the file -> rank, or -1 for a row that is not finite."""
-        ranks = np.full(row_count, -1, np.int32)
+        ranks = paging.full(row_count, -1, np.int32)
         for part in chunks(len(self)):
             ranks[self.rows[part]] = np.arange(part.start, part.stop)
         return ranks
 
 
 def build_index(cloud: PointCloud, progress: Progress = silent) -> PointIndex:
-    finite = np.flatnonzero(cloud.finite_mask()).astype(np.int32)
-    sample = cloud.points[finite[:: max(1, len(finite) // 20_000)]] if len(finite) else np.zeros((1, 3))
+    finite = paging.rows_where(len(cloud), lambda rows: are_finite(cloud.points[rows]))
+    sampled = paging.every(finite, max(1, len(finite) // 20_000))
+    sample = paging.take(cloud.points, sampled) if len(finite) else np.zeros((1, 3))
     # The median, since one stray row at zero would pull a mean or a midpoint far from map coordinates.
     scale = meters_per_unit(cloud)
     origin = np.median(sample, axis=0) * scale
-    rows = _along_curve(cloud.points, finite, sample, scale, progress)
-    positions = np.empty((len(rows), 3), np.float32)
+
+    def positions_of(rows: np.ndarray) -> np.ndarray:
+        return (cloud.points.take(rows, axis=0) * scale - origin).clip(-1e18, 1e18).astype(np.float32)
+
+    if is_long := paging.is_long(len(finite)):
+        positions, rows = _by_region(finite, positions_of, positions_of(sampled), portion(progress, 0, 0.7))
+    else:
+        rows = _along_curve(cloud.points, finite, sample, scale, portion(progress, 0, 0.4))
+        positions = np.empty((len(rows), 3), np.float32)
     low, high = np.empty((2, -(-len(rows) // BLOCK), 3), np.float32)
     spacing = np.empty(len(low), np.float32)
     even_order = _bit_reversal()
     for block in range(len(low)):
         if block % 64 == 0:
-            progress(_STAGE, 0.5 + 0.5 * block / len(low))
+            progress(_STAGE, 0.7 + 0.3 * block / len(low))
         span = slice(block * BLOCK, (block + 1) * BLOCK)
-        local = (cloud.points.take(rows[span], axis=0) * scale - origin).clip(-1e18, 1e18).astype(np.float32)
+        local = positions[span] if is_long else positions_of(rows[span])
         by_axis = np.ascontiguousarray(local.T)
         low[block], high[block], spacing[block] = by_axis.min(1), by_axis.max(1), _spacing(local)
         shuffle = even_order[even_order < len(local)]
@@ -95,26 +105,74 @@ def build_index(cloud: PointCloud, progress: Progress = silent) -> PointIndex:
     return PointIndex(origin, positions, rows, low, high, spacing, scale)
 
 
-def _along_curve(
-    points: np.ndarray, rows: np.ndarray, sample: np.ndarray, meters: np.ndarray, progress: Progress
-) -> np.ndarray:
-    """`rows`, sorted in place. Each key carries its row in its low bits: a plain sort beats argsort."""
-    row_bits = max(len(points), 2).bit_length()
-    bits = min(16, (64 - row_bits) // 3)
+def _curve(sample: np.ndarray, meters: np.ndarray, bits: int) -> Callable[[np.ndarray], np.ndarray]:
+    """Gives (N, 3) points their places on a curve through all but the strays of the sample."""
     cells = np.arange(1 << bits, dtype=np.uint64)
     interleaved = np.bitwise_or.reduce([((cells >> bit) & 1) << 3 * bit for bit in range(bits)])
     low, high = np.quantile(sample, [0.0005, 0.9995], axis=0)
     scale = meters * cells[-1] / (np.max((high - low) * meters) or 1.0)
-    keys = rows.astype(np.uint64)
-    for part in chunks(len(rows)):
-        progress(_STAGE, 0.4 * part.start / len(rows))
-        cell = ((points.take(rows[part], axis=0) - low) * scale).clip(0, cells[-1]).astype(np.int32)
-        for axis in range(3):
-            keys[part] |= interleaved[cell[:, axis]] << (row_bits + axis)
+
+    def places(points: np.ndarray) -> np.ndarray:
+        x, y, z = (
+            interleaved.take(
+                ((points[:, axis] - low[axis]) * scale[axis]).clip(0, len(cells) - 1).astype(int)
+            )
+            for axis in range(3)
+        )
+        return x | y << 1 | z << 2
+
+    return places
+
+
+def _along_curve(
+    points: np.ndarray, rows: np.ndarray, sample: np.ndarray, meters: np.ndarray, progress: Progress = silent
+) -> np.ndarray:
+    """`rows`, sorted in place. Each key carries its row in its low bits: a plain sort beats argsort."""
+    row_bits = max(len(points), 2).bit_length()
+    places, keys = _curve(sample, meters, min(16, (64 - row_bits) // 3)), rows.astype(np.uint64)
+    for part in in_chunks(len(rows), 1 << 16, progress, _STAGE):
+        keys[part] |= places(points.take(rows[part], axis=0)) << row_bits
     keys.sort()
     keys &= (1 << row_bits) - 1
     rows[:] = keys
     return rows
+
+
+def _by_region(
+    finite: np.ndarray,
+    positions_of: Callable[[np.ndarray], np.ndarray],
+    sample: np.ndarray,
+    progress: Progress,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and rows along the curve, for more than fit into memory.
+
+    The points are dealt out to stretches of the curve in file order, and then each stretch is sorted alone.
+    """
+    count, places = len(finite), _curve(sample, np.ones(3), 16)
+    region_count = -(-count // min(_REGION_POINTS, paging.limits.rows))
+    cuts = np.sort(places(sample))[np.arange(1, region_count) * len(sample) // region_count]
+    regions, sizes = paging.zeros(count, np.uint16), np.zeros(region_count, np.int64)
+    for part in in_chunks(count, 1 << 16, portion(progress, 0, 0.3), _STAGE):
+        regions[part] = np.searchsorted(cuts, places(positions_of(finite[part])), "right")
+        sizes += np.bincount(regions[part], minlength=region_count)
+    positions, rows = paging.zeros((count, 3), np.float32), paging.zeros(count, np.int32)
+    starts = np.cumsum(sizes) - sizes
+    ends = starts.copy()
+    for part in in_chunks(count, CHUNK, portion(progress, 0.3, 0.6), _STAGE):
+        dealt, counts = finite[part][np.argsort(regions[part], kind="stable")], np.bincount(regions[part])
+        for region, last in zip(np.flatnonzero(counts), np.cumsum(counts[counts > 0]), strict=True):
+            these, span = (
+                dealt[last - counts[region] : last],
+                slice(ends[region], ends[region] + counts[region]),
+            )
+            positions[span], rows[span], ends[region] = positions_of(these), these, span.stop
+    for start, size in zip(starts, sizes, strict=True):
+        progress(_STAGE, 0.6 + 0.4 * start / count)
+        for part in in_chunks(int(size), 2 * _REGION_POINTS):  # one is larger only where many points coincide
+            local, own = (array[start : start + size][part] for array in (positions, rows))
+            order = _along_curve(local, np.arange(len(own)), local[:: len(own) // 20_000 + 1], np.ones(3))
+            local[:], own[:] = local.take(order, axis=0), own.take(order)
+    return positions, rows
 
 
 def _bit_reversal() -> np.ndarray:

@@ -48,6 +48,7 @@ def run_window(
     preflight.require_opengl()
     from PySide6.QtCore import QTimer
 
+    from pointviewer import cache_space, paging
     from pointviewer.gui.shell.crash_log import CrashLog
     from pointviewer.gui.shell.dialogs import reporting
     from pointviewer.gui.shell.window import MainWindow
@@ -68,4 +69,6 @@ def run_window(
             window.align.show_alignment(*alignment)
 
     QTimer.singleShot(0, open_given)
-    application.exec()
+    QTimer.singleShot(3000, cache_space.clean)
+    with paging.limited(paging.IN_WINDOW):
+        application.exec()

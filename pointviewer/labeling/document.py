@@ -1,11 +1,13 @@
 """A scan on show: its prediction, and what is hidden, locked and clipped. Views only mirror this."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.geometry.blocks import BLOCK_BITS, PointIndex, build_index, chunks
 from pointviewer.geometry.level import level_frame, looks_like_shape, usual_up
@@ -32,20 +34,37 @@ class Placement(NamedTuple):
     sensor: np.ndarray
 
 
+@dataclass
+class RankedLabels:
+    """A scan's labels in the order of drawing: each slot's value and count, and `Document.label_slots`."""
+
+    values: list[int]
+    counts: np.ndarray
+    slots: np.ndarray
+
+
 class Document:
     """Keeps a loaded scan's labels in the order of drawing, and follows its project's changes."""
 
     def __init__(
-        self, project: Project, scan: Scan, progress: Progress = silent, index: PointIndex | None = None
+        self,
+        project: Project,
+        scan: Scan,
+        progress: Progress = silent,
+        index: PointIndex | None = None,
+        ranks: np.ndarray | None = None,
+        labels: RankedLabels | None = None,
     ) -> None:
         self.project, self.scan = project, scan
         self.index = build_index(scan.cloud, progress) if index is None else index
         self.placement: Placement | None = None
-        self.ranks = self.index.ranks_of_rows(len(scan.cloud))
-        self.slots = Slots(scan.cloud.name)
-        self.label_slots = np.empty(len(self.index), np.uint16)  # by rank, with the flags of slots.py
-        self._counts = np.zeros(SLOT_COUNT, np.int64)
-        for part in chunks(len(self.index)):
+        self.ranks = self.index.ranks_of_rows(len(scan.cloud)) if ranks is None else ranks
+        self.slots = Slots(scan.cloud.name, labels.values if labels else ())
+        # By rank, with the flags of slots.py.
+        self.label_slots = labels.slots if labels else paging.zeros(len(self.index), np.uint16)
+        self._counts = labels.counts.copy() if labels else np.zeros(SLOT_COUNT, np.int64)
+        for part in chunks(0 if labels else len(self.index)):
+            progress("Preparing the view", 1)
             self.label_slots[part] = self._encode(self.index.rows[part])
             self._count(self.label_slots[part], +1)
         self.prediction: Comparison | None = None
@@ -91,6 +110,12 @@ class Document:
     def noun(self) -> str:
         """The window's word for a class."""
         return "part" if self.is_shape else "class"
+
+    def ranked_labels(self) -> RankedLabels:
+        slots = self.label_slots
+        if len(self.highlighted):
+            slots = paging.computed(len(slots), lambda part: self.label_slots[part] & ~np.uint16(HIGHLIGHTED))
+        return RankedLabels(self.slots.values, self._counts, slots)
 
     def count(self, value: int) -> int:
         values = self.classes.unlabeled if value in self.classes.unlabeled else (value,)
@@ -139,11 +164,19 @@ class Document:
         """(M,) bool by rank, or None if all is visible."""
         if not (self.hidden or self.volumes(section) or self._hidden_masks) and self.isolated is None:
             return None
-        mask = np.repeat(blocks_within(self.index, self.volumes(section)), self.index.sizes)
+        mask, within = paging.zeros(len(self.index), bool), blocks_within(self.index, self.volumes(section))
         for part in chunks(len(mask)):
-            ranks = part.start + np.flatnonzero(mask[part])
+            ranks = np.arange(part.start, part.stop)
+            ranks = ranks[within[ranks >> BLOCK_BITS]]
             mask[ranks] = self.visible(ranks, predicted, section)
         return mask
+
+    def visible_rows(self, predicted: bool = False) -> np.ndarray | None:
+        """In no order; None if nothing can be hidden."""
+        if (mask := self.visible_mask(predicted)) is None:
+            return None
+        parts = (self.index.rows[part][mask[part]] for part in chunks(len(mask)))
+        return paging.joined(parts, len(mask), np.int32)
 
     def regions(self, progress: Progress = silent) -> RegionFinder:
         """Works in ranks. It is built on first use."""
@@ -154,9 +187,9 @@ class Document:
         unlocked = ~self.slots.flags(self.locked)[self.label_slots[ranks] & SLOT_MASK]
         return self.visible(ranks) & unlocked & (self.limit(ranks) if self.limit else True)
 
-    def shown_slots(self, slots: np.ndarray, ranks: slice) -> np.ndarray:
-        """Of the labels' or the prediction's slots, what the GPU gets."""
-        shown = slots[ranks]
+    def shown_slots(self, ranks: np.ndarray | slice, prediction: Comparison | None = None) -> np.ndarray:
+        """Of the labels' or a prediction's slots, what the GPU gets."""
+        shown = (prediction.slots if prediction else self.label_slots)[ranks]
         if self.isolated is not None:
             shown = np.where(self.isolated[ranks], shown, np.uint16(UNSEEN))
         for hidden in self._hidden_masks:
@@ -166,7 +199,7 @@ class Document:
     def set_prediction(
         self, maker: str, values: list[int], labels: np.ndarray, confidence: np.ndarray
     ) -> None:
-        prediction = Comparison(maker, values, labels, confidence, np.empty(len(self.index), np.uint16))
+        prediction = Comparison(maker, values, labels, confidence, paging.zeros(len(self.index), np.uint16))
         for part in chunks(len(self.index)):
             prediction.slots[part] = self.slots.of(labels[self.index.rows[part]])
             prediction.tally(self.label_slots[part], part, +1)
@@ -194,14 +227,15 @@ class Document:
         return [found[place] for place in shown[np.argsort(distances)[:count]]]
 
     def isolate(self, ranks: np.ndarray | None) -> None:
-        self.isolated = None if ranks is None else np.zeros(len(self.index), bool)
-        if self.isolated is not None:
-            self.isolated[ranks] = True
+        self.isolated = None if ranks is None else paging.zeros(len(self.index), bool)
+        if self.isolated is not None and ranks is not None:
+            for part in chunks(len(ranks)):
+                self.isolated[ranks[part]] = True
 
     def highlight(self, ranks: np.ndarray) -> None:
-        self.label_slots[self.highlighted] &= ~np.uint16(HIGHLIGHTED)
-        self.label_slots[ranks] |= HIGHLIGHTED
-        self.changed_blocks[self.highlighted >> BLOCK_BITS] = self.changed_blocks[ranks >> BLOCK_BITS] = True
+        for changed, flag in ((self.highlighted, 0), (ranks, HIGHLIGHTED)):
+            for these in (changed[part] for part in chunks(len(changed))):
+                self._put(these, self.label_slots[these] & ~np.uint16(HIGHLIGHTED) | flag)
         self.highlighted = ranks
 
     @property
@@ -218,8 +252,8 @@ class Document:
                     rows = edit.rows[part][self.ranks[edit.rows[part]] >= 0]
                     self._relabel(self.ranks[rows], self._encode(rows))
             elif isinstance(edit, Relabel) and edit.path == self.path:
-                ranks = self.ranks[edit.rows]
-                self.changed_blocks[ranks[ranks >= 0] >> BLOCK_BITS] = True
+                for ranks in (self.ranks[edit.rows[part]] for part in chunks(len(edit.rows))):
+                    self.changed_blocks[ranks[ranks >= 0] >> BLOCK_BITS] = True
             elif isinstance(edit, Reclass) and self.prediction:
                 # Accepting it would bring back a class that is gone.
                 self.prediction = (
@@ -238,5 +272,9 @@ class Document:
             self._count(label_slots, sign)
             if self.prediction:
                 self.prediction.tally(label_slots, ranks, sign)
+        self._put(ranks, new_slots)
+
+    def _put(self, ranks: np.ndarray, new_slots: np.ndarray) -> None:
+        self.label_slots = paging.writable(self.label_slots)
         self.label_slots[ranks] = new_slots
         self.changed_blocks[ranks >> BLOCK_BITS] = True

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.blocks import chunks
 from pointviewer.labeling.document import Document
@@ -27,10 +28,15 @@ def relabel(
     edit = scan.labels.edit(rows, values, authors)
     if (objects := scan.channels.get(OBJECTS)) is None:
         return [edit]
-    leaving = (edit.before.values != edit.after.values) & (objects.values[rows] != 0)
-    leaving &= ~np.isin(edit.before.values, scan.classes.unlabeled)
-    leaving &= (edit.before.authors != Author.MODEL) | (edit.after.authors != Author.MODEL)
-    return [edit, objects.edit(rows[leaving], 0, edit.after.authors[leaving])]
+
+    def leaves(part: slice) -> np.ndarray:
+        before, after = edit.before.at(part), edit.after.at(part)
+        leaving = (before.values != after.values) & (objects.values[rows[part]] != 0)
+        leaving &= ~np.isin(before.values, scan.classes.unlabeled)
+        return leaving & ((before.authors != Author.MODEL) | (after.authors != Author.MODEL))
+
+    left = edit.where(leaves)
+    return [edit, objects.edit(left.rows, 0, left.after.authors)]
 
 
 def reclass(scan: Scan, name: str, classes: ClassSet) -> Change:
@@ -40,11 +46,13 @@ def reclass(scan: Scan, name: str, classes: ClassSet) -> Change:
 def paint(document: Document, ranks: np.ndarray, value: int, only_over: int | None = None) -> Change:
     """The user gives `value` to these points. Painting a point its own label confirms it, as a hint."""
     erasing = value in document.classes.unlabeled
-    rows = editable_rows(document, ranks, only_over)
-    if erasing:
-        rows = rows[~np.isin(document.labels[rows], document.classes.unlabeled)]
-    else:
-        rows = rows[(document.labels[rows] != value) | (document.authors[rows] != Author.USER)]
+
+    def changes(rows: np.ndarray) -> np.ndarray:
+        if erasing:
+            return ~np.isin(document.labels[rows], document.classes.unlabeled)
+        return (document.labels[rows] != value) | (document.authors[rows] != Author.USER)
+
+    rows = paging.kept(editable_rows(document, ranks, only_over), changes)
     naming = Reclass(document.path, document.classes, document.classes.covering([value] * bool(len(rows))))
     return Change(
         "Erase" if erasing else "Paint", [naming, *relabel(document.scan, rows, value, Author.USER)]
@@ -53,9 +61,11 @@ def paint(document: Document, ranks: np.ndarray, value: int, only_over: int | No
 
 def accept_selection(document: Document, ranks: np.ndarray, only_over: int | None = None) -> Change:
     assert document.prediction is not None
-    rows = editable_rows(document, ranks, only_over)
-    rows = rows[document.labels[rows] != document.prediction.labels[rows]]
-    return Change("Accept", relabel(document.scan, rows, document.prediction.labels[rows], Author.MODEL))
+    predicted = document.prediction.labels
+    rows = paging.kept(
+        editable_rows(document, ranks, only_over), lambda rows: document.labels[rows] != predicted[rows]
+    )
+    return Change("Accept", relabel(document.scan, rows, paging.take(predicted, rows), Author.MODEL))
 
 
 def accept_all(document: Document, name: str = "Accept", classes: ClassSet | None = None) -> Change:
@@ -69,7 +79,7 @@ def accept_all(document: Document, name: str = "Accept", classes: ClassSet | Non
 
     rows = rows_where(document, wanted)
     naming = reclass(document.scan, name, classes or document.classes).edits
-    return Change(name, naming + relabel(document.scan, rows, predicted[rows], Author.MODEL))
+    return Change(name, naming + relabel(document.scan, rows, paging.take(predicted, rows), Author.MODEL))
 
 
 def label_ground(document: Document, value: int) -> Change:
@@ -77,9 +87,14 @@ def label_ground(document: Document, value: int) -> Change:
     assert document.ground is not None
     shown, labels, authors = copy(document), document.labels, document.authors
     shown.hidden_ground = None
-    rows = editable_rows(shown, np.flatnonzero(document.ground.mask))
-    is_blank = np.isin(labels[rows], document.classes.unlabeled) & (authors[rows] != Author.USER)
-    rows = rows[(is_blank | (authors[rows] == Author.MODEL)) & (labels[rows] != value)]
+    is_ground = document.ground.mask
+
+    def wanted(rows: np.ndarray) -> np.ndarray:
+        is_blank = np.isin(labels[rows], document.classes.unlabeled) & (authors[rows] != Author.USER)
+        is_open = is_blank | (authors[rows] == Author.MODEL)
+        return is_open & (labels[rows] != value) & is_ground[document.ranks[rows]]
+
+    rows = rows_where(shown, wanted)
     new = [replace(ASPRS.get(2), value=value)] if len(rows) and value not in document.classes.values else []
     naming = Reclass(document.path, document.classes, document.classes.with_class(*new))
     return Change("Label Ground", [naming, *relabel(document.scan, rows, value, Author.MODEL)])
@@ -130,25 +145,44 @@ def carry_over(document: Document, rows: np.ndarray, labels: np.ndarray, meaning
 
 def hints(document: Document, with_file_labels: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The rows that the user painted, or that any person labeled, and their labels."""
-    by_person = ~unreviewed(document.authors) if with_file_labels else document.authors == Author.USER
-    labeled = ~np.isin(document.labels, document.classes.unlabeled)
-    rows = np.flatnonzero(by_person & (document.ranks >= 0) & labeled)
-    return rows, document.labels[rows]
+
+    def is_hint(rows: slice) -> np.ndarray:
+        authors = document.authors[rows]
+        by_person = ~unreviewed(authors) if with_file_labels else authors == np.uint8(Author.USER)
+        if not by_person.any():
+            return by_person
+        return (
+            by_person
+            & (document.ranks[rows] >= 0)
+            & ~np.isin(document.labels[rows], document.classes.unlabeled)
+        )
+
+    rows = paging.rows_where(len(document.labels), is_hint)
+    return rows, paging.take(document.labels, rows)
 
 
 def rows_where(document: Document, wanted: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """The editable rows of the whole cloud for which `wanted(rows)` is true, ascending."""
-    found = [np.empty(0, np.int32)]
-    for part in chunks(len(document.index)):
-        rows = editable_rows(document, np.arange(part.start, part.stop))
-        found.append(rows[wanted(rows)])
-    return np.sort(np.concatenate(found))
+
+    def among(part: slice) -> np.ndarray:
+        rows = part.start + np.flatnonzero(document.ranks[part] >= 0)
+        rows = rows[wanted(rows)]
+        return rows[document.editable(document.ranks[rows])]
+
+    return paging.joined(map(among, chunks(len(document.ranks))), len(document.ranks), np.int32)
 
 
 def editable_rows(document: Document, ranks: np.ndarray, only_over: int | None = None) -> np.ndarray:
     """Ascending. With `only_over`, just the rows of that class."""
-    rows = np.sort(document.index.rows[ranks[document.editable(ranks)]])
+    if paging.is_long(len(ranks)):
+        is_given = paging.zeros(len(document.index), bool)
+        for part in chunks(len(ranks)):
+            is_given[ranks[part]] = True
+        rows = rows_where(document, lambda rows: is_given[document.ranks[rows]])
+    else:
+        rows = np.sort(document.index.rows[ranks[document.editable(ranks)]])
     if only_over is None:
         return rows
     unlabeled = document.classes.unlabeled
-    return rows[np.isin(document.labels[rows], unlabeled if only_over in unlabeled else only_over)]
+    over = unlabeled if only_over in unlabeled else (only_over,)
+    return paging.kept(rows, lambda rows: np.isin(document.labels[rows], over))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import place_of
 from pointviewer.progress import Progress, silent
@@ -74,14 +74,15 @@ def merge_class(project: Project, scan: Scan, value: int, into: int, progress: P
 
 def _merged(scan: Scan, value: int, into: int) -> list[Edit]:
     labels = scan.labels
-    rows = np.flatnonzero(labels.values == value)
-    edit = labels.edit(rows, into, labels.authors[rows])
+    rows = paging.rows_where(len(labels.values), lambda part: labels.values[part] == value)
+    edit = labels.edit(rows, into, paging.take(labels.authors, rows))
     if (objects := scan.channels.get(OBJECTS)) is None:
         return [edit]
-    ids = objects.values[rows]
+    ids = objects.values
     if into in scan.classes.unlabeled:
-        return [edit, objects.edit(rows[ids != 0], 0, Author.USER)]
+        return [edit, objects.edit(paging.kept(rows, lambda rows: ids[rows] != 0), 0, Author.USER)]
     # An object is a class and an id together, so one whose id the other class has too needs a new one.
-    clash = (ids != 0) & np.isin(ids, objects.values[labels.values == into])
+    taken = [*paging.tally(len(ids), lambda part: ids[part][labels.values[part] == into]).keys() - {0}]
+    clash = paging.kept(rows, lambda rows: np.isin(ids[rows], taken))
     new_ids = max(objects.counts) + 1 + np.unique(ids[clash], return_inverse=True)[1]
-    return [edit, objects.edit(rows[clash], new_ids, objects.authors[rows[clash]])]
+    return [edit, objects.edit(clash, new_ids, objects.authors[clash])]

@@ -1,17 +1,19 @@
 """A scan's objects, and what can be done to them. An object is the points of one class and one id."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from pointviewer import formats
+from pointviewer import formats, paging
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.boxes import UprightBox, upright_box
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.pieces import find_pieces
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.project.change import CLASSES, OBJECTS, Change, Edit, Reclass, Relabel
 from pointviewer.project.provenance import Author
 from pointviewer.project.scan import Scan
@@ -43,13 +45,15 @@ class Objects:
         self._touched: list[np.ndarray] = []
         self._left: set[int] = set()  # the ids that touched rows had
         self._scale: np.ndarray | None = None
-        if channel := scan.channels.get(OBJECTS):
-            self._gather(np.flatnonzero(channel.values).astype(np.int32))
+        if OBJECTS in scan.channels:
+            self._gather_all()
 
     @property
     def by_key(self) -> dict[ObjectKey, Object]:
         """The same dictionary as long as no object has changed."""
         if self._touched:
+            if paging.is_long(sum(map(len, self._touched))):
+                return self._gather_all()
             ids, touched = self._scan.channel(OBJECTS).values, np.concatenate(self._touched)
             changed = {*np.unique(ids[touched]).tolist(), *self._left}
             earlier = [found.rows for key, found in self._by_key.items() if key.id in changed]
@@ -65,10 +69,11 @@ class Objects:
         for edit in change.edits:
             if isinstance(edit, Relabel) and edit.path == self._scan.path:
                 if edit.channel == OBJECTS:
-                    self._left.update(np.unique(edit.before.values).tolist())
+                    self._left.update(paging.tally(len(edit.rows), edit.before.values.__getitem__))
                     self._touched.append(edit.rows)
-                elif edit.channel == CLASSES and len(rows := edit.rows[channel.values[edit.rows] != 0]):
-                    self._touched.append(rows)
+                elif edit.channel == CLASSES:
+                    rows = paging.kept(edit.rows, lambda rows: channel.values[rows] != 0)
+                    self._touched += [rows] * bool(len(rows))
 
     def key_at(self, row: int) -> ObjectKey | None:
         channel = self._scan.channels.get(OBJECTS)
@@ -90,10 +95,36 @@ class Objects:
             self._scale = meters_per_unit(self._scan.cloud)
         return self._scale
 
+    def _gather_all(self) -> dict[ObjectKey, Object]:
+        ids, self._by_key, self._touched, self._left = self._scan.channel(OBJECTS).values, {}, [], set()
+        self._gather(paging.rows_where(len(ids), ids.__getitem__))
+        return self._by_key
+
     def _gather(self, rows: np.ndarray) -> None:
-        for group in groups(rows, self._scan.labels.values[rows], self._scan.channel(OBJECTS).values[rows]):
+        for group in _grouped(rows, self._scan.labels.values, self._scan.channel(OBJECTS).values):
             if key := self.key_at(group[0]):
                 self._by_key[key] = Object(key, group)
+
+
+def _grouped(rows: np.ndarray, values: np.ndarray, ids: np.ndarray) -> Iterator[np.ndarray]:
+    """`groups` by whole channels. More rows than can be sorted in memory are counted, and then dealt out."""
+    if not paging.is_long(len(rows)):
+        return groups(rows, values[rows], ids[rows])
+
+    def pieces() -> Iterator[tuple[tuple[int, int], np.ndarray]]:
+        for these in (rows[part] for part in in_chunks(len(rows))):
+            for group in groups(these, values[these], ids[these]):
+                yield (int(ids[group[0]]), int(values[group[0]])), group
+
+    sizes: Counter[tuple[int, int]] = Counter()
+    for key, group in pieces():
+        sizes[key] += len(group)
+    starts, ordered = [0, *accumulate(sizes.values())], paging.zeros(len(rows), rows.dtype)
+    ends = dict(zip(sizes, starts, strict=False))
+    for key, group in pieces():
+        ordered[ends[key] : ends[key] + len(group)] = group
+        ends[key] += len(group)
+    return (ordered[start:end] for start, end in pairwise(starts))
 
 
 def groups(rows: np.ndarray, values: np.ndarray, ids: np.ndarray) -> Iterator[np.ndarray]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.blocks import chunks
 from pointviewer.labeling.document import Document
@@ -107,15 +108,16 @@ def selected(
     """The ranks that meet the rule and that tools may change: of the whole cloud, or `among` these."""
     count, unlabeled = len(document.index), document.classes.unlabeled
     parts: Iterable[np.ndarray] = (np.arange(part.start, part.stop, dtype=np.int32) for part in chunks(count))
-    found = [np.empty(0, np.int32)]
-    for ranks in parts if among is None else [among]:
+
+    def meeting(ranks: np.ndarray) -> np.ndarray:
         progress("Selecting", ranks[0] / count)
         ranks = ranks[rule(ranks)]
         if only_over is not None:
             is_over = document.slots.flags(unlabeled if only_over in unlabeled else (only_over,))
             ranks = ranks[is_over[document.label_slots[ranks] & SLOT_MASK]]
-        found.append(ranks[document.editable(ranks)])
-    return np.concatenate(found)
+        return ranks[document.editable(ranks)]
+
+    return paging.joined(map(meeting, parts if among is None else [among]), count, np.int32)
 
 
 @dataclass

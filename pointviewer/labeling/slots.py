@@ -1,5 +1,7 @@
 """Labels are any integers; the GPU and the tallies want small ones. Each value in use gets a *slot*."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from pointviewer.errors import PointViewerError
@@ -15,9 +17,9 @@ PAINTED = 1 << 15
 class Slots:
     """Gives each label value its slot, in the order in which they turn up."""
 
-    def __init__(self, cloud_name: str) -> None:
-        self.values: list[int] = []
-        self._slot_of: dict[int, int] = {}
+    def __init__(self, cloud_name: str, values: Iterable[int] = ()) -> None:
+        self.values = list(values)
+        self._slot_of = {value: slot for slot, value in enumerate(self.values)}
         self._cloud_name = cloud_name
 
     def slot(self, value: int) -> int:

@@ -102,6 +102,8 @@ class Channel:
         before, after = self._at(edit.rows), edit.after
         if max(map(abs, paging.extremes(after.values))) > np.iinfo(self.values.dtype).max:
             self.values = paging.copy(self.values, np.int64)
+        if len(edit.rows):
+            self.values, self.authors = paging.writable(self.values), paging.writable(self.authors)
         for part in in_chunks(len(edit.rows)):
             rows, weights = edit.rows[part], _weights(edit.rows[part])
             for labels, sign in ((before, -1), (after, +1)):

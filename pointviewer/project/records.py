@@ -19,6 +19,7 @@ import numpy as np
 
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import place_of
+from pointviewer.formats.reading import stamp
 from pointviewer.formats.safe_write import write_json
 from pointviewer.project.packing import pack, unpack
 from pointviewer.project.provenance import (
@@ -89,6 +90,20 @@ def known_to_user(digest: str, count: int) -> Provenance | None:
     """What this user's programs last stored about these labels, in whichever folder."""
     with suppress(*_DAMAGE):
         return Provenance.from_json(json.loads(_user_path(digest).read_bytes()), count)
+    return None
+
+
+def stamps(path: Path, key: str, digest: str) -> list[tuple[int, ...] | None]:
+    """Changes whenever `find` could come to another answer about the same labels in the same file."""
+    places = (_named_path(path, key), _content_path(path.parent, digest), _user_path(digest))
+    return [*map(stamp, (*places, *_first_version_paths(path)))]
+
+
+def stated_status(path: Path, key: str) -> Status | None:
+    """What the record under the file's name says, unless the file was written after it."""
+    with suppress(*_DAMAGE):
+        if (named := _named_path(path, key)).stat().st_mtime_ns >= path.stat().st_mtime_ns:
+            return Status(json.loads(named.read_bytes())["status"])
     return None
 
 

@@ -1,7 +1,7 @@
 """One file of a project: its points, its pose and its channels."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,25 @@ class ChangedOnDisk(PointViewerError):
     """Another window or program has written the file since it was read here."""
 
 
+@dataclass
+class SavedChannel:
+    """A channel as it is on the disk, with the digest of its values if the file has them."""
+
+    channel: Channel
+    digest: str | None
+    is_from_elsewhere: bool
+    note: str = ""
+    basis: object = None  # what else it was made from
+
+
+@dataclass
+class SavedScan:
+    """All that `Scan.load` works out, for the block cache."""
+
+    cloud: PointCloud
+    channels: dict[str, SavedChannel]
+
+
 class Scan:
     """Its path, pose and blocks of points are at hand at once; all else needs `load`."""
 
@@ -57,12 +76,14 @@ class Scan:
         self.notes: list[str] = []  # what the user should know about how it was read
         self._new_pose: list[list[float]] | None = None  # set until it is saved
         self._in_file: set[str] = set()  # the channels that the file has
+        self._saved: dict[str, SavedChannel] = {}
         self.true_digests: set[str] = set()  # of the labels that came as ground truth from elsewhere
         self._own_digests: set[str] = set()  # of all the labels that the file has held since it was read
 
-    def load(self, progress: Progress = silent) -> "Scan":
+    def load(self, progress: Progress = silent, saved: SavedScan | None = None) -> "Scan":
         if not self.channels:
-            self.cloud = read_cloud(self.path, self.options, progress)
+            self.cloud = saved.cloud if saved else read_cloud(self.path, self.options, progress)
+            self._saved = dict(saved.channels) if saved else {}
             self.class_file = self._class_file_for(self.cloud)
             self.channel(CLASSES)
             if self.cloud.instance_field:
@@ -76,6 +97,10 @@ class Scan:
                     imported(self.classes, own).in_order(sorted({*self.classes.values, *own.values}))
                 )
         return self
+
+    def as_saved(self) -> SavedScan:
+        """Of a scan that has nothing unsaved."""
+        return SavedScan(self.cloud, {name: self._saved[name] for name in self.channels})
 
     def keep_options(self) -> None:
         """From now on the folder's files of this kind are read as this one was."""
@@ -159,26 +184,16 @@ class Scan:
     def channel(self, name: str) -> Channel:
         """CLASSES, OBJECTS or a field's name. One that the file lacks starts empty; saving adds it."""
         if name not in self.channels:
-            cloud, blank = self.cloud, self.classes.unlabeled if name == CLASSES else (0,)
-            values = (
-                cloud.labels if name == CLASSES else cloud.instances if name == OBJECTS else self._field(name)
-            )
-            if values is None:
-                values, provenance = (
-                    paging.full(len(cloud), blank[0], np.int32),
-                    Provenance.all_by(Author.FILE, len(cloud)),
-                )
-            else:
-                record = records.find(
-                    self.path, self._key(name), values, shape_digest(cloud.points), self.source.remarks
-                )
-                provenance = record.provenance
+            saved = self._saved.get(name)
+            if saved is None or saved.basis != self._basis(name, saved.digest):
+                saved = self._saved[name] = self._read_channel(name)
+            if saved.digest:
                 self._in_file.add(name)
-                self.true_digests |= {record.digest} if provenance.is_from_elsewhere else set()
-                self._own_digests.add(record.digest)
-                self.notes += filter(None, [record.note])
-            self.channels[name] = channel = Channel(self.path, name, values, provenance)
-            channel.finished &= channel.has_labels(blank)
+                self.true_digests |= {saved.digest} if saved.is_from_elsewhere else set()
+                self._own_digests.add(saved.digest)
+            self.notes += filter(None, [saved.note])
+            self.channels[name] = channel = saved.channel
+            channel.finished &= channel.has_labels(self._blank(name))
             channel.mark_saved()
         return self.channels[name]
 
@@ -211,7 +226,9 @@ class Scan:
     def remove_empty_label_file(self) -> None:
         """Takes back the making of a label file, if it holds nothing."""
         label_path, channels = self.source.label_path, self.channels.values()
-        is_empty = self.status == Status.UNLABELED and not any(channel.authors.any() for channel in channels)
+        is_empty = self.status == Status.UNLABELED and all(
+            channel.provenance.is_from_elsewhere for channel in channels
+        )
         if is_empty and label_path and label_path != self.source.path and OBJECTS not in self._in_file:
             label_path.unlink(missing_ok=True)
             self.source.details.stamps[label_path] = None
@@ -249,8 +266,39 @@ class Scan:
                 formats.save_labels(cloud, fields=[*filter(None, fields)], remarks=remarks, progress=progress)
         self.cloud.labels, self.cloud.fields, source.remarks = cloud.labels, cloud.fields, remarks
         self._in_file |= {channel.name for channel in channels}
+        for channel in channels:
+            digest, is_from_elsewhere = (
+                kept[self._key(channel.name)].digest,
+                channel.provenance.is_from_elsewhere,
+            )
+            self._saved[channel.name] = SavedChannel(
+                channel, digest, is_from_elsewhere, basis=self._basis(channel.name, digest)
+            )
         for channel in self.channels.values():
             channel.mark_saved()
+
+    def _blank(self, name: str) -> tuple[int, ...]:
+        return self.classes.unlabeled if name == CLASSES else (0,)
+
+    def _basis(self, name: str, digest: str | None) -> object:
+        if not paging.is_long(len(self.cloud)):
+            return None
+        return self._blank(name), digest and records.stamps(self.path, self._key(name), digest)
+
+    def _read_channel(self, name: str) -> SavedChannel:
+        cloud, blank = self.cloud, self._blank(name)
+        values = (
+            cloud.labels if name == CLASSES else cloud.instances if name == OBJECTS else self._field(name)
+        )
+        if values is None:
+            values, digest, note = paging.full(len(cloud), blank[0], np.int32), None, ""
+            provenance = Provenance.all_by(Author.FILE, len(cloud))
+        else:
+            shape = shape_digest(cloud.points)
+            record = records.find(self.path, self._key(name), values, shape, self.source.remarks)
+            provenance, digest, note = record.provenance, record.digest, record.note
+        channel = Channel(self.path, name, values, provenance)
+        return SavedChannel(channel, digest, provenance.is_from_elsewhere, note, self._basis(name, digest))
 
     @cached_property
     def _points_digest(self) -> str:

@@ -39,6 +39,8 @@ def status_on_disk(project: Project, path: Path, progress: Progress = silent) ->
                 return Status.PRELABELED
             if is_plain:
                 return Status.REVIEWED if has_field else Status.UNLABELED
+            if path.stat().st_size > _SURVEYED_BYTES and (stated := records.stated_status(path, USUAL_KEY)):
+                return stated
         elif is_plain and not has_field:
             return Status.UNLABELED
     return project.scan(path).load(progress).status

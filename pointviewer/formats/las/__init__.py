@@ -1,13 +1,21 @@
 """LAS and LAZ. Scale, offset, records and extra bytes go back as they came."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import laspy
 import numpy as np
 
-from pointviewer.formats.chunks import chunks
-from pointviewer.formats.las.container import Container, point_blocks, read_container, read_front
+from pointviewer.formats.chunks import chunks, skimmed_records
+from pointviewer.formats.las.container import (
+    Container,
+    chunk_starts,
+    point_blocks,
+    read_container,
+    read_front,
+)
 from pointviewer.formats.las.dimensions import CLASSIFICATION, RAW_AXES, PointFormat
 from pointviewer.formats.las.moving import moved_header
 from pointviewer.formats.las.records import crs_in, remarks_in, was_erased
@@ -16,9 +24,18 @@ from pointviewer.formats.refusals import check_count
 from pointviewer.formats.table import READING, Layout, Table, could_be_labels
 from pointviewer.progress import Progress, in_chunks
 
-__all__ = ["has_label_field", "label_range", "moved_header", "read", "read_remarks", "stream_points", "write"]
+__all__ = [
+    "has_label_field",
+    "label_range",
+    "moved_header",
+    "read",
+    "read_remarks",
+    "skim_points",
+    "stream_points",
+    "write",
+]
 
-_PEEKED_POINTS = 10_000
+_PEEKED_POINTS, _SKIMMED_RUN = 10_000, 60
 _COPC = b"copc"
 
 
@@ -83,6 +100,32 @@ def stream_points(path: Path, columns: Sequence[str] | None, rows_per_block: int
         container = read_container(stream)
         for records in _records(stream, container, in_chunks(container.count, rows_per_block)):
             yield _fill_points(np.empty((len(records), 3)), records, container)
+
+
+def skim_points(path: Path) -> Iterator[np.ndarray]:
+    with path.open("rb") as stream:
+        container = read_container(stream)
+        record, start = PointFormat(container).record, int(container.header["points_at"])
+        if container.find((_COPC, 1)) is not None:
+            yield from _octree_levels(path)
+            return
+        runs: Iterator[np.ndarray]
+        if container.is_compressed:
+            runs = (np.frombuffer(data, record) for data in chunk_starts(stream, container, _SKIMMED_RUN))
+        else:
+            runs = skimmed_records(stream, start, record, container.count)
+        for records in runs:
+            yield _fill_points(np.empty((len(records), 3)), records, container)
+
+
+def _octree_levels(path: Path) -> Iterator[np.ndarray]:
+    """The top levels of a COPC file's index, each an even sample that is four times as dense as the last."""
+    with suppress(Exception), laspy.CopcReader.open(path) as reader:  # laspy refuses some sound files
+        for level in range(8):
+            points = reader.query(level=level)
+            yield np.column_stack([points.x, points.y, points.z])
+            if len(points) > _PEEKED_POINTS * 10:
+                break
 
 
 def label_range(layout: Layout, name: str) -> tuple[int, int]:

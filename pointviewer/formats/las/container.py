@@ -226,6 +226,19 @@ def point_blocks(stream: BinaryIO, container: Container, blocks: Iterable[slice]
             yield data
 
 
+def chunk_starts(stream: BinaryIO, container: Container, points: int) -> Iterator[bytearray]:
+    """The uncompressed bytes of so many points from the start of each compressed chunk, in no order."""
+    stream.seek(int(container.header["points_at"]))
+    with _laz_errors("is cut off or damaged"):
+        decompressor, coding = _decompressor(stream, container), lazrs.LazVlr(container.find(_LASZIP))
+        size = container.count if coding.uses_variable_size_chunks() else coding.chunk_size()
+        for start in np.random.default_rng(0).permutation(np.arange(0, container.count, size)).tolist():
+            data = bytearray(min(points, container.count - start) * int(container.header["point_size"]))
+            decompressor.seek(start)
+            decompressor.decompress_many(data)
+            yield data
+
+
 def write_container(
     stream: BinaryIO, container: Container, blocks: Iterable[np.ndarray], extra_size: int, compress: bool
 ) -> None:

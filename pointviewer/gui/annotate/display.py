@@ -230,11 +230,9 @@ class Display(SectionDisplay):
         item = PointItem(
             index,
             self._attributes.get("positions", lambda: position_attribute(index)),
+            self._attributes.get("labels", lambda: Attribute(index, document.shown_slots)),
             self._attributes.get(
-                "labels", lambda: Attribute(index, partial(document.shown_slots, document.label_slots))
-            ),
-            self._attributes.get(
-                prediction, lambda: Attribute(index, partial(document.shown_slots, prediction.slots))
+                prediction, lambda: Attribute(index, partial(document.shown_slots, prediction=prediction))
             )
             if prediction
             else None,

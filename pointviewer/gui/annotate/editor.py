@@ -160,8 +160,8 @@ class Editor(QObject):
     def visible_rows(self) -> np.ndarray | None:
         """In no order; None if no point is hidden or clipped away."""
         document, predicted = self.document, self.actions.choice("view") == "prediction"
-        shown = self.compute("Counting", lambda _: document.visible_mask(predicted), len(document.index))
-        return None if shown is None or shown.all() else document.index.rows[shown]
+        rows = self.compute("Counting", lambda _: document.visible_rows(predicted), len(document.index))
+        return None if rows is None or len(rows) == len(document.index) else rows
 
     def do(self, change: Change) -> None:
         self.compute(change.name, lambda _: self.project.do(change), change.point_count, cancelable=False)

@@ -90,6 +90,8 @@ class Folder(QObject):
         assert self.path
         files, project = self.by_name, Project(self.path)
         self.statuses = {} if anew else self.statuses
+        shown = self.project.open_scans if self.project else {}  # a large one is not to be read twice
+        known = {path: scan.status for path, scan in shown.items() if not scan.unsaved}
 
         def read(progress: Progress) -> dict[Path, Status | None]:
             statuses: dict[Path, Status | None] = {}
@@ -100,7 +102,7 @@ class Folder(QObject):
                     statuses = {}
                 statuses[path] = None
                 with suppress(PointViewerError):  # opening the file will say why
-                    statuses[path] = status_on_disk(
+                    statuses[path] = known.get(path) or status_on_disk(
                         project, path, portion(progress, place / len(files), place / len(files))
                     )
             return statuses

@@ -4,9 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from pointviewer import formats
-from pointviewer.errors import PointViewerError
+from pointviewer.errors import Canceled, PointViewerError
 from pointviewer.formats.reading import cloud_path
 from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.first_look import FirstLook
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.player import Player
 from pointviewer.gui.annotate.read_options import ask_read_options
@@ -14,9 +15,11 @@ from pointviewer.gui.annotate.saving import Saving
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.actions import ANNOTATE
 from pointviewer.gui.shell.settings import remember_path
+from pointviewer.gui.viewport.view import Viewport
 from pointviewer.labeling.document import Document
+from pointviewer.labeling.loading import read_document
 from pointviewer.labeling.playback import Playback
-from pointviewer.progress import Progress, portion
+from pointviewer.progress import Progress
 from pointviewer.project.journal import Recovery
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
@@ -29,8 +32,10 @@ _READ_AHEAD = "read ahead"
 class Opening:
     """Brings one scan after another on show."""
 
-    def __init__(self, editor: Editor, folder: Folder, saving: Saving, player: Player) -> None:
-        self.player = player
+    def __init__(
+        self, editor: Editor, folder: Folder, saving: Saving, player: Player, viewport: Viewport
+    ) -> None:
+        self.player, self._viewport = player, viewport
         self._editor, self._jobs, self._folder, self._saving = editor, editor.jobs, folder, saving
         self._ahead: tuple[Document, tuple[int, ...]] | None = None  # with what "unlabeled" was then
         self._ahead_path: Path | None = None
@@ -64,10 +69,12 @@ class Opening:
         if ask:
             self._saving.ask_before_leaving()
         listed = None if self._folder.place_of(path) is None else self._folder.project
-        project = listed or Project(path.parent)
+        project, look = listed or Project(path.parent), FirstLook(path, self._viewport)
         try:
             document = (None if options else self._take_read_ahead(path)) or self._jobs.wait(
-                f"Opening {path.name}", lambda progress: _read(project, path, options, progress)
+                f"Opening {path.name}",
+                lambda progress: read_document(project, path, options, progress, look.glimpse.add),
+                exhibit=look.update,
             )
         except formats.ColumnsUnclear:
             return self.open_file(path, ask_read_options(path, ReadOptions(), self._editor), ask=False)
@@ -84,6 +91,7 @@ class Opening:
         self._refused.discard(path)
         self.player.start(None)
         self._editor.show(document)
+        look.hand_over(document.index)
         if not listed:
             self._folder.show(project, self._listed_with(project, path))
         if options or not listed:
@@ -230,8 +238,8 @@ class Opening:
 
         def read(progress: Progress) -> None:
             # Its faults are reported if the user goes there.
-            with suppress(PointViewerError):
-                document = _read(project, path, None, progress)
+            with suppress(PointViewerError, Canceled):
+                document = read_document(project, path, None, progress, _give_up)
                 self._ahead = document, document.classes.unlabeled
 
         self._ahead_path = path
@@ -247,9 +255,9 @@ class Opening:
         return ahead[0] if ahead[0].classes.unlabeled == ahead[1] else None
 
 
-def _read(project: Project, path: Path, options: ReadOptions | None, progress: Progress) -> Document:
-    scan = project.scan(path, options).load(portion(progress, 0, 0.5))
-    return Document(project, scan, portion(progress, 0.5, 1))
+def _give_up(*_: object) -> None:
+    """A large file is read only when the user goes there."""
+    raise Canceled
 
 
 def choose_cloud(title: str = "Open") -> Path:

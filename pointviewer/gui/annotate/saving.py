@@ -1,18 +1,20 @@
 """Saving, and the questions that keep work from being lost or overwritten."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
-from pointviewer.errors import PointViewerError
+from pointviewer.errors import Canceled, PointViewerError
 from pointviewer.formats.datasets.drives import home_of
 from pointviewer.gui.annotate.editor import ASSIST, Editor
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.dialogs import CANCEL
 from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.labeling.document import Document
+from pointviewer.labeling.loading import keep_saved
 from pointviewer.progress import Progress
 from pointviewer.project import export
 from pointviewer.project.scan import ChangedOnDisk, Scan
@@ -48,6 +50,8 @@ class Saving:
 
         def write(progress: Progress) -> list[str]:
             notes = project.save(progress, overwrite)
+            with suppress(Canceled):  # it is saved by now
+                keep_saved(self._editor.document, progress)
             if playback:
                 playback.sequence.complete_label_files(scans[0])
             return notes

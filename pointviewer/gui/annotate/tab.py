@@ -95,7 +95,7 @@ class AnnotateTab(QMainWindow):
         self.saving = Saving(editor, self._show_saved, self._show_again)
         self.exporting = Exporting(editor)
         self.player = Player(editor, self.viewport)
-        self.opening = Opening(editor, self.folder, self.saving, self.player)
+        self.opening = Opening(editor, self.folder, self.saving, self.player, self.viewport)
         self.models = Models(editor, self.folder)
         self.toolbox = Toolbox(editor, self.pointer)
         self.shape_tool = ShapeTool(editor, self.toolbox)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QEventLoop, QObject, Qt, QThread, QTimer, Signal
+from PySide6.QtCore import QEventLoop, QMargins, QObject, Qt, QThread, QTimer, Signal
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
 from pointviewer.errors import Canceled, PointViewerError
@@ -14,6 +14,7 @@ from pointviewer.progress import Progress
 
 Result = TypeVar("Result")
 _PATIENCE_MILLISECONDS = 300  # shorter waits show no dialog
+_POLL_MILLISECONDS = 50
 
 
 class Job(QThread):
@@ -132,8 +133,17 @@ class Jobs(QObject):
             job.cancel()
             self.changed.emit()
 
-    def wait(self, title: str, work: Callable[[Progress], Result], cancelable: bool = True) -> Result:
-        """Run `work` and return its result. Meanwhile the window draws, but input and other results wait."""
+    def wait(
+        self,
+        title: str,
+        work: Callable[[Progress], Result],
+        cancelable: bool = True,
+        exhibit: Callable[[], QWidget | None] = lambda: None,
+    ) -> Result:
+        """Run `work` and return its result. Meanwhile the window draws, but input and other results wait.
+
+        `exhibit` is asked now and then for something to show above the progress bar.
+        """
         job = Job(title, work)
         loop = QEventLoop()
         job.finished.connect(loop.quit, Qt.ConnectionType.QueuedConnection)
@@ -143,14 +153,15 @@ class Jobs(QObject):
             QTimer.singleShot(_PATIENCE_MILLISECONDS, loop, loop.quit)
             loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
             if not job.wait(5):
-                dialog = _WaitDialog(self._window, job, cancelable)
-                dialog.show()
+                dialog = _WaitDialog(self._window, job, cancelable, exhibit())
                 while not job.wait(5):
                     # On a busy machine a thread may end well after it has said so.
-                    QTimer.singleShot(_PATIENCE_MILLISECONDS, loop, loop.quit)
+                    QTimer.singleShot(_POLL_MILLISECONDS, loop, loop.quit)
                     loop.exec()
-                dialog.hide()
-                dialog.deleteLater()
+                    if (shown := exhibit()) is not dialog.exhibit:
+                        dialog.end()
+                        dialog = _WaitDialog(self._window, job, cancelable, shown)
+                dialog.end()
         finally:
             self._waiting -= 1
             self.resumed.emit()
@@ -227,16 +238,25 @@ class JobBar(QWidget):
 class _WaitDialog(QDialog):
     """Stays up, and keeps input from the window, until the work has really ended."""
 
-    def __init__(self, window: QWidget, job: Job, cancelable: bool) -> None:
+    def __init__(self, window: QWidget, job: Job, cancelable: bool, exhibit: QWidget | None) -> None:
         super().__init__(window, modal=True)
         self.setWindowTitle("PointViewer")
         self.setMinimumWidth(400)
         self._job, self._bar = job, JobBar(cancelable)
         layout = QVBoxLayout(self)
         layout.addWidget(plain_label(job.title))
+        self.exhibit = exhibit
+        if exhibit:
+            layout.addWidget(exhibit, 1)
+            self.setGeometry(window.geometry().marginsRemoved(QMargins(40, 70, 40, 30)))
         layout.addWidget(self._bar)
         job.progressed.connect(self._show_progress)
         self._show_progress()
+        self.show()
+
+    def end(self) -> None:
+        self.hide()
+        self.deleteLater()
 
     def reject(self) -> None:
         if self._bar.cancel_button.isVisible():

@@ -75,7 +75,11 @@ def scale(
     """Colors for `values_of(rows)`, from `low` to `high`; `low` may be the greater."""
 
     def fetch(ranks: np.ndarray) -> np.ndarray:
-        share = (values_of(index.rows[ranks]).astype(float) - low) / (high - low or 1)
-        return RAMP.take((np.nan_to_num(share).clip(0, 1) * 255).astype(np.uint8), axis=0)
+        return ramp_colors(values_of(index.rows[ranks]), low, high)
 
     return Attribute(index, fetch)
+
+
+def ramp_colors(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    share = (values.astype(float) - low) / (high - low or 1)
+    return RAMP.take((np.nan_to_num(share).clip(0, 1) * 255).astype(np.uint8), axis=0)
