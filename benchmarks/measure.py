@@ -1,7 +1,9 @@
 """What every benchmark shares: a result row, medians, peak memory and real scans of any size."""
 
 import ctypes
+import os
 import statistics
+import subprocess
 import sys
 import threading
 import time
@@ -67,3 +69,16 @@ def tiled_scan(data: Path, count: int) -> pv.PointCloud:
     shifts = [step * (tile % side, tile // side, 0) for tile in range(tiles)]
     points = np.concatenate([room.points + shift for shift in shifts])[:count]
     return pv.PointCloud(points, np.tile(room.colors, (tiles, 1))[:count])
+
+
+def peak_of_process(*command: object, home: Path) -> tuple[float, str]:
+    """The most megabytes that the command ever had resident, mapped files included, and its output."""
+    environment = os.environ | {"POINTVIEWER_HOME": str(home)}
+    # By way of a small process, since a child's peak starts at its parent's.
+    report = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", report, *map(str, command)], env=environment)
+    *lines, peak = output.decode().splitlines()
+    return int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6, "\n".join(lines)

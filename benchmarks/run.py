@@ -26,6 +26,8 @@ NAMES = (
     "ground",
     "driving",
     "aligning",
+    "streaming",
+    "large",
 )
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 

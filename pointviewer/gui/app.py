@@ -23,6 +23,9 @@ def create_application() -> "QApplication":
     from PySide6.QtGui import QIcon, QSurfaceFormat
     from PySide6.QtWidgets import QApplication
 
+    from pointviewer import paging
+
+    paging.limits = paging.IN_WINDOW
     surface = QSurfaceFormat()
     surface.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)
     surface.setVersion(*preflight.LEAST_OPENGL)
@@ -48,7 +51,7 @@ def run_window(
     preflight.require_opengl()
     from PySide6.QtCore import QTimer
 
-    from pointviewer import cache_space, paging
+    from pointviewer import cache_space
     from pointviewer.gui.shell.crash_log import CrashLog
     from pointviewer.gui.shell.dialogs import reporting
     from pointviewer.gui.shell.window import MainWindow
@@ -70,5 +73,4 @@ def run_window(
 
     QTimer.singleShot(0, open_given)
     QTimer.singleShot(3000, cache_space.clean)
-    with paging.limited(paging.IN_WINDOW):
-        application.exec()
+    application.exec()
