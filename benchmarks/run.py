@@ -24,6 +24,7 @@ NAMES = (
     "spreading",
     "clicking",
     "ground",
+    "folders",
     "driving",
     "aligning",
     "streaming",

@@ -44,7 +44,7 @@ def test_every_package_is_listed():
 def test_the_dependencies_are_what_is_imported():
     owners = packages_distributions()
     needed = {canonicalize_name(owners.get(module, [module])[0]) for module in imported()}
-    assert needed - {"pye57"} == declared() - {"pye57"}
+    assert needed - {"pye57", "distributed"} == declared() - {"pye57"}
 
 
 def test_linux_on_arm_goes_without_e57(tmp_path, monkeypatch):

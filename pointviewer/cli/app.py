@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pointviewer.errors import PointViewerError
-from pointviewer.progress import Progress, for_files
+from pointviewer.progress import Progress
 
 if TYPE_CHECKING:
+    from pointviewer.folders.copies import Copying
     from pointviewer.project.project import Project
 
 app = typer.Typer(
@@ -42,6 +43,15 @@ LabelFieldOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The field that holds the labels.")
 ]
 ForceOption = Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")]
+ResumeOption = Annotated[
+    bool, typer.Option("--resume", help="For a folder: also replace what was written with other options.")
+]
+WorkersOption = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="For a folder: so many processes, and not one a core.")
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, which sees the same files.")
+]
 DeviceOption = Annotated[Device, typer.Option(help="Where torch runs.")]
 DatasetArgument = Annotated[Path, typer.Argument(help="A folder of labeled clouds, or a ShapeNet layout.")]
 SceneDatasetArgument = Annotated[
@@ -65,21 +75,29 @@ def open_project(path: Path, columns: str | None = None, label_field: str | None
     )
 
 
-def label_each(
+def write_copies(
+    copying: "Copying",
     pairs: Sequence[tuple[Path, Path]],
-    label: Callable[[Path, Path, Progress], dict[str, Any]],
-    explain: Callable[[PointViewerError], str] = str,
-) -> tuple[list[dict[str, Any]], list[str]]:
-    """Goes on past bad files. Gives a record for each cloud that was labeled, and the refusals."""
-    records, refusals = [], []
+    keys: tuple[str, str],
+    line: Callable[[dict[str, Any]], str],
+    as_json: bool,
+    summed_up: Callable[[list[dict[str, Any]]], dict[str, Any]],
+) -> None:
+    """Runs a job and reports it. `keys` name a file's input and output, and `line` describes it in words."""
     with progress_bar() as progress:
-        of_files = for_files(progress, [path for path, _ in pairs])
-        for (path, target), of_file in zip(pairs, of_files, strict=True):
-            try:
-                records.append({"file": str(path), "out": str(target), **label(path, target, of_file)})
-            except PointViewerError as refusal:
-                refusals.append(explain(refusal))  # as text, since its traceback holds the cloud
-    return records, refusals
+        copies = copying.run(pairs, progress)
+    named = [(copy, dict(zip(keys, (str(copy.path), str(copy.target)), strict=True))) for copy in copies]
+    files = [names | copy.result for copy, names in named if not copy.error]
+    failed = [names | {"error": copy.error} for copy, names in named if copy.error]
+    for note in dict.fromkeys(note for file in files for note in file["notes"]):
+        tell(note)
+    lines = [line(file) for file in files if not file.get("up_to_date")]
+    lines += [f"Files that were up to date: {len(files) - len(lines):,}"] * (len(lines) < len(files))
+    if files or (copying.is_folder and as_json):
+        report(
+            summed_up(files) | ({"failed": failed} if copying.is_folder else {}), "\n".join(lines), as_json
+        )
+    refuse_files([file["error"] for file in failed], f"other files written: {len(files)}" * bool(files))
 
 
 def refuse_files(refusals: Sequence[object], about_the_others: str) -> None:

@@ -1,6 +1,5 @@
 """The commands `info`, `samples` and `convert`."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,13 +11,16 @@ from pointviewer.cli.app import (
     ForceOption,
     JsonOption,
     LabelFieldOption,
+    ResumeOption,
+    SchedulerOption,
+    WorkersOption,
     app,
     open_project,
     progress_bar,
-    refuse_files,
     refuse_overwrite,
     report,
     tell,
+    write_copies,
 )
 from pointviewer.crs import Units
 from pointviewer.errors import PointViewerError
@@ -186,44 +188,37 @@ def convert(
     drop_strays: Annotated[
         bool, typer.Option("--drop-strays", help="Leave out points that lie alone.")
     ] = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    resume: ResumeOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a cloud, a part of it or a whole folder, with colors, labels and fields, in any format."""
+    from pointviewer.folders.converting import ConvertJob
+    from pointviewer.folders.copies import Copying
+    from pointviewer.folders.staffing import Staff
     from pointviewer.project.excerpts import Excerpt
-    from pointviewer.project.export import export_files, plan
 
     takes_part = classes or object_id or thin is not None or drop_strays
     excerpt = Excerpt(None, classes or (), object_id, thin, drop_strays) if takes_part else None
     suffix = to_format and "." + to_format.lower().lstrip(".")
-    is_folder = source.is_dir() and not formats.is_cloud(source)
-    if is_folder and not suffix:
+    job = ConvertJob(open_project(source, columns, label_field), drop_fields, excerpt)
+    copying = Copying(job, source, target, Staff(workers, scheduler), force, resume)
+    if copying.is_folder and not suffix:
         raise PointViewerError(
             f"{source}: is a folder; say what to write with --format, such as --format laz"
         )
-    pairs, check = (
-        plan(source, target, suffix) if suffix else [(source, target)],
-        partial(refuse_overwrite, force=force),
-    )
+    pairs = copying.plan(suffix) if suffix else [(source, target)]
     for _, path in pairs:
         if suffix and path.suffix.lower() != suffix:
             raise PointViewerError(f"{path}: is no {suffix} file, as --format says")
         format_of(path, writing=True)
-        check(path)
-    files: list[dict[str, Any]] = []
-    refusals = []
-    with progress_bar() as progress:
-        project, with_classes = open_project(source, columns, label_field), is_folder or bool(excerpt)
-        outcomes = export_files(project, pairs, check, with_classes, drop_fields, progress, excerpt)
-        for (path, out), outcome in zip(pairs, outcomes, strict=True):
-            if isinstance(outcome, PointViewerError):
-                refusals.append(outcome)
-            else:
-                files.append(
-                    {"input": str(path), "output": str(out), "points": outcome[0], "notes": outcome[1]}
-                )
-    for note in dict.fromkeys(note for file in files for note in file["notes"]):
-        tell(note)
-    refuse_files(refusals, f"other files written: {len(files)}" * bool(files))
-    lines = [f"Wrote {file['points']:,} points to {file['output']}" for file in files]
-    report({"files": files} if is_folder else files[0], "\n".join(lines), as_json)
+    write_copies(
+        copying,
+        pairs,
+        ("input", "output"),
+        lambda file: f"Wrote {file['points']:,} points to {file['output']}",
+        as_json,
+        lambda files: {"files": files} if copying.is_folder else files[0],
+    )

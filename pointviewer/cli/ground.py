@@ -1,6 +1,5 @@
 """The command `ground`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,16 +10,14 @@ from pointviewer.cli.app import (
     ForceOption,
     JsonOption,
     LabelFieldOption,
+    ResumeOption,
+    SchedulerOption,
     UpOption,
+    WorkersOption,
     app,
-    label_each,
     open_project,
-    refuse_files,
-    refuse_overwrite,
-    report,
-    tell,
+    write_copies,
 )
-from pointviewer.progress import Progress
 
 
 @app.command()
@@ -30,25 +27,20 @@ def ground(
     label_field: LabelFieldOption = None,
     up: UpOption = None,
     device: Annotated[Device, typer.Option(help="Makes no difference: this runs on the CPU.")] = Device.AUTO,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    resume: ResumeOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Give the terrain, the street or the floor the label 2. What it writes counts as pre-labeled."""
-    from pointviewer.project.export import plan
-    from pointviewer.segmentation.ground_files import ground_file
+    from pointviewer.folders.copies import Copying
+    from pointviewer.folders.ground import GroundJob
+    from pointviewer.folders.staffing import Staff
 
-    pairs, check = plan(source, out), partial(refuse_overwrite, force=force)
-    for _, target in pairs:
-        check(target)
-    project = open_project(source, None, label_field)
+    def line(file: dict[str, Any]) -> str:
+        return f"{file['out']}: {file['ground']:,} of {file['points']:,} points are ground"
 
-    def label(path: Path, target: Path, progress: Progress) -> dict[str, Any]:
-        mask, notes = ground_file(project.scan(path), target, check, up, progress)
-        return {"points": len(mask), "ground": int(mask.sum()), "notes": notes}
-
-    files, refusals = label_each(pairs, label)
-    for note in dict.fromkeys(note for file in files for note in file["notes"]):
-        tell(note)
-    refuse_files(refusals, f"other files labeled: {len(files)}" * bool(files))
-    lines = [f"{file['out']}: {file['ground']:,} of {file['points']:,} points are ground" for file in files]
-    report({"files": files}, "\n".join(lines), as_json)
+    job = GroundJob(open_project(source, None, label_field), up)
+    copying = Copying(job, source, out, Staff(workers, scheduler), force, resume)
+    write_copies(copying, copying.plan(), ("file", "out"), line, as_json, lambda files: {"files": files})

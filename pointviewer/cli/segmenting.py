@@ -1,7 +1,6 @@
 """The commands that run a model: segment, evaluate parts and evaluate scene."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, mode
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,33 +16,26 @@ from pointviewer.cli.app import (
     ForwardOption,
     JsonOption,
     LabelFieldOption,
+    ResumeOption,
     SceneDatasetArgument,
+    SchedulerOption,
     UpOption,
+    WorkersOption,
     app,
     evaluate,
-    label_each,
     open_project,
     progress_bar,
-    refuse_files,
     refuse_overwrite,
     report,
     tell,
+    write_copies,
 )
-from pointviewer.cloud import PointCloud
-from pointviewer.errors import PointViewerError
-from pointviewer.progress import Progress
 from pointviewer.segmentation.catalog import AnyInfo, find_model, usual_models
-from pointviewer.segmentation.parts.axes import poses_with
 
 if TYPE_CHECKING:
+    from pointviewer.folders.models import ModelChoice
     from pointviewer.project.project import Project
-    from pointviewer.segmentation.evaluation import FileScore
-    from pointviewer.segmentation.mapped import MappedModel
 
-_WAYS_ON = (
-    ". Label it from a few dabs with Spread in the window, train a model with `pointviewer train`, "
-    "or name one with --model, which always runs"
-)
 ModelOption = Annotated[
     str | None, typer.Option(help="A model file, or the name of a bundled model or a plug-in.")
 ]
@@ -63,48 +55,33 @@ def segment_command(
     forward: ForwardOption = None,
     confidence: Annotated[bool, typer.Option("--confidence", help="Add a field of that name.")] = False,
     device: DeviceOption = Device.AUTO,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    resume: ResumeOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Label clouds with a model. What it writes counts as pre-labeled, never as ground truth."""
+    from pointviewer.folders.copies import Copying
+    from pointviewer.folders.models import SegmentJob
+    from pointviewer.folders.staffing import Staff
     from pointviewer.project.export import plan
-    from pointviewer.segmentation.outputs import segment_file
 
-    pairs, check = plan(source, out), partial(refuse_overwrite, force=force)
-    for _, target in pairs:
-        check(target)
+    def line(file: dict[str, Any]) -> str:
+        score = f", IoU {file['iou']:.1f}" if "iou" in file else ""
+        return f"{file['out']}: {file['points']:,} points by {file['model']}{score}"
+
+    def summed_up(files: list[dict[str, Any]]) -> dict[str, Any]:
+        usual = {key: mode(file[key] for file in files) if files else None for key in ("model", "device")}
+        return usual | {"files": files}
+
     project = open_project(source, None, label_field)
-    folders = [pairs[0][0].parent, project.folder]
-    model_for = _model_chooser(
-        model, usual_models(), partial(_mapped_model, folders, mapping, up, forward, device)
+    choices = _choices(
+        [model] if model else usual_models(), mapping, plan(source, out)[0][0].parent, project.folder
     )
-
-    def label(path: Path, target: Path, progress: Progress) -> dict[str, Any]:
-        scan = project.scan(path).load()
-        run = model_for(scan.cloud)
-        done = segment_file(run, scan, target, check, confidence, progress)
-        for note in done.notes:
-            tell(note)
-        counts: dict[str, int] = {}
-        for part in run.classes.classes:
-            counts[part.name] = counts.get(part.name, 0) + done.count(part.value)
-        about = {
-            "model": run.name,
-            "device": run.model.device_label,
-            "points": len(done.labels),
-            "parts": counts,
-        }
-        return about | (_mean_scores([done.score], run) if done.score else {})
-
-    results, refusals = label_each(pairs, label)
-    refuse_files(refusals, f"other files labeled: {len(results)}" * bool(results))
-    lines = [
-        f"{file['out']}: {file['points']:,} points by {file['model']}"
-        + (f", IoU {file['iou']:.1f}" if "iou" in file else "")
-        for file in results
-    ]
-    about = {key: mode(file[key] for file in results) for key in ("model", "device")}
-    report(about | {"files": results}, "\n".join(lines), as_json)
+    job = SegmentJob(project, up, choices, bool(model), forward, device.value, confidence)
+    copying = Copying(job, source, out, Staff(workers, scheduler), force, resume)
+    write_copies(copying, copying.plan(), ("file", "out"), line, as_json, summed_up)
 
 
 @evaluate.command("parts")
@@ -128,14 +105,17 @@ def evaluate_command(
     for path in filter(None, (csv, picture)):
         refuse_overwrite(path, force)
     project = open_project(dataset, None, label_field)
-    run = _mapped_model(_folders_of(dataset, project), mapping, up, forward, device, model)
+    from pointviewer.folders.models import ModelJob
+
+    choices = _choices([model], mapping, *_folders_of(dataset, project))
+    run = ModelJob(project, up, choices, True, forward, device.value).model()
     from pointviewer.segmentation.charts import Chart, draw_charts
     from pointviewer.segmentation.evaluation import evaluate_parts
-    from pointviewer.segmentation.folder_jobs import write_scores_csv
+    from pointviewer.segmentation.score_tables import mean_scores, write_scores_csv
 
     with progress_bar() as progress:
         scores = evaluate_parts(run, project, split, category, clicks, progress)
-    means = _mean_scores(scores, run)
+    means = mean_scores(scores, run.model.classes)
     curve = [
         means["iou"],
         *(100 * fmean(score.click_ious[click] for score in scores) for click in range(clicks)),
@@ -166,13 +146,15 @@ def evaluate_scene_command(
     as_json: JsonOption = False,
 ) -> None:
     """Score a model against reviewed labels. IoU is over all points together, in percent."""
+    from pointviewer.folders.models import ModelJob
     from pointviewer.segmentation.dataset import find_splits
     from pointviewer.segmentation.scenes.evaluation import evaluate_scene
 
     first, project = next(iter(find_splits(dataset).values()))[0], open_project(dataset, None, label_field)
-    load = partial(_mapped_model, _folders_of(dataset, project), mapping, up, None, device)
-    for_scenes = [info for info in usual_models() if info.is_for_scenes]
-    run = load(model) if model else _model_chooser(None, for_scenes, load)(project.scan(first).load().cloud)
+    models = [model] if model else [info for info in usual_models() if info.is_for_scenes]
+    choices = _choices(models, mapping, *_folders_of(dataset, project))
+    job = ModelJob(project, up, choices, bool(model), None, device.value)
+    run = job.model() if model else job.model_for(project.scan(first).load().cloud)[0]
     with progress_bar() as progress:
         scores = evaluate_scene(run, project, progress, dataset if dataset.is_file() else None)
     if scores.is_training_data:
@@ -207,51 +189,16 @@ def _folders_of(dataset: Path, project: "Project") -> list[Path]:
     )
 
 
-def _model_chooser(
-    name: str | None, usual: list[AnyInfo], load: Callable[[str], "MappedModel"]
-) -> Callable[[PointCloud], "MappedModel"]:
-    """Gives the named model for any cloud, or else the first of the `usual` ones that fits it."""
-    from pointviewer.segmentation.mapped import first_fitting
+def _choices(
+    models: Sequence[AnyInfo | str | None], mapping: str | None, *folders: Path
+) -> list["ModelChoice"]:
+    """Each model with the label map that is given, or else with the one that is stored for it."""
+    from pointviewer.folders.models import ModelChoice
+    from pointviewer.segmentation.label_map import completed, load_mapping, parse_mapping
 
-    names, load = [name] if name else [info.name for info in usual], cache(load)
-    first = load(names[0])  # a bad option is refused once, and not for each file
+    def choice(info: AnyInfo) -> ModelChoice:
+        if mapping is None:
+            return ModelChoice(info.reference, load_mapping(info.classes, *folders))
+        return ModelChoice(info.reference, completed(parse_mapping(mapping), info.classes))
 
-    def model_for(cloud: PointCloud) -> "MappedModel":
-        if run := first if name else first_fitting(map(load, names), cloud):
-            return run
-        raise PointViewerError(f"{cloud.name}: does not fit a bundled model ({', '.join(names)}){_WAYS_ON}")
-
-    return model_for
-
-
-def _mapped_model(
-    folders: list[Path],
-    mapping: str | None,
-    up: str | None,
-    forward: str | None,
-    device: Device,
-    name: str | None,
-) -> "MappedModel":
-    from pointviewer.segmentation import label_map
-
-    poses_with(up, forward)
-    classes = find_model(name).classes
-    if mapping is None:
-        values = label_map.load_mapping(classes, *folders)
-    else:
-        values = label_map.completed(label_map.parse_mapping(mapping), classes)
-    from pointviewer.segmentation.loading import load_model
-    from pointviewer.segmentation.mapped import MappedModel
-
-    return MappedModel(load_model(name, device.value), values, up, forward)
-
-
-def _mean_scores(scores: list["FileScore"], run: "MappedModel") -> dict[str, Any]:
-    names = [part.name for part in run.model.classes.classes]
-    return {
-        "iou": 100 * fmean(score.iou or 0 for score in scores),
-        "accuracy": 100 * fmean(score.accuracy or 0 for score in scores),
-        "part_iou": {
-            name: 100 * fmean(score.part_ious[part] for score in scores) for part, name in enumerate(names)
-        },
-    }
+    return [choice(model if isinstance(model, AnyInfo) else find_model(model)) for model in models]

@@ -7,8 +7,10 @@ import stat
 import sys
 import time
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +20,11 @@ from pointviewer.formats.datasets.layouts import place_of
 
 # On Windows a virus scanner or an indexer holds a file for a moment, and it cannot be replaced meanwhile.
 _RETRY_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+# Listing a large folder for each of its files would take a time that grows with the square of their number.
+_LARGE_FOLDER, _RELIST_SECONDS = 300, 60.0
+
+_listed: dict[Path, tuple[float, list[str]]] = {}  # a large folder's drafts, and until when that holds
+_watcher: ContextVar[Callable[[Path, Path], None] | None] = ContextVar("watcher", default=None)
 
 
 def _unwritable(path: Path, cause: object) -> PointViewerError:
@@ -59,13 +66,37 @@ def _draft_folder(target: Path) -> Path:
 
 def _new_draft(target: Path) -> Path:
     """Drafts of `target` that a killed process left behind are removed."""
-    folder = _draft_folder(target)
-    of_target = f".{zlib.crc32(os.fsencode(target.name)):08x}-"
+    folder, mark = _draft_folder(target), _draft_mark(target)
+    _remove_dead_drafts(folder, {mark})
+    return folder / f"{mark}-{os.getpid()}-{secrets.token_hex(4)}.part"
+
+
+def remove_dead_drafts(targets: Iterable[Path]) -> None:
+    """Those that killed processes have left of any of these files."""
+    marks: dict[Path, set[str]] = defaultdict(set)
+    for target in targets:
+        marks[_draft_folder(target.resolve())].add(_draft_mark(target))
+    for folder in marks:
+        _listed.pop(folder, None)
+        _remove_dead_drafts(folder, marks[folder])
+
+
+def _draft_mark(target: Path) -> str:
+    return f".{zlib.crc32(os.fsencode(target.name)):08x}"
+
+
+def _remove_dead_drafts(folder: Path, marks: set[str]) -> None:
     with suppress(OSError):
-        for name in os.listdir(folder):  # noqa: PTH208  (several times as fast in a large folder)
-            if name.startswith(of_target) and name.endswith(".part") and not _is_running(name.split("-")[1]):
-                (folder / name).unlink()
-    return folder / f"{of_target}{os.getpid()}-{secrets.token_hex(4)}.part"
+        until, drafts = _listed.get(folder, (0.0, []))
+        if time.monotonic() >= until:
+            names = os.listdir(folder)  # noqa: PTH208  (several times as fast in a large folder)
+            drafts = [name for name in names if name.endswith(".part")]
+            if len(names) > _LARGE_FOLDER:
+                _listed[folder] = time.monotonic() + _RELIST_SECONDS, drafts
+        for name in drafts:
+            mark, _, rest = name.partition("-")
+            if mark in marks and not _is_running(rest.partition("-")[0]):
+                (folder / name).unlink(missing_ok=True)
 
 
 def _is_running(process: str) -> bool:
@@ -123,6 +154,8 @@ def safe_write(path: Path, permissions_of: Path | None = None) -> Iterator[Binar
             copy_attributes(permissions_of or target, draft)
             yield stream
             sync(stream)
+        if watcher := _watcher.get():
+            watcher(draft, target)
         _replace(draft, target)
         _sync_folder(target.parent)
     except OSError as error:
@@ -130,6 +163,16 @@ def safe_write(path: Path, permissions_of: Path | None = None) -> Iterator[Binar
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def watching(watcher: Callable[[Path, Path], None]) -> Iterator[None]:
+    """Meanwhile `watcher` is shown each whole draft of this thread, just before it replaces its target."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
 
 
 def write_zeros(path: Path, size: int) -> None:

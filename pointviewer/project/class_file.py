@@ -70,6 +70,12 @@ def save_classes(folder: Path, classes: ClassSet, variant: str = "") -> None:
     )
 
 
+def keep_las_apart(folder: Path) -> None:
+    """For a folder that is about to get LAS and other files, whose classes must not become those of LAS."""
+    if not (path := find_classes(folder, variant=_LAS)).exists():
+        _save(path.with_name(_file_name(_LAS)), ASPRS, 0)
+
+
 def _file_name(variant: str) -> str:
     return f"classes.{variant}.json" if variant else CLASSES_FILE
 

@@ -17,16 +17,16 @@ from pointviewer.project.side_folder import locked
 
 @contextmanager
 def keeping_classes(
-    path: Path, cloud: PointCloud, classes: ClassSet, alone: bool = False
+    path: Path, cloud: PointCloud, classes: ClassSet, alone: bool = False, offers: bool = True
 ) -> Iterator[list[str]]:
     """Around the writing of `cloud` to `path`, so that its labels will read as `classes`. Gives notes.
 
     They join the folder's class set if that changes the meaning of no other file, and else the file gets a
-    set of its own. A file that is written `alone` never changes the folder's.
+    set of its own. A file that is written `alone`, or that `offers` none, never changes the folder's.
     """
     path = in_layout(path)
     own = own_classes_path(cloud, path)
-    if not _needs_own_set(path, cloud, classes, alone):
+    if not _needs_own_set(path, cloud, classes, alone, offers):
         yield []
         with suppress(FileNotFoundError, NotADirectoryError):
             own.unlink()
@@ -42,6 +42,14 @@ def keeping_classes(
             with safe_write(own) as stream:
                 stream.write(before)
         raise
+
+
+def introduce_classes(path: Path, cloud: PointCloud, classes: ClassSet) -> None:
+    """Offers the folder the classes of a file that is yet to be written there."""
+    variant = variant_of(cloud, path := in_layout(path))
+    if classes.named() != (load_classes(path.parent, variant=variant) or implied_classes(variant)).named():
+        make_folder(path.parent)
+        offer_classes(path, classes, variant)
 
 
 def implied_classes(variant: str) -> ClassSet:
@@ -62,7 +70,7 @@ def offer_classes(path: Path, classes: ClassSet, variant: str) -> bool:
     return True
 
 
-def _needs_own_set(path: Path, cloud: PointCloud, classes: ClassSet, alone: bool) -> bool:
+def _needs_own_set(path: Path, cloud: PointCloud, classes: ClassSet, alone: bool, offers: bool) -> bool:
     """If not, the folder's set has been given whatever it lacked."""
     folder, named, variant = path.parent, classes.named(), variant_of(cloud, path)
     implied = implied_classes(variant)
@@ -72,7 +80,7 @@ def _needs_own_set(path: Path, cloud: PointCloud, classes: ClassSet, alone: bool
     if named == (load_classes(folder, variant=variant) or implied).named():
         return False
     make_folder(folder)
-    if not alone and offer_classes(path, classes, variant):
+    if offers and not alone and offer_classes(path, classes, variant):
         return False
     read_as = load_classes(folder, variant=variant) or implied
     return any(

@@ -1,18 +1,18 @@
 """Writing labels to a new file together with what they mean and who gave them: Save As and `convert`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from copy import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from pointviewer import formats
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
+from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.datasets.companions import KITTI_LABEL, SEG
-from pointviewer.progress import Progress, for_files, portion, silent
+from pointviewer.progress import Progress, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.copied_classes import keeping_classes
-from pointviewer.project.excerpts import Excerpt
 from pointviewer.project.files import write_cloud
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Provenance
@@ -20,9 +20,41 @@ from pointviewer.project.scan import Scan
 from pointviewer.project.side_folder import classes_path
 
 LABEL_SUFFIXES = (SEG, KITTI_LABEL)
+FORCE_ADVICE = "add --force to overwrite it"
 
 
-def plan(source: Path, out: Path, suffix: str | None = None) -> list[tuple[Path, Path]]:
+@dataclass(frozen=True)
+class Target:
+    """A file to write. Without `force`, it takes the place only of files for which `is_own` holds."""
+
+    path: Path
+    force: bool = False
+    is_own: Callable[[Path], bool] | None = None
+    advice: str = FORCE_ADVICE
+    offers_classes: bool = True  # whether it may change its folder's class set
+
+    def replaced(self, cloud: PointCloud) -> list[Path]:
+        is_label_file = self.path.suffix.lower() in LABEL_SUFFIXES
+        return [self.path] if is_label_file else formats.files_replaced(self.path, cloud)
+
+    def check(self, *files: Path) -> None:
+        for file in files:
+            if file.exists() and not self.force and not (self.is_own and self.is_own(file)):
+                raise PointViewerError(f"{file}: exists already; {self.advice}")
+
+    def make_way(self, cloud: PointCloud) -> list[str]:
+        """Keeps a copy of all that `force` will replace, since a first backup may be older. Returns notes."""
+        self.check(*(files := self.replaced(cloud)))
+        return [
+            f"The old {file.name} is kept as {keep_copy(file)}"
+            for file in files
+            if self.force and file.is_file()
+        ]
+
+
+def plan(
+    source: Path, out: Path, suffix: str | None = None, skipped: Callable[[Path], bool] = lambda _: False
+) -> list[tuple[Path, Path]]:
     """Each cloud of a file or folder, and its copy: as `suffix`, or else in its own format if possible."""
     if not source.exists():
         raise PointViewerError(f"{source}: there is no such file or folder")
@@ -33,7 +65,8 @@ def plan(source: Path, out: Path, suffix: str | None = None) -> list[tuple[Path,
         not out.is_dir() and out.suffix.lower() in (*formats.READ_SUFFIXES, *LABEL_SUFFIXES)
     ):
         raise PointViewerError(f"{out}: names a file, but the clouds of a folder need a folder")
-    pairs = [(path, _copy_in(out, path.relative_to(source), suffix)) for path in formats.list_clouds(source)]
+    paths = [path for path in formats.list_clouds(source) if not skipped(path)]
+    pairs = [(path, _copy_in(out, path.relative_to(source), suffix)) for path in paths]
     if not pairs:
         raise PointViewerError(f"{source}: holds no point clouds")
     # Clouds that differ in their extension alone keep it in their new names.
@@ -49,31 +82,6 @@ def _copy_in(folder: Path, relative: Path, suffix: str | None) -> Path:
         return folder / relative.with_suffix(suffix)
     writable = not suffix and relative.suffix.lower() in formats.WRITE_SUFFIXES
     return folder / (relative if writable else relative.with_name(relative.name + (suffix or ".ply")))
-
-
-def export_files(
-    project: Project,
-    pairs: list[tuple[Path, Path]],
-    check_replaced: Callable[[Path], None],
-    with_classes: bool,
-    drop_fields: bool = False,
-    progress: Progress = silent,
-    excerpt: Excerpt | None = None,
-) -> Iterator[tuple[int, list[str]] | PointViewerError]:
-    """Writes each copy of a `plan`, and gives its count of points and its notes, or why it was refused."""
-    for (path, target), of_file in zip(pairs, for_files(progress, [path for path, _ in pairs]), strict=True):
-        try:
-            scan = project.current(path, portion(of_file, 0, 0.4))
-            cloud, provenance = (
-                excerpt.taken_from(scan, target, portion(of_file, 0.4, 0.5)) if excerpt else scan.as_labeled()
-            )
-            for replaced in formats.files_replaced(target, cloud):
-                check_replaced(replaced)
-            with keeping_classes(target, cloud, scan.classes, alone=not with_classes) as notes:
-                notes += write_cloud(target, cloud, provenance, drop_fields, portion(of_file, 0.5, 1))
-            yield len(cloud), scan.notes + notes
-        except PointViewerError as refusal:
-            yield copy(refusal)  # without its traceback, which holds the cloud
 
 
 def export(

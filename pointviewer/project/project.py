@@ -37,7 +37,7 @@ class Project:
 
     def __init__(self, folder: Path, options: ReadOptions | None = None) -> None:
         """`options` overrule what was chosen for the folder."""
-        self.folder, self._options = folder, options
+        self.folder, self.options = folder, options
         self.history, self.journal = History(), Journal()
         self.open_scans: dict[Path, Scan] = {}
         self.stack: Stack | None = None  # open scans that are edited as one; it follows their changes
@@ -52,9 +52,17 @@ class Project:
     def unsaved(self) -> bool:
         return any(scan.unsaved or scan.class_file.unsaved for scan in self.open_scans.values())
 
+    def apart(self) -> "Project":
+        """Another with nothing open, which reads the files as this one does now. It can be pickled."""
+        other = Project(self.folder.absolute(), self.options)
+        for key, class_file in [*self._class_files.items()]:
+            other._class_files[key] = copy(class_file)
+            other._class_files[key].ids_in_sequence = set
+        return other
+
     def scan(self, path: Path, options: ReadOptions | None = None) -> Scan:
         """The file as it is on the disk, not yet loaded."""
-        return Scan(cloud_path(path), self.class_file, options or self._options)
+        return Scan(cloud_path(path), self.class_file, options or self.options)
 
     def current(self, path: Path, progress: Progress = silent) -> Scan:
         """The scan with any unsaved edits, loaded."""

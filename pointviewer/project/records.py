@@ -107,6 +107,11 @@ def stated_status(path: Path, key: str) -> Status | None:
     return None
 
 
+def named_paths(path: Path) -> list[Path]:
+    """Where the records of a file's usual labels and of its objects lie under its name."""
+    return [_named_path(path, key) for key in (USUAL_KEY, OBJECT_KEY)]
+
+
 def has_record(path: Path, key: str) -> bool:
     return any(record.exists() for record in (_named_path(path, key), *_first_version_paths(path)))
 

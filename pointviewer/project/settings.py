@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 SETTINGS_FILE, LABEL_MAPS_FILE = "project.json", "label_maps.json"
 
 # The choices for folders that cannot be written hold until the program ends.
-_unstored: dict[Path, dict[str, Any]] = {}
+unstored: dict[Path, dict[str, Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ def store(folder: Path, section: str, entries: dict[str, Any], file_name: str = 
     try:
         with locked(folder):
             write_json(path, changed())
-        _unstored.pop(path, None)
+        unstored.pop(path, None)
     except PointViewerError:
-        _unstored[path] = changed()
+        unstored[path] = changed()
         raise
 
 
@@ -76,8 +76,8 @@ def _speaking_for(folder: Path) -> Path:
 
 def _load(folder: Path, file_name: str) -> dict[str, Any]:
     paths = stored_paths(_speaking_for(folder), file_name)
-    if paths[0] in _unstored or (path := next(filter(Path.is_file, paths), None)) is None:
-        return _unstored.get(paths[0], {"version": FORMAT_VERSION})
+    if paths[0] in unstored or (path := next(filter(Path.is_file, paths), None)) is None:
+        return unstored.get(paths[0], {"version": FORMAT_VERSION})
     try:
         record = json.loads(path.read_bytes())
         if record["version"] != FORMAT_VERSION:

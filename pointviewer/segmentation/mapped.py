@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from pointviewer.cloud import PointCloud
-from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation.hints import Hints
@@ -28,7 +27,6 @@ class MappedModel:
     mapping: Mapping[int, int] | None = None  # the data's value -> the model's; None if they are the same
     up: str | None = None
     forward: str | None = None
-    named: bool = True  # whether the user chose it; if not, it labels only the clouds that fit it
 
     @property
     def name(self) -> str:
@@ -55,10 +53,6 @@ class MappedModel:
         from pointviewer.segmentation.parts.shapes import shape_checksum
 
         return bool(self.model.info.trained_on) and shape_checksum(cloud) in self.model.info.trained_on
-
-    def require_fit(self, cloud: PointCloud) -> None:
-        if not self.named and (reason := self.misfit(cloud)):
-            raise PointViewerError(f"{cloud.name}: does not fit the model {self.name}: {reason}")
 
     def predict(
         self, cloud: PointCloud, hints: GivenHints | None = None, *, progress: Progress = silent

@@ -1,29 +1,28 @@
 """Labeling a file into a new one, marked so that the prediction never passes for ground truth."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from pointviewer import formats
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
-from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.label_files import write_labels
 from pointviewer.formats.refusals import naming
 from pointviewer.formats.safe_write import make_folder, safe_write
-from pointviewer.progress import Progress, in_chunks, silent
+from pointviewer.progress import Progress, silent
 from pointviewer.project import records
 from pointviewer.project.class_file import find_classes, load_classes, variant_of
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.copied_classes import implied_classes, keeping_classes, offer_classes
-from pointviewer.project.export import LABEL_SUFFIXES
+from pointviewer.project.export import LABEL_SUFFIXES, Target
 from pointviewer.project.files import label_key, write_cloud
 from pointviewer.project.provenance import Author, Provenance, shape_digest
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.evaluation import FileScore, check_values, compare, truth_for
 from pointviewer.segmentation.label_map import check_mapping, needs_mapping, with_model_classes
 from pointviewer.segmentation.mapped import MappedModel
+from pointviewer.segmentation.segmenter import Prediction
 
 
 @dataclass
@@ -34,37 +33,28 @@ class Segmented:
     score: FileScore | None
     notes: list[str]
 
-    def count(self, value: int) -> int:
-        return sum(int(np.count_nonzero(self.labels[rows] == value)) for rows in in_chunks(len(self.labels)))
-
 
 def segment_file(
     run: MappedModel,
     scan: Scan,
-    out: Path,
-    check_replaced: Callable[[Path], None],
+    surroundings: PointCloud,
+    target: Target,
     with_confidence: bool = False,
     progress: Progress = silent,
 ) -> Segmented:
-    """`out` is a cloud, or a label file for the labels alone. `check_replaced` may refuse a file."""
-    truth = truth_for(run, scan.load())
+    """The model sees the `surroundings`, which begin with the scan's points. `target` may be a label file."""
+    truth, out, own = truth_for(run, scan), target.path, slice(len(scan.cloud))
     if run.mapping:
         check_values(run, truth)
-    prediction = run.predict(scan.cloud, progress=progress)
+    prediction = run.predict(surroundings, progress=progress)
+    prediction = Prediction(prediction.labels[own], prediction.confidence[own])
     cloud, provenance = scan.as_labeled()
     cloud.labels = prediction.labels
     cloud.fields = cloud.fields | ({"confidence": prediction.confidence} if with_confidence else {})
     provenance[label_key(cloud)] = Provenance.all_by(Author.MODEL, len(cloud))
-    replaced = [out] if out.suffix.lower() in LABEL_SUFFIXES else formats.files_replaced(out, cloud)
-    for path in replaced:
-        check_replaced(path)
-    classes = _classes_at(out, cloud, run, scan)
-    # A first backup may be older than the corrections that are about to be replaced.
-    notes = [f"The old {path.name} is kept as {keep_copy(path)}" for path in replaced if path.is_file()]
-    is_the_truth = truth.trusted.any() and all(
-        np.array_equal(scan.labels.values[rows], prediction.labels[rows]) for rows in in_chunks(len(cloud))
-    )
-    notes += write_prediction(out, cloud, provenance, classes, follows_copies=not is_the_truth)
+    classes, notes = classes_at(out, run, scan), target.make_way(cloud)
+    is_the_truth = truth.trusted.any() and paging.equal(scan.labels.values, prediction.labels)
+    notes += write_prediction(target, cloud, provenance, classes, follows_copies=not is_the_truth)
     if not run.mapping and needs_mapping(truth.values, truth.stated, run.model.classes):
         names = ", ".join(f"{part.value} {part.name}" for part in run.classes.classes)
         note = f"{scan.path}: its labels are not the model's. {out.name} has {names} instead; see --label-map"
@@ -73,9 +63,9 @@ def segment_file(
     return Segmented(prediction.labels, None if score.iou is None else score, notes)
 
 
-def _classes_at(out: Path, cloud: PointCloud, run: MappedModel, scan: Scan) -> ClassSet:
+def classes_at(out: Path, run: MappedModel, scan: Scan) -> ClassSet:
     """What the predicted values mean: the classes that hold at `out`, where the model's are among them."""
-    variant, own = variant_of(cloud, out), run.model.classes
+    variant, own = variant_of(scan.cloud, out), run.model.classes
     there = load_classes(out.parent, variant=variant)
     if there and (run.mapping or out.suffix.lower() in LABEL_SUFFIXES):
         check_mapping(str(find_classes(out.parent, variant=variant)), [], there, own, run.mapping)
@@ -86,10 +76,14 @@ def _classes_at(out: Path, cloud: PointCloud, run: MappedModel, scan: Scan) -> C
 
 
 def write_prediction(
-    out: Path, cloud: PointCloud, provenance: dict[str, Provenance], classes: ClassSet, follows_copies: bool
+    target: Target,
+    cloud: PointCloud,
+    provenance: dict[str, Provenance],
+    classes: ClassSet,
+    follows_copies: bool,
 ) -> list[str]:
-    if out.suffix.lower() not in LABEL_SUFFIXES:
-        with keeping_classes(out, cloud, classes) as notes:
+    if (out := target.path).suffix.lower() not in LABEL_SUFFIXES:
+        with keeping_classes(out, cloud, classes, offers=target.offers_classes) as notes:
             return notes + write_cloud(out, cloud, provenance, follows_copies=follows_copies)
     assert cloud.labels is not None
     make_folder(out.parent)

@@ -10,7 +10,7 @@ from projects import COUNT, SUFFIXES, add_class, paint, stored, window, write
 import pointviewer as pv
 from pointviewer.project.class_file import save_classes
 from pointviewer.project.classes import named_classes
-from pointviewer.project.export import export_files, plan, save_as
+from pointviewer.project.export import save_as
 from pointviewer.project.presets import AIRPLANE, ASPRS
 from pointviewer.project.project import Project
 from pointviewer.project.scan import Scan
@@ -90,10 +90,9 @@ def test_refusals_hold_no_clouds(tmp_path, monkeypatch):
         raise pv.PointViewerError("no")
 
     project = Project(tmp_path)
-    refusals = [*export_files(project, plan(tmp_path, tmp_path), refuse, True)]
-    refusals += project.change_files("Nothing", project.paths, refuse)[1]
+    refusals = project.change_files("Nothing", project.paths, refuse)[1]
     gc.collect()
-    assert [*map(str, refusals)] == ["no"] * 6 and not loaded
+    assert [*map(str, refusals)] == ["no"] * 3 and not loaded
 
 
 def test_files_whose_values_mean_different_things_are_not_trained_on_together(tmp_path, cli, source):

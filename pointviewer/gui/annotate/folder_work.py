@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QCheckBox
 
 from pointviewer import formats
-from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import PREDICT, Editor
 from pointviewer.gui.annotate.folder import SURVEY, Folder
 from pointviewer.gui.annotate.models import ModelRun, Models
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.progress import Progress
-from pointviewer.project import export
+from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
 
 if TYPE_CHECKING:
+    from pointviewer.folders.models import ModelJob
     from pointviewer.segmentation.evaluation import FileScore
+
+_SHOWN_REMARKS = 10
 
 
 class FolderWork:
@@ -58,9 +60,9 @@ class FolderWork:
         assert folder is not None
 
         def work(progress: Progress) -> list["FileScore"]:
-            from pointviewer.segmentation.folder_jobs import survey_folder
+            from pointviewer.folders.in_place import survey_folder
 
-            return survey_folder(run.load(progress), folder, progress)
+            return survey_folder(_job_of(run, Project(folder), progress), progress)
 
         def done(scores: list["FileScore"]) -> None:
             self._folder.scores = {score.path: score for score in scores}
@@ -76,7 +78,7 @@ class FolderWork:
         model = self._models.chooser.currentData()
 
         def write(scores: list["FileScore"]) -> None:
-            from pointviewer.segmentation.folder_jobs import write_scores_csv
+            from pointviewer.segmentation.score_tables import write_scores_csv
 
             write_scores_csv(path, scores, model.classes)
             self._editor.said.emit(f"Wrote the scores of {len(scores):,} files to {path.name}")
@@ -90,33 +92,45 @@ class FolderWork:
         detail += " Your unsaved work is saved too." * project.unsaved
         dialogs.ask(question, detail, ["Pre-label", dialogs.CANCEL])
 
-        def work(progress: Progress) -> set[Path]:
-            from pointviewer.segmentation.folder_jobs import prelabel_folder
+        def work(progress: Progress) -> tuple[set[Path], list[str]]:
+            from pointviewer.folders.in_place import prelabel_folder
 
-            return prelabel_folder(run.load(progress), project, progress)
+            return prelabel_folder(_job_of(run, project, progress), progress)
 
-        labeled = self._editor.jobs.wait("Pre-labeling the folder", work)
-        self._editor.said.emit(f"Files pre-labeled: {len(labeled):,}. Undo takes that back.")
+        labeled, refusals = self._editor.jobs.wait("Pre-labeling the folder", work)
+        left = f"; left as they were: {len(refusals):,}" * bool(refusals)
+        self._sum_up(f"Files pre-labeled: {len(labeled):,}{left}. Undo takes that back.", refusals)
 
     def _export_folder(self) -> None:
+        from pointviewer.folders.converting import ConvertJob
+        from pointviewer.folders.copies import Copying
+
         project, suffix = self._editor.project, drop_down("The format of the copies", 8)
         suffix.addItems(formats.WRITE_SUFFIXES)
         drop = QCheckBox("Leave out the fields that it cannot hold")
         dialogs.ask_form("Export Folder", {"Format": suffix, "": drop})
-        ending, drop_fields = suffix.currentText(), drop.isChecked()
-        pairs = export.plan(project.folder, out := dialogs.choose_folder("Export Folder To"), ending)
+        job, ending = ConvertJob(project, drop.isChecked()), suffix.currentText()
+        out = dialogs.choose_folder("Export Folder To")
+        copying = Copying(job, project.folder, out, resume=True, advice="it was left as it is")
+        copies = self._editor.jobs.wait(
+            "Exporting the folder", lambda progress: copying.run(copying.plan(ending), progress)
+        )
+        refusals = [copy.error for copy in copies if copy.error]
+        kept = sum("up_to_date" in copy.result for copy in copies)
+        summary = f"Files written to {out.name}: {len(copies) - len(refusals) - kept:,} of {len(copies):,}"
+        notes = [note for copy in copies for note in copy.result.get("notes", ())]
+        self._sum_up(summary + f"; up to date: {kept:,}" * bool(kept) + ".", refusals + notes)
 
-        def keep(path: Path) -> None:
-            if path.exists():
-                raise PointViewerError(f"{path}: exists already, and was left as it is")
-
-        def work(progress: Progress) -> list[tuple[int, list[str]] | PointViewerError]:
-            return [*export.export_files(project, pairs, keep, True, drop_fields, progress)]
-
-        outcomes = self._editor.jobs.wait("Exporting the folder", work)
-        refusals = [str(outcome) for outcome in outcomes if isinstance(outcome, PointViewerError)]
-        notes = [note for outcome in outcomes if isinstance(outcome, tuple) for note in outcome[1]]
-        summary = f"Files written to {out.name}: {len(outcomes) - len(refusals):,} of {len(outcomes):,}."
+    def _sum_up(self, summary: str, remarks: list[str]) -> None:
         self._editor.said.emit(summary)
-        if refusals or notes:
-            dialogs.show_error(summary, "\n".join([*dict.fromkeys(refusals + notes)][:10]))
+        if remarks := [*dict.fromkeys(remarks)]:
+            more = [f"and {len(remarks) - _SHOWN_REMARKS:,} more"] * (len(remarks) > _SHOWN_REMARKS)
+            dialogs.show_error(summary, "\n".join(remarks[:_SHOWN_REMARKS] + more))
+
+
+def _job_of(run: ModelRun, project: Project, progress: Progress) -> "ModelJob":
+    from pointviewer.folders.models import ModelChoice, ModelJob
+
+    run.load(progress)  # so that the dock says where it runs
+    choices = [ModelChoice(run.info.reference, run.mapping)]
+    return ModelJob(project, run.up, choices, run.named, run.forward, run.device)

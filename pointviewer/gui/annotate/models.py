@@ -70,7 +70,7 @@ class ModelRun:
         progress("Loading the model", 0)
         model = _loaded(self.info, stamp(Path(self.info.reference)), self.device)
         self.report_device(model.device_label)
-        return MappedModel(model, self.mapping, self.up, self.forward, self.named)
+        return MappedModel(model, self.mapping, self.up, self.forward)
 
 
 @lru_cache(maxsize=4)

@@ -110,6 +110,11 @@ def measured_at(cloud: PointCloud, rows: np.ndarray) -> np.ndarray:
     return measured
 
 
+def is_measured(field: str) -> bool:
+    """Whether the network reads a field of this name."""
+    return any(name.search(field.lower()) for name in (_INTENSITY_NAME, _RETURN_NAME, _RETURN_COUNT_NAME))
+
+
 def _flagged(*columns: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(columns[0])), *columns])
 
