@@ -41,7 +41,8 @@ void main() {
     float emphasis = 1.0;
     color = has_tint ? tint.rgb : plain_color;
     if (coloring != PLAIN) {
-        vec4 own = look_up(label), guess = look_up(predicted);
+        uint guessed = HAS_PREDICTION == 1 ? predicted : label & SLOT;
+        vec4 own = look_up(label), guess = look_up(guessed);
         vec4 part = shows_prediction ? guess : own;
         bool labeled = part.a > 0.75;
         hidden = hidden || part.a < 0.25;
@@ -51,7 +52,7 @@ void main() {
         if (shows_paint && (label & PAINTED) != 0u && own.a > 0.75) color = own.rgb;
         color = mix(beneath, color, label_opacity);
         if (coloring == DIFFERENCES) {
-            bool wrong = labeled && (label & SLOT) != predicted;
+            bool wrong = labeled && (label & SLOT) != guessed;
             color = wrong ? guess.rgb : dim_color;
             emphasis = wrong ? 1.0 : 0.6;
         }

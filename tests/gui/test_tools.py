@@ -124,9 +124,9 @@ def test_guarded_classes_stay(user, walls, guard):
     assert np.array_equal(changed(user, walls), square(walls, 0.35) & (walls.labels == 2))
 
 
-def test_hiding_locking_and_recoloring_upload_no_points(user, walls):
+def test_hiding_locking_and_recoloring_fetch_no_points(user, walls):
     assert user.pixels_in(BLUE).sum() > 20 * user.pixels_in(RED).sum()
-    uploaded = user.viewport.renderer.buffers.uploaded_bytes
+    fetched = user.viewport.renderer.buffers.fetched_points
     user.key("2")
     user.key("Shift+H")
     assert not user.pixels_in(BLUE).any() and user.pixels_in(RED).sum() > 50_000
@@ -134,7 +134,7 @@ def test_hiding_locking_and_recoloring_upload_no_points(user, walls):
     user.answers.append(lambda dialog: dialog.setCurrentColor("#ffff00"))
     user.menu("recolor_class")
     assert user.pixels_in("#ffff00").sum() > 50_000
-    assert user.viewport.renderer.buffers.uploaded_bytes == uploaded
+    assert user.viewport.renderer.buffers.fetched_points == fetched
 
 
 def test_the_eyedropper_and_the_hover_readout(user, walls):

@@ -7,12 +7,13 @@ import numpy as np
 
 from pointviewer.geometry.blocks import BLOCK, BLOCK_BITS
 from pointviewer.gui.viewport.budget import batches, runs, share_out
-from pointviewer.gui.viewport.buffers import Buffers
+from pointviewer.gui.viewport.buffers import Buffers, Sift
 from pointviewer.gui.viewport.scene import PointItem
 from pointviewer.gui.viewport.sieve import Sieve
 from pointviewer.selection.screen import Selector
 
 UNSIEVED_POINTS = 400_000  # with no more than these in view, every one is drawn
+_UNSIFTED_POINTS = 50_000  # in a moving frame
 UNTHINNED_POINTS = 32_000_000  # with no more than these in view, every one goes through the sieve
 POINTS_A_PIXEL = 16  # with more, this many for each pixel of a block's footprint
 _NEW_POINTS = 500_000  # in a sample, beyond those that the GPU holds
@@ -32,7 +33,7 @@ class Drawing:
         budget = min(budget, np.minimum(self._in_view, buffers.held(item)).sum() + _NEW_POINTS)
         self._sample = share_out(self._in_view, selector.footprints, self._screen, budget)
         self._sample_lacking = self._sample.copy()
-        self._is_refined = np.array_equal(self._sample, self._in_view)
+        self._is_refined = False
         self._further = [np.empty(0, np.intp)]  # the ranks in the picture beyond the sample
         self._outdated = np.empty(0, np.intp)
         self._unseen: Iterator[np.ndarray] | None = None
@@ -47,6 +48,18 @@ class Drawing:
     def is_finished(self) -> bool:
         return self._is_refined and not self.is_behind
 
+    def begin(self, deadline: float, is_moving: bool, palette: np.ndarray) -> None:
+        """Draws the sample. In software it is quicker to sift a large one, and to make up for that at rest."""
+
+        def sift(vertices: np.ndarray) -> np.ndarray:
+            if not (shown := self.item.shows(vertices, palette)).all():
+                vertices = vertices.compress(shown)
+            return vertices.take(self._sieve.nearest(vertices["position"], self._selector.projection))
+
+        sifts = is_moving and self._buffers.in_software and self._sample.sum() > _UNSIFTED_POINTS
+        self._draw_sample(deadline, sift if sifts else None)
+        self._is_refined = not sifts and np.array_equal(self._sample, self._in_view)
+
     def catch_up(self, deadline: float) -> None:
         """With the sample and with the edits."""
         if self.edited.any():
@@ -56,9 +69,7 @@ class Drawing:
             waiting = self._outdated[~self.edited[self._outdated >> BLOCK_BITS]]
             self._outdated = np.concatenate([further[self.edited[further >> BLOCK_BITS]], waiting])
             self.edited[:] = False
-        drawn = self._buffers.draw_sample(self.item, self._sample_lacking, deadline)
-        self._sample_lacking[drawn == self._sample_lacking] = 0
-        np.maximum(self.item.drawn, drawn, out=self.item.drawn)
+        self._draw_sample(deadline)
         self._buffers.draw_ranks(self.item, self._outdated[:_STEP_POINTS])
         self._outdated = self._outdated[_STEP_POINTS:]
 
@@ -74,13 +85,18 @@ class Drawing:
         self._further.append(np.concatenate(found))
         self._buffers.draw_ranks(self.item, self._further[-1])
 
+    def _draw_sample(self, deadline: float, sift: Sift | None = None) -> None:
+        drawn = self._buffers.draw_sample(self.item, self._sample_lacking, deadline, sift)
+        self._sample_lacking[drawn == self._sample_lacking] = 0
+        np.maximum(self.item.drawn, drawn, out=self.item.drawn)
+
     def _rest(self) -> Iterator[np.ndarray]:
-        """Batches of the ranks beyond the sample that can be seen."""
+        """Batches of the ranks that can be seen."""
         positions, is_sieved = self.item.index.positions, self._in_view.sum() > UNSIEVED_POINTS
         for ranks in self._visible_ranks():
             if is_sieved:
-                ranks = self._sieve.nearest(ranks, positions.take(ranks, axis=0), self._selector.projection)
-            yield ranks[ranks % BLOCK >= self._sample[ranks >> BLOCK_BITS]]
+                ranks = ranks[self._sieve.nearest(positions.take(ranks, axis=0), self._selector.projection)]
+            yield ranks
 
     def _visible_ranks(self) -> Iterator[np.ndarray]:
         """From the front to the back, so that few points pass the sieve only to be covered."""
@@ -88,7 +104,7 @@ class Drawing:
         if enough.sum() > UNTHINNED_POINTS:
             pixels = footprints.extents(self._screen).clip(min=2).prod(axis=0)
             enough = np.minimum(enough, POINTS_A_PIXEL * pixels).astype(np.int64)
-        blocks = np.flatnonzero(self._sample < self._in_view)
+        blocks = np.flatnonzero(self._in_view)
         group_depths = np.minimum.reduceat(footprints.nearest, np.arange(0, len(enough), 1 << _GROUP_BITS))
         blocks = blocks[np.argsort(group_depths[blocks >> _GROUP_BITS], kind="stable")]
         mostly_hidden = np.zeros(len(enough), bool)

@@ -7,10 +7,7 @@ from OpenGL import GL
 from OpenGL.GL.shaders import compileShader
 
 from pointviewer.bundled import resource_path
-from pointviewer.gui.viewport.budget import runs
 from pointviewer.gui.viewport.scene import VERTEX
-
-_SHORT_RUN = 64  # points; a software renderer takes as long to begin a run as to draw a few dozen
 
 
 class Program:
@@ -45,6 +42,11 @@ class Program:
                 )
             else:
                 getattr(GL, f"glUniform{numbers.size}f")(location, *numbers.ravel().tolist())
+
+
+def draws_in_software() -> bool:
+    name = GL.glGetString(GL.GL_RENDERER).lower()
+    return any(word in name for word in (b"llvmpipe", b"software", b"basic render", b"swiftshader"))
 
 
 def new_texture() -> int:
@@ -90,26 +92,8 @@ class VertexBuffer:
     """Points on the GPU, each a VERTEX."""
 
     def __init__(self) -> None:
-        self._id, self._places = map(int, GL.glGenBuffers(2))
-        self.capacity = 0
-
-    def free(self) -> None:
-        GL.glDeleteBuffers(2, [self._id, self._places])
-
-    def reserve(self, capacity: int) -> None:
-        """What it held is lost."""
-        self.capacity = capacity
-        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._id)
-        GL.glBufferData(GL.GL_ARRAY_BUFFER, capacity * VERTEX.itemsize, None, GL.GL_DYNAMIC_DRAW)
-
-    def write(self, start: int, vertices: np.ndarray) -> None:
-        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._id)
-        GL.glBufferSubData(
-            GL.GL_ARRAY_BUFFER, start * VERTEX.itemsize, vertices.nbytes, vertices.view(np.uint8)
-        )
-
-    def draw(self, starts: np.ndarray, counts: np.ndarray) -> None:
-        """Runs of `counts` points from the places `starts` on."""
+        self._id, self._layout = int(GL.glGenBuffers(1)), int(GL.glGenVertexArrays(1))
+        GL.glBindVertexArray(self._layout)
         GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._id)
         assert VERTEX.fields
         position, label, predicted, tint = (ctypes.c_void_p(field[1]) for field in VERTEX.fields.values())
@@ -119,13 +103,28 @@ class VertexBuffer:
         GL.glVertexAttribPointer(3, 4, GL.GL_UNSIGNED_BYTE, True, VERTEX.itemsize, tint)
         for location in range(4):
             GL.glEnableVertexAttribArray(location)
-        if counts.mean() < _SHORT_RUN:
-            places = runs(starts, counts).astype(np.uint32)
-            GL.glBindBuffer(GL.GL_ELEMENT_ARRAY_BUFFER, self._places)
-            GL.glBufferData(GL.GL_ELEMENT_ARRAY_BUFFER, places.nbytes, places, GL.GL_STREAM_DRAW)
-            GL.glDrawElements(GL.GL_POINTS, len(places), GL.GL_UNSIGNED_INT, None)
-        else:
-            GL.glMultiDrawArrays(GL.GL_POINTS, starts.astype(np.int32), counts.astype(np.int32), len(counts))
-        for location in range(4):
-            GL.glDisableVertexAttribArray(location)
+
+    def free(self) -> None:
+        GL.glDeleteVertexArrays(1, [self._layout])
+        GL.glDeleteBuffers(1, [self._id])
+
+    def reserve(self, capacity: int) -> None:
+        """What it held is lost."""
+        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._id)
+        GL.glBufferData(GL.GL_ARRAY_BUFFER, capacity * VERTEX.itemsize, None, GL.GL_DYNAMIC_DRAW)
+
+    def write(self, start: int, vertices: np.ndarray) -> None:
+        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._id)
+        GL.glBufferSubData(GL.GL_ARRAY_BUFFER, start * VERTEX.itemsize, vertices.view(np.uint8))
+
+    def draw_runs(self, starts: np.ndarray, counts: np.ndarray) -> None:
+        GL.glBindVertexArray(self._layout)
+        GL.glMultiDrawArrays(GL.GL_POINTS, starts.astype(np.int32), counts.astype(np.int32), len(counts))
+
+    def draw(self, vertices: np.ndarray) -> None:
+        """They replace what it held."""
+        GL.glBindVertexArray(self._layout)
+        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._id)
+        GL.glBufferData(GL.GL_ARRAY_BUFFER, vertices.view(np.uint8), GL.GL_STREAM_DRAW)
+        GL.glDrawArrays(GL.GL_POINTS, 0, len(vertices))
         GL.glFlush()  # so that these are rasterized while the next are prepared

@@ -11,7 +11,7 @@ from OpenGL import GL
 from pointviewer.gui.viewport.budget import Budget
 from pointviewer.gui.viewport.buffers import Buffers
 from pointviewer.gui.viewport.drawing import Drawing
-from pointviewer.gui.viewport.gpu import Canvas, Program, new_texture
+from pointviewer.gui.viewport.gpu import Canvas, Program, draws_in_software, new_texture
 from pointviewer.gui.viewport.scene import Pane, PointItem
 from pointviewer.gui.viewport.sieve import Sieve
 from pointviewer.selection.volumes import Section, Volume
@@ -47,11 +47,11 @@ class Renderer:
 
     def __init__(self, appearance: Appearance) -> None:
         self.appearance = appearance
-        self.buffers = Buffers()
+        self.buffers = Buffers(draws_in_software())
         self.budget = Budget()
         self._program = cache(Program)
         # A driver that cannot build them fails here, not in the middle of a frame.
-        self._points_program(False, 0)
+        self._points_program(False, 0, False)
         self._lighting_program(False)
         self._palette = new_texture()
         self._canvases: list[Canvas] = []
@@ -69,7 +69,7 @@ class Renderer:
         views = [(pane, pane.view(), pixel_ratio) for pane in panes]
         changed = [view not in self._views[place : place + 1] for place, view in enumerate(views)]
         sharing = sum(len(pane.items) for pane, fresh in zip(panes, changed, strict=True) if fresh)
-        self._views = views
+        self._views, shown_before = views, self._drawings.keys()
         self._drawings = {
             pane: self._begin(pane, self.budget.points() // max(1, sharing), pixel_ratio)
             if fresh
@@ -88,7 +88,10 @@ class Renderer:
             if fresh:
                 GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
             for drawing in self._drawings[pane]:
-                if fresh or drawing.is_behind:
+                if fresh:
+                    self._use_program(pane, drawing.item, pixel_ratio)
+                    drawing.begin(deadline, pane in shown_before, self.appearance.palette)
+                elif drawing.is_behind:
                     self._use_program(pane, drawing.item, pixel_ratio)
                     drawing.catch_up(deadline)
                 elif not (any(changed) or drawing.is_finished) and time.perf_counter() < deadline:
@@ -157,7 +160,7 @@ class Renderer:
             selector.footprints.nearest.min(where=in_view, initial=np.inf) if projection.perspective else 1.0
         )
         tiny = least <= _SPECK_PIXELS and size <= _SPECK_PIXELS * nearest
-        self._points_program(bool(tiny), len(item.volumes)).use(
+        self._points_program(bool(tiny), len(item.volumes), item.predicted is not None).use(
             to_eye=projection.to_eye,
             to_screen=2 * projection.focal / screen,
             perspective=projection.perspective,
@@ -175,8 +178,9 @@ class Renderer:
             palette=0,
         )
 
-    def _points_program(self, tiny: bool, volume_count: int) -> Program:
-        return self._program("points.vert", "specks.frag" if tiny else "points.frag", VOLUMES=volume_count)
+    def _points_program(self, tiny: bool, volume_count: int, has_prediction: bool) -> Program:
+        fragment = "specks.frag" if tiny else "points.frag"
+        return self._program("points.vert", fragment, VOLUMES=volume_count, HAS_PREDICTION=has_prediction)
 
     def _lighting_program(self, marks_section: bool) -> Program:
         return self._program("lighting.vert", "lighting.frag", MARKS_SECTION=marks_section)

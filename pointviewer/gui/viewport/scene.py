@@ -8,6 +8,7 @@ import numpy as np
 
 from pointviewer.geometry.blocks import PointIndex
 from pointviewer.gui.viewport.camera import Camera, ProfileCamera
+from pointviewer.labeling.slots import SLOT_MASK
 from pointviewer.selection.projection import BlockFootprints, Projection, block_footprints
 from pointviewer.selection.screen import Selector
 from pointviewer.selection.volumes import Section, Volume, blocks_within, sample_blocks
@@ -69,6 +70,14 @@ class PointItem:
             if attribute:
                 vertices[name] = attribute.fetch(ranks)
         return vertices
+
+    def shows(self, vertices: np.ndarray, palette: np.ndarray) -> np.ndarray:
+        """(K,) bool: as `visible`, for points that have been fetched."""
+        slots = vertices["predicted" if self.shows_prediction else "label"] & SLOT_MASK
+        shown = ((palette[:, 3] > 0) | (self.coloring == Coloring.PLAIN)).take(slots)
+        for volume in self.volumes:
+            shown &= volume.contains(vertices["position"])
+        return shown
 
     def in_scene(self, ranks: np.ndarray | int) -> np.ndarray:
         return self.index.positions[ranks] @ self.placement[:3, :3].T + self.placement[:3, 3]

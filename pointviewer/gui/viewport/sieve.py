@@ -26,21 +26,16 @@ class Sieve:
     def _depths(self) -> np.ndarray:
         return np.full(self._rows * self._columns, np.inf, np.float32)
 
-    @cached_property
-    def _ranks(self) -> np.ndarray:
-        return np.empty(self._rows * self._columns, np.int32)
-
-    def nearest(self, ranks: np.ndarray, positions: np.ndarray, projection: Projection) -> np.ndarray:
-        """Of these ranks at (K, 3) positions, those that are the nearest so far at their pixel."""
+    def nearest(self, positions: np.ndarray, projection: Projection) -> np.ndarray:
+        """The places among (K, 3) positions of those that are the nearest so far at their pixel."""
         x, y, depth = projection.project(positions)
-        cells = (self._cells(y, self._rows) * self._columns + self._cells(x, self._columns)).astype(np.intp)
-        nearer = np.flatnonzero(depth < self._depths.take(cells))
-        cells, depth = cells.take(nearer), depth.take(nearer)
+        cells = (self._cells(y, self._rows) * self._columns + self._cells(x, self._columns)).astype(np.int64)
+        places = np.flatnonzero(depth < self._depths.take(cells))
+        cells, depth = cells.take(places), depth.take(places)
         np.minimum.at(self._depths, cells, depth)
-        least = np.flatnonzero(depth == self._depths.take(cells))
-        cells, ranks = cells[least], ranks[nearer[least]]
-        self._ranks[cells] = ranks  # one of several that are equally near
-        return ranks[self._ranks[cells] == ranks]
+        # Sorting leaves equally near ones side by side, and a software renderer is faster row by row.
+        keys = np.sort((cells << 32 | places).compress(depth == self._depths.take(cells)))
+        return keys.compress(np.diff(keys >> 32, append=-1) != 0) & 0xFFFFFFFF
 
     def _cells(self, pixels: np.ndarray, count: int) -> np.ndarray:
         return (pixels * self._ratio + self._shift).clip(0, count - 1).astype(np.int32)

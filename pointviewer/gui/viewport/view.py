@@ -181,10 +181,10 @@ class Viewport(GLViewWidget):
 
     def paintGL(self) -> None:
         assert self.renderer is not None
-        self.default_vao.bind()
         # The very first points make the driver compile its shaders, which gets a turn of its own.
         if self._presented_at:
             self.complete = self.renderer.advance(self.panes, self.devicePixelRatioF())
+        self.default_vao.bind()
         self.renderer.present(
             self.panes, self.height(), self.devicePixelRatioF(), self.defaultFramebufferObject()
         )
@@ -239,7 +239,6 @@ class Viewport(GLViewWidget):
     def _advance(self) -> None:
         assert self.renderer is not None
         self.makeCurrent()
-        self.default_vao.bind()
         self.complete = self.renderer.advance(self.panes, self.devicePixelRatioF())
         self.doneCurrent()
 
