@@ -16,6 +16,7 @@ from measure import Row
 NAMES = (
     "starting",
     "window",
+    "drawing",
     "timeline",
     "reading",
     "segmenting",

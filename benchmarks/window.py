@@ -1,6 +1,8 @@
 """The window's speed and memory at 200 thousand, 2 million and 20 million points. Needs a display."""
 
+import copy
 import gc
+import itertools
 import json
 import os
 import statistics
@@ -8,18 +10,24 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
 from measure import Row, median_seconds, tiled_scan
-from PySide6.QtCore import QEventLoop, QPointF, Qt, QTimer
+from PySide6.QtCore import QEventLoop, QPointF, QSize, Qt, QTimer
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
 import pointviewer as pv
 from pointviewer.gui.app import create_application
 from pointviewer.gui.shell.window import MainWindow
+from pointviewer.gui.viewport import drawing
+from pointviewer.gui.viewport.camera import Camera
+from pointviewer.gui.viewport.view import Viewport
 from pointviewer.selection.volumes import Section
 
 SIZES = {"200k": 200_000, "2M": 2_000_000, "20M": 20_000_000}
@@ -37,15 +45,22 @@ def run(data: Path) -> list[Row]:
             command = [sys.executable, __file__, path, data]
             figures[name] = json.loads(subprocess.check_output(command, env=environment))
     small, middle, large = figures.values()
-    rows = [
-        Row(
-            f"Orbiting frame, {name} points, {each['drawn']:,} drawn",
-            each["frame"],
-            "GLScatterPlotItem",
-            each["scatter"],
+    rows = []
+    for name, size in figures.items():
+        sample = "all" if size["sampled"] == SIZES[name] else f"a sample of {size['sampled']:,}"
+        peer = "`GLScatterPlotItem`'s frame of all"
+        rows.append(
+            Row(f"Orbiting frame, {name} points, from {sample}", size["frame"], peer, size["scatter"])
         )
-        for name, each in figures.items()
-    ]
+        rows.append(
+            Row(
+                f"From the last move to the finished picture, {name}", size["finished"], peer, size["scatter"]
+            )
+        )
+    rows.append(
+        Row("The finished picture, 20M", large["finished"], "drawing every point", large["every_point"])
+    )
+    rows.append(Row("Pixels that differ between those two", large["differing"], "holes", large["holes"], "%"))
     rows.append(Row("Orbiting frame, 20M", large["frame"], "ours at 2M", middle["frame"]))
     touched = f"{large['touched']:,} and {middle['touched']:,} points"
     for work, title in (
@@ -55,19 +70,10 @@ def run(data: Path) -> list[Row]:
         ("step", "Stepping a profile"),
     ):
         rows.append(Row(f"{title}, 20M", large[work], "ours at 2M", middle[work]))
-    rows.append(
-        Row(
-            "Uploaded on hide, lock and recolor, 20M",
-            large["restyle_bytes"],
-            "the labels",
-            2 * SIZES["20M"],
-            "B",
-        )
-    )
     rows.append(Row("Memory a point, 20M open and edited", large["bytes_a_point"], "the limit", 80, "B"))
-    for name, each in (("200k", small), ("20M", large)):
-        for work, stall in each["stalls"].items():
-            rows.append(Row(f"Longest stall: {work}, {name}", stall, "an idle frame", each["frame"]))
+    for name, size in (("200k", small), ("20M", large)):
+        for work, stall in size["stalls"].items():
+            rows.append(Row(f"Longest stall: {work}, {name}", stall, "an idle frame", size["frame"]))
     return rows
 
 
@@ -105,24 +111,82 @@ def _frame_seconds(view, turn: Callable[[], object], repeats: int) -> float:
     return median_seconds(frame, repeats)
 
 
-def _scatter_frame_seconds(cloud: pv.PointCloud, size) -> float:
+def _orbit_seconds(view, turn: Callable[[float], object], repeats: int) -> float:
+    """To and fro around the first view, so that the cloud stays on the screen."""
+    degrees = itertools.cycle([2] * 5 + [-2] * 10 + [2] * 5)
+    return _frame_seconds(view, lambda: turn(next(degrees)), repeats)
+
+
+def _scatter_view(cloud: pv.PointCloud, camera: Camera, size: QSize, origin: np.ndarray):
+    """The same size, camera and colors, and points as small as our smallest. It has no window around it."""
+    from pyqtgraph import Vector
     from pyqtgraph.opengl import GLScatterPlotItem, GLViewWidget
 
-    view, center = GLViewWidget(), cloud.points.mean(axis=0)
+    view, focal = GLViewWidget(), camera.projection(size.width(), size.height()).focal
     colors = np.ones((len(cloud), 4), np.float32)
     colors[:, :3] = cloud.colors / np.float32(255)
-    view.addItem(
-        GLScatterPlotItem(
-            pos=(cloud.points - center).astype(np.float32), color=colors, size=2, glOptions="opaque"
-        )
+    positions = (cloud.points - origin).astype(np.float32)
+    view.addItem(GLScatterPlotItem(pos=positions, color=colors, size=2, glOptions="opaque"))
+    view.setCameraParams(
+        center=Vector(*camera.pivot),
+        distance=camera.distance,
+        elevation=camera.elevation,
+        azimuth=camera.turn,
+        fov=np.degrees(2 * np.arctan(size.width() / 2 / focal)),
     )
-    view.setCameraPosition(distance=float(np.linalg.norm(np.ptp(cloud.points, axis=0))))
     view.resize(size)
     view.show()
     spin_until(view.isValid)
-    seconds = _frame_seconds(view, lambda: view.orbit(2, 0), 5)
-    view.close()
-    return seconds
+    return view
+
+
+@contextmanager
+def every_point() -> Iterator[None]:
+    with patch.multiple(drawing, UNSIEVED_POINTS=np.inf, UNSIFTED_POINTS=np.inf, UNTHINNED_POINTS=np.inf):
+        yield
+
+
+def finished_picture(viewport: Viewport) -> np.ndarray:
+    viewport.restart()
+    viewport.finish_picture()
+    image = viewport.grabFramebuffer().convertToFormat(QImage.Format.Format_RGBX8888)
+    return np.array(image.constBits()).reshape(-1, 4)[:, :3].astype(int)
+
+
+def compare_pictures(ours: np.ndarray, whole: np.ndarray, viewport: Viewport) -> tuple[float, float]:
+    """Of the pixels that show a point, the percent that differ by a 32nd or more, and that show none."""
+    background = np.multiply(viewport.appearance.background, 255)
+    ours_shown, shown = (np.abs(picture - background).max(axis=1) > 1 for picture in (ours, whole))
+    differing = np.abs(ours - whole).max(axis=1) >= 8
+    return 100 * differing.sum() / shown.sum(), 100 * (shown & ~ours_shown).sum() / shown.sum()
+
+
+def _measure_drawing(window: MainWindow, figures: dict) -> None:
+    viewport, cloud = window.annotate.viewport, window.editor.document.cloud
+    window.commands["up:+z"].trigger()
+    viewport.fit()
+    viewport.finish_picture()
+    pane, first_turn = viewport.panes[0], viewport.panes[0].camera.turn
+
+    def turn(degrees: float) -> None:
+        pane.camera.turn += degrees
+        viewport.move_camera()
+
+    def finish() -> None:
+        turn(0.1)
+        spin_until(lambda: viewport.complete)
+        paint(viewport)
+
+    figures["frame"] = _orbit_seconds(viewport, turn, 59)
+    figures["sampled"] = int(pane.items[0].drawn.sum())
+    figures["finished"] = median_seconds(finish)
+    if len(cloud) == SIZES["20M"]:
+        ours, pictures = finished_picture(viewport), []
+        with every_point():
+            figures["every_point"] = median_seconds(lambda: pictures.append(finished_picture(viewport)), 1)
+        figures["differing"], figures["holes"] = compare_pictures(ours, pictures[0], viewport)
+    turn(first_turn - pane.camera.turn)
+    viewport.finish_picture()
 
 
 def _measure_editing(window: MainWindow, figures: dict) -> None:
@@ -157,11 +221,6 @@ def _measure_editing(window: MainWindow, figures: dict) -> None:
     figures["stroke"], figures["undo"] = statistics.median(strokes), statistics.median(undos)
     figures["pick"] = median_seconds(lambda: [viewport.pick(position) for position in path], 5) / len(path)
     stroke()
-    uploaded = viewport.renderer.buffers.uploaded_bytes
-    for name in ("hide_class", "hide_class", "lock_class", "lock_class", "safe_colors"):
-        window.commands[name].trigger()
-        paint(viewport)
-    figures["restyle_bytes"] = viewport.renderer.buffers.uploaded_bytes - uploaded
 
 
 def _measure_profile(window: MainWindow, figures: dict) -> None:
@@ -208,27 +267,31 @@ def _measure_stalls(window: MainWindow, data: Path, stalls: dict) -> None:
         stalls["training"] = _longest_stall(window, command("train"))
 
 
-def _measure(path: Path, data: Path) -> dict:
+def open_window() -> MainWindow:
     window = MainWindow()
     window.resize(1280, 720)
     window.show()
+    return window
+
+
+def _measure(path: Path, data: Path) -> dict:
+    window = open_window()
     _longest_stall(window, lambda: None)
     empty_bytes, viewport = psutil.Process().memory_info().rss, window.annotate.viewport
     figures: dict = {"stalls": {"loading": _longest_stall(window, lambda: window.open(path))}}
-    viewport.finish_picture()
-    figures["frame"] = _frame_seconds(
-        viewport, lambda: (viewport.panes[0].camera.orbit(5, 0), viewport.move_camera()), 101
-    )
-    figures["drawn"] = int(viewport.panes[0].items[0].drawn.sum())
+    cloud = window.editor.document.cloud
+    _measure_drawing(window, figures)
+    first_view = copy.deepcopy(viewport.panes[0].camera), viewport.size(), window.editor.document.index.origin
     _measure_editing(window, figures)
     _measure_profile(window, figures)
     gc.collect()
-    cloud = window.editor.document.cloud
     figures["bytes_a_point"] = (psutil.Process().memory_info().rss - empty_bytes) / len(cloud)
     if len(cloud) != SIZES["2M"]:
         _measure_stalls(window, data, figures["stalls"])
     window.hide()
-    figures["scatter"] = _scatter_frame_seconds(cloud, viewport.size())
+    scatter = _scatter_view(cloud, *first_view)
+    repeats = 59 if len(cloud) == SIZES["200k"] else 3
+    figures["scatter"] = _orbit_seconds(scatter, lambda degrees: scatter.orbit(degrees, 0), repeats)
     return figures
 
 

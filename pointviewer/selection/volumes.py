@@ -8,6 +8,7 @@ import numpy as np
 from pointviewer.geometry.blocks import BLOCK, PointIndex
 
 UNBOUNDED = np.array([[-np.inf] * 3, [np.inf] * 3])
+_SAMPLED_TOGETHER = 8  # points of a block at least, since each block may be a read from the disk
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,10 @@ def blocks_within(index: PointIndex, volumes: list[Volume]) -> np.ndarray:
 
 def sample_blocks(index: PointIndex, blocks: np.ndarray, count: int) -> np.ndarray:
     """About `count` ranks spread evenly over the blocks that a mask names."""
+    blocks = np.flatnonzero(blocks)
+    blocks = blocks[:: 1 + len(blocks) * _SAMPLED_TOGETHER // count]
     share = min(BLOCK, -(-count * BLOCK // max(index.sizes[blocks].sum(), 1)))
-    ranks = (BLOCK * np.flatnonzero(blocks)[:, None] + np.arange(share)).ravel()
+    ranks = (BLOCK * blocks[:, None] + np.arange(share)).ravel()
     return ranks[ranks < len(index)]
 
 

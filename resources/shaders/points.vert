@@ -7,6 +7,7 @@ layout(location = 3) in vec4 tint;
 
 uniform mat4 to_eye;
 uniform vec2 to_screen;    // the focal length over half the width and half the height
+uniform vec2 half_size;    // of the picture, in pixels
 uniform bool perspective;
 uniform vec2 depth_range;
 uniform vec3 diameter;     // in pixels: at depth 1, the least, the most
@@ -22,7 +23,7 @@ uniform vec3 plain_color;
 uniform vec3 dim_color;
 uniform sampler2D palette;  // by slot; alpha is 0 for a hidden class and 0.5 for "unlabeled"
 
-flat out vec3 color;
+flat out vec4 look;  // the color, and how much darker the rim is
 
 const int PLAIN = 0, PARTS = 1, TINT = 2, DIFFERENCES = 3;
 const uint SLOT = 0x3fffu, HIGHLIGHTED = 0x4000u, PAINTED = 0x8000u;
@@ -39,7 +40,7 @@ bool is_outside(Volume volume) {
 void main() {
     bool hidden = (VOLUMES > 0 && is_outside(volumes[0])) || (VOLUMES > 1 && is_outside(volumes[1]));
     float emphasis = 1.0;
-    color = has_tint ? tint.rgb : plain_color;
+    vec3 color = has_tint ? tint.rgb : plain_color;
     if (coloring != PLAIN) {
         uint guessed = HAS_PREDICTION == 1 ? predicted : label & SLOT;
         vec4 own = look_up(label), guess = look_up(guessed);
@@ -68,6 +69,12 @@ void main() {
     // Depth in the form that eye-dome lighting compares: a step in it is a slope, wherever it is.
     float depth = perspective ? log(eye.z / depth_range.x) / log(depth_range.y / depth_range.x)
                               : (eye.z - depth_range.x) / (depth_range.y - depth_range.x);
-    gl_Position = vec4(vec2(eye.x, -eye.y) * to_screen / divisor, 2.0 * depth - 1.0, 1.0);
-    gl_PointSize = max(min(diameter.x / divisor, diameter.z) * emphasis, diameter.y);
+    // All points of one pixel get one center, so the nearest covers the others, as sieve.py takes for granted.
+    // Off the pixels' corner, a growing disc takes in one or two pixels at a time, and not eight.
+    vec2 center = floor((eye.xy * to_screen / divisor + 1.0) * half_size + 0.5) - 0.2;
+    gl_Position = vec4((center / half_size - 1.0) * vec2(1, -1), 2.0 * depth - 1.0, 1.0);
+    float size = max(min(diameter.x / divisor, diameter.z) * emphasis, diameter.y);
+    float roundness = clamp(size - 2.0, 0.0, 1.0);
+    gl_PointSize = size + 0.5 * roundness;  // closes the gaps that moving the centers opens
+    look = vec4(color, 0.16 * roundness);
 }

@@ -2,9 +2,9 @@
 
 // For points so small that a disc would fill its square. Without `discard` they draw faster.
 
-flat in vec3 color;
+flat in vec4 look;
 out vec4 fragment;
 
 void main() {
-    fragment = vec4(color, 1.0);
+    fragment = vec4(look.rgb, 1.0);
 }

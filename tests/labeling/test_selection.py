@@ -3,6 +3,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import pointviewer as pv
+from pointviewer import paging
 from pointviewer.geometry.blocks import BLOCK, build_index
 from pointviewer.gui.viewport.camera import Camera
 from pointviewer.selection.occlusion import FrontSurface
@@ -110,3 +111,9 @@ def test_a_polygon_holds_what_a_drawing_library_fills():
     assert np.array_equal(
         Polygon(corners).contains(x, y)[away_from_edge], np.array(picture).ravel()[away_from_edge]
     )
+
+
+def test_a_box_around_a_large_cloud_gives_paged_ranks(paged):
+    selector = selector_for(walls(20 * BLOCK, [0]), distance=6)
+    ranks = selector.select(Polygon.box((0, 0), (WIDTH, HEIGHT)), front_only=False)
+    assert paging.is_paged(ranks) and np.array_equal(ranks, np.arange(20 * BLOCK))

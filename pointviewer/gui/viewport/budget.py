@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.selection.projection import BlockFootprints
 
 LEAST_MOVING_POINTS = 200_000
@@ -53,4 +54,6 @@ def batches(blocks: np.ndarray, counts: np.ndarray) -> Iterator[np.ndarray]:
     """`blocks` a few at a time, so that `counts[block]` points of each are a millisecond's work."""
     load = np.maximum(counts[blocks], _BATCH_POINTS // _BATCH_BLOCKS).cumsum() - 1
     edges = [*np.flatnonzero(np.diff(load // _BATCH_POINTS, prepend=-1)).tolist(), len(blocks)]
-    return (blocks[first:last] for first, last in pairwise(edges))
+    for first, last in pairwise(edges):
+        paging.trim()
+        yield blocks[first:last]

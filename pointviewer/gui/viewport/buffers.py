@@ -1,4 +1,4 @@
-"""The points at hand for drawing. Only what is drawn is fetched, so memory follows the view, not the cloud."""
+"""The points at hand for drawing. Only what is drawn is fetched, so memory follows the view."""
 
 import time
 from collections.abc import Callable

@@ -13,7 +13,7 @@ from pointviewer.gui.viewport.sieve import Sieve
 from pointviewer.selection.screen import Selector
 
 UNSIEVED_POINTS = 400_000  # with no more than these in view, every one is drawn
-_UNSIFTED_POINTS = 50_000  # in a moving frame
+UNSIFTED_POINTS = 50_000  # in a moving frame
 UNTHINNED_POINTS = 32_000_000  # with no more than these in view, every one goes through the sieve
 POINTS_A_PIXEL = 16  # with more, this many for each pixel of a block's footprint
 _NEW_POINTS = 500_000  # in a sample, beyond those that the GPU holds
@@ -25,9 +25,16 @@ class Drawing:
     """One item on its way into one picture: an even sample first, then what the sieve finds in the rest."""
 
     def __init__(
-        self, item: PointItem, selector: Selector, budget: int, buffers: Buffers, sieve: Sieve
+        self,
+        item: PointItem,
+        selector: Selector,
+        budget: int,
+        buffers: Buffers,
+        sieve: Sieve,
+        palette: np.ndarray,
     ) -> None:
         self.item, self._selector, self._buffers, self._sieve = item, selector, buffers, sieve
+        self._palette = palette
         self._screen = np.array([selector.projection.width, selector.projection.height])
         self._in_view = item.index.sizes * selector.footprints.touching(np.zeros(2), self._screen)
         budget = min(budget, np.minimum(self._in_view, buffers.held(item)).sum() + _NEW_POINTS)
@@ -48,15 +55,15 @@ class Drawing:
     def is_finished(self) -> bool:
         return self._is_refined and not self.is_behind
 
-    def begin(self, deadline: float, is_moving: bool, palette: np.ndarray) -> None:
-        """Draws the sample. In software it is quicker to sift a large one, and to make up for that at rest."""
+    def begin(self, deadline: float, is_moving: bool) -> None:
+        """Draws the sample. In software it is quicker to sift a large one first."""
 
         def sift(vertices: np.ndarray) -> np.ndarray:
-            if not (shown := self.item.shows(vertices, palette)).all():
+            if not (shown := self.item.shows(vertices, self._palette)).all():
                 vertices = vertices.compress(shown)
             return vertices.take(self._sieve.nearest(vertices["position"], self._selector.projection))
 
-        sifts = is_moving and self._buffers.in_software and self._sample.sum() > _UNSIFTED_POINTS
+        sifts = is_moving and self._buffers.in_software and self._sample.sum() > UNSIFTED_POINTS
         self._draw_sample(deadline, sift if sifts else None)
         self._is_refined = not sifts and np.array_equal(self._sample, self._in_view)
 
@@ -93,9 +100,11 @@ class Drawing:
     def _rest(self) -> Iterator[np.ndarray]:
         """Batches of the ranks that can be seen."""
         positions, is_sieved = self.item.index.positions, self._in_view.sum() > UNSIEVED_POINTS
+        projection = self._selector.projection
         for ranks in self._visible_ranks():
             if is_sieved:
-                ranks = ranks[self._sieve.nearest(positions.take(ranks, axis=0), self._selector.projection)]
+                larger = self.item.are_emphasized(ranks, self._palette)
+                ranks = ranks[self._sieve.nearest(positions.take(ranks, axis=0), projection, larger)]
             yield ranks
 
     def _visible_ranks(self) -> Iterator[np.ndarray]:

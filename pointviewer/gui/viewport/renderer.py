@@ -83,14 +83,14 @@ class Renderer:
         GL.glClearColor(*self.appearance.background, 1.0)
         deadline = start + (_FIRST_STEP_SECONDS if any(changed) else _STEP_SECONDS)
         for pane, canvas, fresh in zip(panes, self._canvases, changed, strict=False):
-            canvas.bind((max(1, round(pane.width * pixel_ratio)), max(1, round(pane.height * pixel_ratio))))
+            canvas.bind(_canvas_size(pane, pixel_ratio))
             self._bind_palette(upload=fresh)
             if fresh:
                 GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
             for drawing in self._drawings[pane]:
                 if fresh:
                     self._use_program(pane, drawing.item, pixel_ratio)
-                    drawing.begin(deadline, pane in shown_before, self.appearance.palette)
+                    drawing.begin(deadline, pane in shown_before)
                 elif drawing.is_behind:
                     self._use_program(pane, drawing.item, pixel_ratio)
                     drawing.catch_up(deadline)
@@ -147,9 +147,8 @@ class Renderer:
     def _begin(self, pane: Pane, budget: int, pixel_ratio: float) -> list[Drawing]:
         """The largest points come first, since the sieve lets a point hide any that follows it."""
         items = sorted((item for item in pane.items if len(item.index)), key=lambda item: -item.spacing)
-        least = min((self.appearance.diameter(item, 1.0)[1] for item in items), default=1.0)
-        sieve = Sieve(pane.width, pane.height, pixel_ratio, least)
-        return [Drawing(item, pane.selector(item), budget, self.buffers, sieve) for item in items]
+        sieve, palette = Sieve(_canvas_size(pane, pixel_ratio)), self.appearance.palette
+        return [Drawing(item, pane.selector(item), budget, self.buffers, sieve, palette) for item in items]
 
     def _use_program(self, pane: Pane, item: PointItem, pixel_ratio: float) -> None:
         selector = pane.selector(item)
@@ -163,6 +162,7 @@ class Renderer:
         self._points_program(bool(tiny), len(item.volumes), item.predicted is not None).use(
             to_eye=projection.to_eye,
             to_screen=2 * projection.focal / screen,
+            half_size=np.divide(_canvas_size(pane, pixel_ratio), 2),
             perspective=projection.perspective,
             depth_range=_depth_range(pane),
             diameter=(size, least, most),
@@ -197,6 +197,10 @@ class Renderer:
         reach = float(np.clip(1.3 * max(gaps, default=0), 2, 12))
         is_lit = self.appearance.lighting and pane.section is None
         return reach, float(depth_span * projection.focal / reach) * is_lit
+
+
+def _canvas_size(pane: Pane, pixel_ratio: float) -> tuple[int, int]:
+    return max(1, round(pane.width * pixel_ratio)), max(1, round(pane.height * pixel_ratio))
 
 
 def _volume_uniforms(volumes: list[Volume]) -> dict[str, object]:

@@ -9,10 +9,12 @@ import numpy as np
 from pointviewer.geometry.blocks import PointIndex
 from pointviewer.gui.viewport.camera import Camera, ProfileCamera
 from pointviewer.labeling.slots import SLOT_MASK
+from pointviewer.progress import in_chunks
 from pointviewer.selection.projection import BlockFootprints, Projection, block_footprints
 from pointviewer.selection.screen import Selector
 from pointviewer.selection.volumes import Section, Volume, blocks_within, sample_blocks
 
+_SAMPLED_AT_ONCE = 2048  # points far apart; each may bring megabytes of a paged cloud into memory
 # A point as points.vert gets it.
 VERTEX = np.dtype([("position", "f4", 3), ("label", "u2"), ("predicted", "u2"), ("tint", "u1", 4)])
 
@@ -78,6 +80,13 @@ class PointItem:
         for volume in self.volumes:
             shown &= volume.contains(vertices["position"])
         return shown
+
+    def are_emphasized(self, ranks: np.ndarray, palette: np.ndarray) -> np.ndarray | bool:
+        """(K,) bool: those that the shader draws larger than their neighbors."""
+        if not (self.coloring == Coloring.DIFFERENCES and self.labels and self.predicted):
+            return False
+        slots = self.labels.fetch(ranks) & SLOT_MASK
+        return (slots != self.predicted.fetch(ranks)) & (palette[:, 3] == 255).take(slots)
 
     def in_scene(self, ranks: np.ndarray | int) -> np.ndarray:
         return self.index.positions[ranks] @ self.placement[:3, :3].T + self.placement[:3, 3]
@@ -153,5 +162,6 @@ class Pane:
         samples = [np.empty((0, 3))]
         for item in self.items:
             ranks = sample_blocks(item.index, item.unclipped, count)
-            samples.append(item.in_scene(ranks[item.visible(ranks)] if item.visible else ranks))
+            for few in (ranks[part] for part in in_chunks(len(ranks), _SAMPLED_AT_ONCE)):
+                samples.append(item.in_scene(few[item.visible(few)] if item.visible else few))
         return np.concatenate(samples)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.geometry.blocks import PointIndex
 from pointviewer.gui.viewport.scene import Attribute
 from pointviewer.project.change import OBJECTS
 from pointviewer.project.classes import default_color
 from pointviewer.project.scan import Scan
 from pointviewer.ramp import RAMP_STOPS
+from pointviewer.selection.volumes import sample_blocks
 
 RAMP = np.column_stack(
     [
@@ -27,7 +29,8 @@ def has_colors(index: PointIndex, colors: np.ndarray | None) -> bool:
     """Many LAS files have the fields for color, and black or white in all of them."""
     if colors is None:
         return False
-    sample = colors[index.rows[index.sample_ranks()]]
+    ranks = sample_blocks(index, np.ones(len(index.low), bool), 20_000)
+    sample = paging.take(colors, paging.take(index.rows, ranks))
     return bool(sample.any() and (sample < 255).any())
 
 
@@ -35,7 +38,7 @@ def own_colors(index: PointIndex, colors: np.ndarray) -> Attribute:
     def fetch(ranks: np.ndarray) -> np.ndarray:
         rows = index.rows[ranks]
         padded = np.empty((len(rows), 4), np.uint8)
-        padded[:, :3] = colors.take(rows, axis=0)
+        padded[:, :3] = colors[rows]
         return padded
 
     return Attribute(index, fetch)
