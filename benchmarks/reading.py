@@ -51,9 +51,10 @@ KINDS: dict[str, tuple[str, dict[str, Reader]]] = {
 def write(path: Path, scan: pv.PointCloud) -> None:
     """The peers write the files, so that each is of the kind that their readers are made for."""
     if path.suffix in (".las", ".laz"):
-        las = laspy.create(point_format=2)
-        las.header.scales = [0.001] * 3
-        las.xyz = scan.points
+        header = laspy.LasHeader(point_format=2)
+        header.scales = np.full(3, 0.001)
+        las = laspy.LasData(header)
+        las.x, las.y, las.z = scan.points.T
         las.red, las.green, las.blue = scan.colors.T * np.uint16(257)
         las.write(path)
     else:
