@@ -193,7 +193,7 @@ def print_recalls(scenes: list[Path], log: str, voxel: float, count: int) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--pairs", type=int, default=45, help="at most so many a scene, drawn at random")
+    parser.add_argument("--pairs", type=int, default=30, help="at most so many a scene, drawn at random")
     parser.add_argument("--unrelated", action="store_true")
     arguments = parser.parse_args()
     if arguments.unrelated:

@@ -47,7 +47,7 @@ def table(name: str, rows: list[Row]) -> str:
     lines = [f"<!-- {name} -->", "| Work | Ours | Beside | Ours / theirs |", "|---|---|---|---|"]
     for row in rows:
         beside = f"{row.beside}, {figure(row.theirs, row.unit)}" if row.beside else ""
-        ratio = rounded(row.ours / row.theirs, 2) if row.theirs else ""
+        ratio = rounded(row.ours / row.theirs, 2) if row.theirs and row.unit != "%" else ""
         lines.append(f"| {row.work} | {figure(row.ours, row.unit)} | {beside} | {ratio} |")
     return "\n".join(lines) + "\n"
 
