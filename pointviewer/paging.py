@@ -5,11 +5,13 @@ than an allowance of them have been touched. What numpy itself allocates is not 
 goes through `in_chunks`, or through the functions here, and reads them in runs rather than at random.
 """
 
+import ctypes
 import errno
 import mmap
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 import threading
 import time
@@ -100,12 +102,15 @@ def mapping_of(array: np.ndarray) -> mmap.mmap | None:
     return owner if isinstance(owner, mmap.mmap) else None
 
 
-def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
-    """Its file has no name, so a kill leaves nothing behind. On a full disk it is in memory, if it fits."""
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64, long: bool = False) -> np.ndarray:
+    """Its file has no name, so a kill leaves nothing behind. On a full disk it is in memory, if it fits.
+
+    `long` pages an array of any length, such as one of a paged cloud's voxels.
+    """
     shape, dtype = (int(shape),) if np.isscalar(shape) else shape, np.dtype(dtype)  # type: ignore[arg-type]
     assert isinstance(shape, tuple)
     size = prod(shape) * dtype.itemsize
-    if not is_long(shape[0]) or dtype.hasobject or not size:
+    if not (long or is_long(shape[0])) or dtype.hasobject or not size:
         return np.zeros(shape, dtype)
     try:
         return _on_disk(shape, dtype, size)
@@ -168,11 +173,30 @@ def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.broadcast_to(array[0], (len(rows), *array.shape[1:]))
     taken = zeros((len(rows), *array.shape[1:]), array.dtype)
     for part in in_chunks(len(rows)):
-        span = (int(rows[part].max()) - int(rows[part].min())) * abs(array.strides[0])
-        steps = min(span // limits.resident_bytes + 1, 4096) if is_paged(array) else 1
-        for few in in_chunks(part.stop - part.start, -(-(part.stop - part.start) // steps)):
+        for few in _by_stretch(array, rows[part]):
             taken[part][few] = array[rows[part][few]]
     return taken
+
+
+def put(array: np.ndarray, rows: np.ndarray, values: np.ndarray | float) -> None:
+    """`array[rows] = values`, likewise."""
+    values = np.broadcast_to(values, (len(rows), *array.shape[1:]))
+    for part in in_chunks(len(rows)):
+        for few in _by_stretch(array, rows[part]):
+            array[rows[part][few]] = values[part][few]
+
+
+def _by_stretch(array: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray | slice]:
+    """Which of the `rows` lie in each stretch of the array that may be in memory at once."""
+    length = max(limits.resident_bytes // max(abs(array.strides[0]), 1), len(array) >> 14, 1)
+    if not is_paged(array) or int(rows.max()) - int(rows.min()) < length:
+        yield slice(None)
+        return
+    stretches = (rows // length).astype(np.int16)
+    order = np.argsort(stretches, kind="stable")
+    for few in np.split(order, np.flatnonzero(np.diff(stretches[order])) + 1):
+        trim()
+        yield few
 
 
 def every(array: np.ndarray, step: int) -> np.ndarray:
@@ -288,6 +312,12 @@ def watch(mapping: mmap.mmap) -> None:
             _watcher = threading.Thread(target=_trim_often, name="paging", daemon=True)
             _watcher.start()
     progress.between_chunks = trim
+
+
+def shrink_heap() -> None:
+    """glibc keeps what was freed, in pieces that the next tile's arrays do not fit into."""
+    if sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        malloc_trim(0)
 
 
 def trim() -> None:

@@ -13,8 +13,8 @@ from made_up_land import made_up_land
 from safetensors.numpy import save_file
 
 import pointviewer as pv
-from pointviewer.geometry.voxels import cell_numbers
-from pointviewer.selection.ground.features import Features, lowest_rows
+from pointviewer.geometry.voxels import cell_numbers, lowest_rows
+from pointviewer.selection.ground.features import Features
 from pointviewer.selection.ground.finder import CELL, centered, ground_of
 from pointviewer.training.perceptrons import log_odds
 
@@ -92,10 +92,16 @@ def fit(name, features, is_ground):
 
 def train(seen):
     is_ground = np.concatenate([one.is_ground for one in seen])
-    weights = fit("shape", [one.features.of_shape[one.rows] for one in seen], is_ground)
+    weights = fit("shape", [one.features.of_shape(one.rows) for one in seen], is_ground)
     # On new data the first network errs more than on this, so the second learns from answers that are off.
     given = [
-        one.features.given(log_odds(one.features.of_shape, weights, "shape") + bias)[one.rows]
+        np.vstack(
+            [
+                *one.features.given(
+                    log_odds(one.features.of_shape(slice(None)), weights, "shape") + bias, one.rows
+                )
+            ]
+        )
         for one, bias in zip(seen, np.random.default_rng(0).normal(0, 1, len(seen)), strict=True)
     ]
     return weights | fit("context", given, is_ground)

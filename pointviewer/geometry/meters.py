@@ -92,7 +92,8 @@ def scaled(cloud: PointCloud, factors: np.ndarray) -> PointCloud:
     source = cloud.source and replace(cloud.source, crs=None, columns=[])
     if source and source.stations is not None:
         source.stations = source.stations * factors
-    return replace(cloud, points=cloud.points * factors, source=source)
+    points = paging.computed(len(cloud), lambda rows: cloud.points[rows] * factors)
+    return replace(cloud, points=points, source=source)
 
 
 def in_meters(cloud: PointCloud) -> PointCloud:

@@ -12,6 +12,7 @@ from pointviewer.progress import Progress, in_chunks, portion, silent
 
 # Coordinates beyond this are damage or "no data" marks, and their squares would overflow float32.
 _MAX_COORDINATE = 1e15
+CHUNK = 1 << 17
 
 
 @dataclass
@@ -37,7 +38,7 @@ def finite_chunks(
     points: np.ndarray, progress: Progress = silent, stage: str = ""
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The rows of (N, 3) points that can be computed with, piece by piece: indices and coordinates."""
-    for chunk in in_chunks(len(points), 1 << 17, progress, stage):
+    for chunk in in_chunks(len(points), CHUNK, progress, stage):
         piece = points[chunk]
         if piece.min() > -_MAX_COORDINATE and piece.max() < _MAX_COORDINATE:
             yield np.arange(chunk.start, chunk.stop), piece

@@ -9,10 +9,14 @@ _STRIDES = (2**21 + 17) ** np.arange(3, dtype=np.int64)[::-1]
 _OFFSET = 2**20 - 1
 
 
+def cell_places(points: np.ndarray, size: float = 1) -> np.ndarray:
+    """The cell of each of the finite points, as whole numbers along each axis."""
+    return np.floor(points / size + _OFFSET).clip(-(2.0**62), 2.0**62).astype(np.int64)
+
+
 def cell_keys(points: np.ndarray, size: float = 1) -> np.ndarray:
     """(N,) int64, equal for the finite (N, 2) or (N, 3) points that share a cell of this size."""
-    cells = np.floor(points / size + _OFFSET).clip(-(2.0**62), 2.0**62).astype(np.int64)
-    return cells @ _STRIDES[: points.shape[1]]
+    return cell_places(points, size) @ _STRIDES[: points.shape[1]]
 
 
 def cell_numbers(points: np.ndarray, size: float = 1) -> np.ndarray:
@@ -29,6 +33,15 @@ def cell_means(values: np.ndarray, cells: np.ndarray, weights: np.ndarray | None
 def first_rows(points: np.ndarray, size: float = 1) -> np.ndarray:
     """For each occupied cell, the row of its first point."""
     return np.unique(cell_keys(points, size), return_index=True)[1]
+
+
+def lowest_rows(cells: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """For each of the numbered cells (N,), the row of its lowest point."""
+    lowest = np.full(cells.max() + 1, np.inf, heights.dtype)
+    np.minimum.at(lowest, cells, heights)
+    rows, found = np.flatnonzero(heights == lowest[cells]), np.empty(len(lowest), np.intp)
+    found[cells[rows]] = rows
+    return found
 
 
 def central_rows(points: np.ndarray) -> np.ndarray:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pointviewer import formats
-from pointviewer.cloud import PointCloud
+from pointviewer import formats, paging
+from pointviewer.cloud import PointCloud, are_finite
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import place_of
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.project import Project
 from pointviewer.project.scan import Scan
@@ -36,9 +36,11 @@ def truth_of(scan: Scan, zero_is_class: bool = False) -> Truth:
     cloud, stated, labels = scan.as_labeled()[0], scan.class_file.stated, scan.labels
     unlabeled = stated.unlabeled if stated else (-1,) if zero_is_class else (0, -1)
     if cloud.labels is None:
-        return Truth(cloud, np.zeros(len(cloud), bool), stated, unlabeled, [])
-    trusted = labels.trusted(unlabeled) & cloud.finite_mask()
-    values = set(np.unique(cloud.labels[trusted]).tolist())
+        return Truth(cloud, paging.zeros(len(cloud), bool), stated, unlabeled, [])
+    trusted = labels.trusted(unlabeled)
+    for rows in in_chunks(len(cloud)):
+        trusted[rows] &= are_finite(cloud.points[rows])
+    values = set(paging.tally(len(cloud), lambda rows: labels.values[rows][trusted[rows]]))
     if values and not stated and not labels.authors.any() and 0 in labels.counts:
         values.add(0)
     return Truth(cloud, trusted, stated, unlabeled, sorted(values))

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import SPLITS
-from pointviewer.progress import Progress, for_files, portion, silent
+from pointviewer.progress import Progress, for_files, in_chunks, portion, silent
 from pointviewer.project.files import may_have_labels
 from pointviewer.project.project import Project
 from pointviewer.project.scan import Scan
@@ -15,7 +16,6 @@ from pointviewer.segmentation import scores
 from pointviewer.segmentation.dataset import Truth, find_splits, held_out, truth_of
 from pointviewer.segmentation.label_map import check_mapping, translated
 from pointviewer.segmentation.mapped import MappedModel
-from pointviewer.segmentation.parts.clicks import next_click
 from pointviewer.segmentation.scenes.evaluation import folded, grouped
 from pointviewer.segmentation.scenes.truth import scene_truth
 from pointviewer.segmentation.segmenter import Prediction
@@ -58,18 +58,24 @@ def score_scan(run: MappedModel, scan: Scan, clicks: int = 0, progress: Progress
 def compare(run: MappedModel, truth: Truth, prediction: Prediction, clicks: int = 0) -> FileScore:
     cloud, values = truth.cloud, run.model.classes.values
     assert cloud.source
-    finite_count = np.count_nonzero(prediction.confidence)
-    uncertainty = 1 - float(prediction.confidence.sum(dtype=float)) / finite_count if finite_count else 0.0
+    finite_count, total = 0, 0.0
+    for rows in in_chunks(len(cloud)):
+        finite_count += int(np.count_nonzero(prediction.confidence[rows]))
+        total += float(prediction.confidence[rows].sum(dtype=float))
+    uncertainty = 1 - total / finite_count if finite_count else 0.0
     score = FileScore(cloud.source.path, uncertainty)
     if cloud.labels is None:
         return score
     given = grouped(cloud.labels, run.classes) if run.is_for_scenes else cloud.labels
-    if not (known := truth.trusted & np.isin(given, run.classes.values)).any():
+    known = paging.computed(
+        len(given), lambda rows: truth.trusted[rows] & np.isin(given[rows], run.classes.values)
+    )
+    if not paging.anywhere(len(known), known.__getitem__):
         return score
-    labels, predicted = (translated(array[known], run.mapping) for array in (given, prediction.labels))
+    labels, predicted = (translated(array, run.mapping) for array in (given, prediction.labels))
 
     def scored(predicted: np.ndarray) -> tuple[np.ndarray, float]:
-        matrix = scores.confusion(labels, predicted, values)
+        matrix = scores.confusion(labels, predicted, values, known)
         if run.is_for_scenes:
             return (matrix := folded(matrix, run.model.classes)), scores.scene_iou(matrix)
         return matrix, scores.shape_iou(matrix)
@@ -78,10 +84,12 @@ def compare(run: MappedModel, truth: Truth, prediction: Prediction, clicks: int 
     score.accuracy, score.part_ious = scores.accuracy(matrix), scores.part_ious(matrix).tolist()
     hints: dict[int, int] = {}
     for _ in range(clicks):
-        if (click := next_click(cloud.points[known], predicted == labels)) is not None:
+        from pointviewer.segmentation.parts.clicks import next_click  # it loads torch
+
+        if (click := next_click(cloud.points[known], (predicted == labels)[known])) is not None:
             row = int(np.flatnonzero(known)[click])
             hints[row] = int(given[row])
-            predicted = translated(run.predict(cloud, hints).labels[known], run.mapping)
+            predicted = translated(run.predict(cloud, hints).labels, run.mapping)
         score.click_ious.append(scored(predicted)[1])
     return score
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.project import settings
 from pointviewer.project.classes import ClassSet, LabelClass
@@ -141,10 +142,14 @@ def translated(labels: np.ndarray, mapping: Mapping[int, int] | None) -> np.ndar
     """The labels with each key of `mapping` replaced by its value."""
     if not mapping:
         return labels
-    result = labels.astype(np.result_type(labels, np.int32))
-    for old, new in mapping.items():
-        result[labels == old] = new
-    return result
+
+    def translation(rows: slice) -> np.ndarray:
+        result = labels[rows].astype(np.result_type(labels, np.int32))
+        for old, new in mapping.items():
+            result[labels[rows] == old] = new
+        return result
+
+    return paging.computed(len(labels), translation)
 
 
 def in_data_values(labels: np.ndarray, mapping: Mapping[int, int] | None) -> np.ndarray:

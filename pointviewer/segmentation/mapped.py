@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING, cast
 
-import numpy as np
-
 from pointviewer.cloud import PointCloud
 from pointviewer.progress import Progress, silent
 from pointviewer.project.classes import ClassSet
@@ -60,7 +58,7 @@ class MappedModel:
         given = Hints.checked(hints, cloud)
         mapping = self.mapping
         if mapping:  # a hint of a class that the model lacks may have the value of one that it has
-            strangers = sorted({*np.unique(given.labels).tolist()} - mapping.keys())
+            strangers = sorted({*given.values()} - mapping.keys())
             mapping = {
                 **mapping,
                 **dict(zip(strangers, count(self.model.classes.free_value()), strict=False)),

@@ -6,14 +6,15 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import Canceled, PointViewerError
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.scripts import remember_prediction
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.segmenter import GivenHints, Prediction, Segmenter
 
@@ -82,23 +83,22 @@ class PluginModel:
         given, finite = Hints.checked(hints, cloud), cloud.finite_mask()
         progress("Segmenting", 0)
         with _blaming(self.info, f"failed on {cloud.name}"):
-            pair = (given.rows.copy(), given.labels.copy()) if len(given.rows) else None
+            pair = (paging.copy(given.rows), paging.copy(given.labels)) if len(given.rows) else None
             answer = self._segmenter.predict(_copy_of(cloud), pair, progress=progress)
-            labels, confidence = np.asarray(answer.labels), np.asarray(answer.confidence, np.float32)
+            labels, confidence = np.asarray(answer.labels), np.asarray(answer.confidence)
             if not labels.shape == confidence.shape == finite.shape:
                 raise ValueError(f"it must give a label and a confidence for each of {len(cloud):,} points")
-            known = np.concatenate([self.classes.values, self.classes.unlabeled, np.unique(given.labels)])
-            if (strange := finite & ~np.isin(labels, known)).any():
-                raise ValueError(
-                    f"it gave the label {labels[strange.argmax()]}, which is none of its classes"
-                )
-            if (finite & ~((confidence >= 0) & (confidence <= 1))).any():
-                raise ValueError("its confidence must lie between 0 and 1")
-        labels = np.where(finite, labels, self.classes.unlabeled[0]).astype(np.int32)
-        confidence = np.where(finite, confidence, np.float32(0))
-        labels[given.rows], confidence[given.rows] = given.labels, 1
-        remember_prediction(cloud, labels)
-        return Prediction(labels, confidence)
+            known = [*self.classes.values, *self.classes.unlabeled, *given.values()]
+            checked = paging.zeros(len(cloud), np.int32), paging.zeros(len(cloud), np.float32)
+            for rows in in_chunks(len(cloud)):
+                found = np.where(finite[rows], labels[rows], self.classes.unlabeled[0])
+                chances = np.where(finite[rows], confidence[rows].astype(np.float32), 0)
+                if len(strange := found[~np.isin(found, known)]):
+                    raise ValueError(f"it gave the label {strange[0]}, which is none of its classes")
+                if not ((chances >= 0) & (chances <= 1)).all():
+                    raise ValueError("its confidence must lie between 0 and 1")
+                checked[0][rows], checked[1][rows] = found, chances
+        return given.prediction(cloud, *checked)
 
 
 @cache
@@ -111,8 +111,12 @@ def _made(info: PluginInfo) -> tuple[Segmenter, ClassSet]:
 
 
 def _copy_of(cloud: PointCloud) -> PointCloud:
-    arrays = {name: deepcopy(getattr(cloud, name)) for name in ("points", "colors", "labels", "fields")}
-    return replace(cloud, source=cloud.source and replace(cloud.source), **arrays)
+    def copied(values: Any) -> Any:
+        return paging.copy(values) if isinstance(values, np.ndarray) and values.ndim else deepcopy(values)
+
+    arrays = {name: copied(getattr(cloud, name)) for name in ("points", "colors", "labels")}
+    fields = {name: copied(values) for name, values in cloud.fields.items()}
+    return replace(cloud, source=cloud.source and replace(cloud.source), fields=fields, **arrays)
 
 
 @contextmanager

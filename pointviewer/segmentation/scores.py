@@ -17,13 +17,16 @@ def class_indices(labels: np.ndarray, values: Sequence[int]) -> np.ndarray:
     return np.where(ascending[places] == labels, order[places], -1)
 
 
-def confusion(truth: np.ndarray, predicted: np.ndarray, values: Sequence[int]) -> np.ndarray:
-    """(K, K) int64 counts; rows are the truth. Points with a label outside `values` are not counted."""
+def confusion(
+    truth: np.ndarray, predicted: np.ndarray, values: Sequence[int], among: np.ndarray | None = None
+) -> np.ndarray:
+    """(K, K) int64 counts; rows are the truth. It counts the points `among` with labels in `values`."""
     size = len(values)
     counts = np.zeros(size * size, np.int64)
     for chunk in in_chunks(len(truth)):
         rows, columns = class_indices(truth[chunk], values), class_indices(predicted[chunk], values)
-        counts += np.bincount((rows * size + columns)[(rows >= 0) & (columns >= 0)], minlength=size * size)
+        counted = (rows >= 0) & (columns >= 0) & (True if among is None else among[chunk])
+        counts += np.bincount((rows * size + columns)[counted], minlength=size * size)
     return counts.reshape(size, size)
 
 

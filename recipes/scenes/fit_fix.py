@@ -17,6 +17,7 @@ from perceptron import fitted, save
 from streets import street_scan
 
 import pointviewer as pv
+from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.segmentation.scenes.scene import scene_of
 from pointviewer.segmentation.scores import class_indices
 
@@ -36,7 +37,9 @@ def clicks_on(cloud: pv.PointCloud, model: object) -> list[np.ndarray]:
     encoding, truth = model.encode(scene, "scan"), class_indices(cloud.labels[rows], model.classes.values)
     is_wrong, tables = encoding.classes != truth, []
     # People click where a whole patch is wrong, rather than on a speck.
-    solidity = is_wrong[encoding.tree.query(encoding.points, 16)[1]].mean(axis=1) ** 3 * is_wrong + 1e-9
+    solidity = (
+        is_wrong[kd_tree(encoding.points).query(encoding.points, 16)[1]].mean(axis=1) ** 3 * is_wrong + 1e-9
+    )
     for _ in range(CLICKS):
         aim = random.choice(
             ["patch", "speck", "mislabeled", "new", "anywhere"], p=[0.3, 0.2, 0.22, 0.16, 0.12]

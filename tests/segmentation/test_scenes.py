@@ -8,6 +8,7 @@ import torch
 from towns import BUILDING, GROUND, OTHER, TREE, iou, town
 
 import pointviewer as pv
+from pointviewer.geometry.tiles import Tiling
 from pointviewer.project.project import Project
 from pointviewer.samples import street
 from pointviewer.segmentation.mapped import MappedModel
@@ -45,8 +46,8 @@ def test_street_finds_the_cars_and_houses_of_the_sample():
 def test_tiles_leave_no_seams(monkeypatch):
     cloud = town(side=240, density=1.5)
     whole = pv.load_model("airborne", "cpu").predict(cloud)
-    monkeypatch.setattr(tiles, "TILE_POINTS", 30_000)
-    assert len(list(tiles.tiles_of(cloud.points, 0.8, 30_000))) == 4
+    monkeypatch.setattr(tiles, "TILE_POINTS", 50_000)
+    assert [tile.margin for tile in Tiling(cloud.points).tiles(50_000, 56, 1000)] == [56] * 4
     tiled = pv.load_model("airborne", "cpu").predict(cloud)
     at_seam = (abs(cloud.points - cloud.points.mean(axis=0))[:, :2] < 3).any(axis=1)
     assert np.mean(whole.labels[at_seam] == tiled.labels[at_seam]) > 0.998

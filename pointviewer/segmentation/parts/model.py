@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.geometry.meters import in_meters, meters_per_unit
 from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.geometry.sampling import finite_chunks
 from pointviewer.progress import Progress, in_chunks, portion, silent
-from pointviewer.project.scripts import remember_prediction
 from pointviewer.segmentation.catalog import Design, ModelInfo, part_design
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.parts.axes import nearest_pose, poses_with, turn_from
@@ -44,7 +44,7 @@ class Model:
         require_clouds(cloud)
         if self.modules.domain is None:
             return None
-        sample = cloud.points[distinct_rows(cloud.points, SHAPE_POINTS)] * meters_per_unit(cloud)
+        sample = paging.take(cloud.points, distinct_rows(cloud.points, SHAPE_POINTS)) * meters_per_unit(cloud)
         if len(sample) and self.modules.domain.holds(sample):
             return None
         return f"it is unlike the shapes that {self.name} was trained on"
@@ -69,11 +69,11 @@ class Model:
         poses_with(up, forward)
         cloud = in_meters(cloud)
         given, values = Hints.checked(hints, cloud), np.array(self.classes.values)
-        labels = np.full(len(cloud), self.classes.unlabeled[0], np.int32)
-        confidence = np.zeros(len(cloud), np.float32)
+        labels = paging.full(len(cloud), self.classes.unlabeled[0], np.int32)
+        confidence = paging.zeros(len(cloud), np.float32)
         frame, labels_every_point = Frame.around(cloud, progress), self.modules.network.labels_every_point
         rows = distinct_rows(cloud.points, SHAPE_POINTS if labels_every_point else _SAMPLED_POINTS)
-        sample = frame.normalize(cloud.points[rows])
+        sample = frame.normalize(paging.take(cloud.points, rows))
 
         def fill(device: torch.device) -> None:
             key, last = (sample.tobytes(), up, forward, device), self._last
@@ -102,9 +102,7 @@ class Model:
 
         if len(sample):
             self._device.run(fill, cloud.name)
-        labels[given.rows], confidence[given.rows] = given.labels, 1
-        remember_prediction(cloud, labels)
-        return Prediction(labels, confidence)
+        return given.prediction(cloud, labels, confidence)
 
 
 class _Encoding:

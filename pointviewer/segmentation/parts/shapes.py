@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
-from pointviewer.geometry.meters import in_meters
 from pointviewer.geometry.neighbors import kd_tree, nearest
 from pointviewer.geometry.sampling import finite_chunks, sample_rows
 from pointviewer.progress import Progress, portion, silent
@@ -46,17 +46,17 @@ def distinct_rows(points: np.ndarray, count: int) -> np.ndarray:
     random = np.random.default_rng(0)
     # Twice as many as needed are drawn, since some may lie at one place.
     rows = sample_rows(points, 2 * count, random=random)
-    x, y, z = points[rows].T
+    x, y, z = (drawn := paging.take(points, rows)).T
     order = np.lexsort((z, y, x))
     is_new = np.ones(len(rows), bool)
-    is_new[1:] = np.diff(points[rows[order]], axis=0).any(axis=1)
+    is_new[1:] = np.diff(drawn[order], axis=0).any(axis=1)
     return random.permutation(rows[np.sort(order[is_new])])[:count]
 
 
 def shape_checksum(cloud: PointCloud) -> int:
     """By this a model knows the clouds that it was trained on, under any name."""
-    rows = distinct_rows(in_meters(cloud).points, SHAPE_POINTS)
-    return zlib.crc32(cloud.points[rows].astype(np.float32).tobytes())
+    rows = distinct_rows(cloud.points, SHAPE_POINTS)
+    return zlib.crc32(paging.take(cloud.points, rows).astype(np.float32).tobytes())
 
 
 def spread_evenly(size: int, count: int, random: np.random.Generator) -> np.ndarray:

@@ -4,22 +4,21 @@ It sees how alike the voxels are, and never which class is which. So one serves 
 that a model has never seen.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.special import softmax
 
+from pointviewer import paging
 from pointviewer.geometry.neighbors import kd_tree, nearest
+from pointviewer.geometry.tiles import Tiling
 from pointviewer.geometry.voxels import cell_keys
 from pointviewer.progress import Progress
 from pointviewer.training.perceptrons import bundled_weights, log_odds
-
-if TYPE_CHECKING:
-    from scipy.spatial import KDTree
 
 _REACH_VOXELS = 16_000
 _MAX_HINTS = 64
@@ -31,24 +30,25 @@ FEATURE_STEP = 1 / 16
 class Encoding:
     """What a scene network has made of M voxels. It does not depend on hints."""
 
-    points: np.ndarray  # (M, 3) in units
+    points: np.ndarray  # (M, 3) in meters
+    unit: float
     classes: np.ndarray  # (M,) indices
     confidence: np.ndarray  # (M,)
-    features: np.ndarray  # (M, F) int8
+    features: np.ndarray  # (M, F) int8; no rows if they were not kept
     head: tuple[np.ndarray, np.ndarray]  # from features to logits: (F, C) and (C,)
     _verdicts: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     @cached_property
-    def tree(self) -> "KDTree":
-        return kd_tree(self.points)
+    def _tiling(self) -> Tiling:
+        return Tiling(self.points)
 
     def corrected(
-        self, voxels: np.ndarray, hinted: np.ndarray, progress: Progress
+        self, hinted: Iterable[tuple[np.ndarray, np.ndarray]], progress: Progress
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Classes and confidence, given that `voxels` are of the classes `hinted`, which may be new ones."""
-        classes, confidence = self.classes.astype(np.int32), self.confidence.copy()
-        strongest = np.zeros(len(classes), np.float32)
-        hints, earlier, self._verdicts = self._thinned(voxels, hinted), self._verdicts, {}
+        """Classes and confidence, given chunks of voxels and the classes that they are of, even new ones."""
+        classes, confidence = paging.copy(self.classes, np.int32), paging.copy(self.confidence)
+        strongest = paging.zeros(len(classes), np.float32)
+        hints, earlier, self._verdicts = self._thinned(hinted), self._verdicts, {}
         for number, (voxel, given) in enumerate(hints):
             progress("Following the hints", number / len(hints))
             if (verdict := earlier.get((voxel, given))) is None:
@@ -67,8 +67,9 @@ class Encoding:
 
         Training takes a class as `forgotten`, to show the network what a new one looks like.
         """
-        distances, around = (row[0] for row in nearest(self.tree, self.points[[voxel]], _REACH_VOXELS))
-        points, features = self.points[around], self.features[around] * np.float32(FEATURE_STEP)
+        distances, around = self._tiling.nearest(self.points[voxel], _REACH_VOXELS)
+        distances, points = distances / self.unit, paging.take(self.points, around) / self.unit
+        features = paging.take(self.features, around) * np.float32(FEATURE_STEP)
         logits = features @ self.head[0] + self.head[1]
         if forgotten is not None:
             logits[:, forgotten] = -np.inf
@@ -103,14 +104,17 @@ class Encoding:
         ]
         return around, np.column_stack(np.broadcast_arrays(*columns)).astype(np.float32)
 
-    def _thinned(self, voxels: np.ndarray, hinted: np.ndarray) -> list[tuple[int, int]]:
+    def _thinned(self, hinted: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[tuple[int, int]]:
         """One hint of each class in each cell of a grid, so that a click counts beside a painted roof.
 
         Hints that only confirm the prediction are thinned apart from those that correct it.
         """
-        groups, cell = 2 * hinted.astype(np.int64) + (self.classes[voxels] == hinted), 2.0
-        while len(voxels) > max(_MAX_HINTS, 8 * len(np.unique(groups))):
-            keys = cell_keys(self.points[voxels], cell) * 1021 + groups
-            kept = np.unique(keys, return_index=True)[1]
-            voxels, groups, cell = voxels[kept], groups[kept], cell * 1.5
+        voxels, groups, cell = np.empty(0, np.intp), np.empty(0, np.int64), 2 * self.unit
+        for more, given in hinted:
+            voxels = np.r_[voxels, more]
+            groups = np.r_[groups, 2 * given.astype(np.int64) + (paging.take(self.classes, more) == given)]
+            while len(voxels) > (limit := max(_MAX_HINTS, 8 * len(np.unique(groups)))):
+                keys = cell_keys(paging.take(self.points, voxels), cell) * 1021 + groups
+                kept = np.unique(keys, return_index=True)[1]
+                voxels, groups, cell = voxels[kept], groups[kept], cell * (1.5 if len(kept) > limit else 1)
         return list(zip(voxels.tolist(), (groups // 2).tolist(), strict=True))

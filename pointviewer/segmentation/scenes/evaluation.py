@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress, for_files, portion, silent
 from pointviewer.project.classes import ClassSet
@@ -58,10 +59,10 @@ def evaluate_scene(
             continue
         _check_names(path, truth.stated, run)
         predicted = run.predict(truth.cloud, progress=portion(of_file, 0.2, 1)).labels
-        labels, predicted = (
-            translated(array[truth.trusted], run.mapping) for array in (truth.cloud.labels, predicted)
-        )
-        if (matrix := scores.confusion(grouped(labels, classes), predicted, classes.values)).any():
+        labels, predicted = (translated(array, run.mapping) for array in (truth.cloud.labels, predicted))
+        if (
+            matrix := scores.confusion(grouped(labels, classes), predicted, classes.values, truth.trusted)
+        ).any():
             found[is_seen].append((path, matrix))
     if not (scored := found[False] or found[True]):
         raise PointViewerError(f"{project.folder}: no file has reviewed labels in the classes of {run.name}")
@@ -82,7 +83,11 @@ def grouped(labels: np.ndarray, classes: ClassSet) -> np.ndarray:
         return translated(
             labels, {fine: group for fine, group in KITTI_GROUPS.items() if fine not in classes.values}
         )
-    return np.where(np.isin(labels, classes.values), labels, OTHER.value) if _is_asprs(classes) else labels
+    if not _is_asprs(classes):
+        return labels
+    return paging.computed(
+        len(labels), lambda rows: np.where(np.isin(labels[rows], classes.values), labels[rows], OTHER.value)
+    )
 
 
 def folded(matrix: np.ndarray, classes: ClassSet) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.neighbors import kd_tree, nearest, principal_axes
@@ -21,7 +22,7 @@ _SHAPE_POINTS = 20_000
 def kind_of(cloud: PointCloud, turn: np.ndarray | None = None) -> str:
     """SHAPE is also what is no place that we know. `turn` (3, 3) takes row vectors to where Z is up."""
     rows = sample_rows(cloud.points, 60_000)
-    points = np.unique(cloud.points[rows], axis=0) * meters_per_unit(cloud)
+    points = np.unique(paging.take(cloud.points, rows), axis=0) * meters_per_unit(cloud)
     if len(points) < 200:
         return SHAPE
     points = points if turn is None else points @ turn

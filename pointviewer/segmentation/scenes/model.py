@@ -1,15 +1,18 @@
 """A trained scene model, ready to label clouds of any size."""
 
 import zlib
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud, require_clouds
+from pointviewer.geometry.cells import for_rows
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.sampling import sample_points, surrounds_scanner
 from pointviewer.progress import Progress, in_chunks, portion, silent
-from pointviewer.project.scripts import remember_prediction
 from pointviewer.segmentation.catalog import ModelInfo, scene_design
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.parts.axes import poses_with
@@ -18,7 +21,7 @@ from pointviewer.segmentation.scenes.heights import REACH
 from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET, WORDS, kind_of
 from pointviewer.segmentation.scenes.network import FEATURES, load_network
 from pointviewer.segmentation.scenes.scene import Scene, scene_of, spacing_of, turn_upright
-from pointviewer.segmentation.scenes.tiles import run_tiles, unit_of
+from pointviewer.segmentation.scenes.tiles import run_tiles, unit_for, unit_of
 from pointviewer.segmentation.scores import class_indices
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
 from pointviewer.training.devices import Device, copies_by_device
@@ -52,7 +55,7 @@ class SceneModel:
         if kind_of(cloud, turn) not in (AIRBORNE, STREET) or surrounds_scanner(sample @ turn):
             return 0.0
         spacing = spacing_of(sample * meters_per_unit(cloud) @ turn) * (len(sample) / len(cloud)) ** 0.5
-        return REACH * max(self.design.voxel, spacing)
+        return REACH * unit_for(spacing, self.design.voxel)
 
     def predict(
         self,
@@ -69,32 +72,33 @@ class SceneModel:
         """
         require_clouds(cloud)
         poses_with(up, forward)
-        given, values = Hints.checked(hints, cloud), np.array(self.classes.values)
-        scene, _, voxels = scene_of(cloud, self.design.voxel, turn_upright(up), portion(progress, 0, 0))
-        labels, confidence = np.empty(0, np.int32), np.empty(0, np.float32)
+        given = Hints.checked(hints, cloud)
+        values = [
+            *self.classes.values,
+            *(value for value in given.values() if value not in self.classes.values),
+        ]
+        scene, _, voxels = scene_of(cloud, self.design.voxel, turn_upright(up), portion(progress, 0, 0.05))
+        classes, confidence = np.empty(0, np.uint8), np.empty(0, np.float32)
         if len(scene):
-            encoding = self.encode(scene, cloud.name, portion(progress, 0, 0.9))
+            # A long cloud's features would fill the disk, and Smart fix works on a part of it.
+            keep = bool(len(given.rows)) or not paging.is_long(len(cloud))
+            encoding = self.encode(scene, cloud.name, portion(progress, 0.05, 0.95), keep)
             classes, confidence = encoding.classes, encoding.confidence
-            if (usable := voxels[given.rows] >= 0).any():
-                values = np.append(values, np.setdiff1d(given.labels, values))
-                hinted = class_indices(given.labels[usable], values.tolist())
+            if len(given.rows):
                 classes, confidence = encoding.corrected(
-                    voxels[given.rows[usable]], hinted, portion(progress, 0.9, 1)
+                    _hinted_voxels(given, voxels, values), portion(progress, 0.95, 1)
                 )
-            labels = values.astype(np.int32)[classes]
-        # Voxel -1, that of a row that is not finite, reads the last entry.
-        labels = np.append(labels, np.int32(self.classes.unlabeled[0]))[voxels]
-        confidence = np.append(confidence, np.float32(0))[voxels]
-        labels[given.rows], confidence[given.rows] = given.labels, 1
-        remember_prediction(cloud, labels)
-        return Prediction(labels, confidence)
+        labels = paging.computed(len(classes), lambda part: np.array(values, np.int32)[classes[part]])
+        return given.prediction(
+            cloud, for_rows(labels, voxels, self.classes.unlabeled[0]), for_rows(confidence, voxels, 0)
+        )
 
     def forget(self) -> None:
         """Frees what is kept of the last cloud."""
         self._last = None
 
-    def encode(self, scene: Scene, name: str, progress: Progress = silent) -> Encoding:
-        """Of a scene that is not empty, and that messages call `name`."""
+    def encode(self, scene: Scene, name: str, progress: Progress = silent, keep: bool = True) -> Encoding:
+        """Of a scene that is not empty, and that messages call `name`. Features are there only to `keep`."""
         checksum, last = 0, self._last
         for chunk in in_chunks(len(scene)):
             checksum = zlib.crc32(
@@ -104,18 +108,31 @@ class SceneModel:
             return last[1]
         self._last = last = None
         unit, count, head = unit_of(scene, self.design.voxel), len(scene), self._network.head
-        classes, confidence = np.empty(count, np.uint8), np.empty(count, np.float32)
-        features = np.empty((count, FEATURES), np.int8)
+        zeros = partial(paging.zeros, long=paging.is_paged(scene.points))
+        classes, confidence = zeros(count, np.uint8), zeros(count, np.float32)
+        features = zeros((count * keep, FEATURES), np.int8)
 
         def fill(device: torch.device) -> None:
             for rows, logits, described in run_tiles(self._network_on(device), scene, unit, progress):
                 chances, likeliest = logits.T.contiguous().softmax(dim=0).max(dim=0)
-                classes[rows], confidence[rows] = likeliest.numpy(), chances.numpy()
-                features[rows] = described.div_(FEATURE_STEP).round_().clamp_(-127, 127).numpy()
+                paging.put(classes, rows, likeliest.numpy())
+                paging.put(confidence, rows, chances.numpy())
+                if keep:
+                    paging.put(
+                        features, rows, described.div_(FEATURE_STEP).round_().clamp_(-127, 127).numpy()
+                    )
 
         self._device.run(fill, name)
-        encoding = Encoding(
-            scene.points / unit, classes, confidence, features, (head.weight.numpy().T, head.bias.numpy())
-        )
-        self._last = checksum, encoding
+        weights = head.weight.numpy().T, head.bias.numpy()
+        encoding = Encoding(scene.points, unit, classes, confidence, features, weights)
+        self._last = (checksum, encoding) if keep else None
         return encoding
+
+
+def _hinted_voxels(
+    given: Hints, voxels: np.ndarray, values: list[int]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """In chunks, with the places of their labels among `values`."""
+    for part in in_chunks(len(given.rows)):
+        hinted = paging.take(voxels, given.rows[part])
+        yield hinted[hinted >= 0], class_indices(given.labels[part][hinted >= 0], values)

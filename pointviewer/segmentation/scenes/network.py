@@ -1,5 +1,6 @@
 """The scene network: a U-Net on the pyramid, whose convolutions are weighted sums over neighbors."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -11,10 +12,11 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.segmentation.scenes.design import SCENE_KIND
-from pointviewer.segmentation.scenes.heights import HEIGHTS, heights_of
+from pointviewer.segmentation.scenes.heights import HEIGHTS, Relief
 from pointviewer.segmentation.scenes.pyramid import KERNELS, NEIGHBORS, SHAPE, Level
 from pointviewer.segmentation.scenes.scene import MEASURED, Scene
 from pointviewer.training.weights import load_weights, pop_optimizer_state
@@ -27,10 +29,31 @@ FEATURES = WIDTHS[0]
 _CPU_CHUNK = 4096
 
 
-def inputs_of(scene: Scene, unit: float, rows: np.ndarray) -> np.ndarray:
-    """(R, INPUTS) float32 for some rows of a scene, whose other points count for the heights."""
-    scale = np.full((len(rows), 1), np.log(2 * unit), np.float32)
-    return np.hstack([scene.measured[rows], heights_of(scene.points, unit, rows), scale])
+def inputs_of(scene: Scene, unit: float, rows: np.ndarray, relief: Relief | None = None) -> np.ndarray:
+    """(R, INPUTS) for some rows of a scene. All its points count for the heights, or those of `relief`."""
+    inputs = np.full((INPUTS, len(rows)), np.log(2 * unit), np.float16)
+    inputs[:MEASURED] = paging.take(scene.measured, rows).T
+    heights = (relief or Relief.of(scene.points, unit)).heights(paging.take(scene.points, rows))
+    for column, values in zip(inputs[MEASURED:], heights, strict=False):
+        column[:] = values
+    return np.ascontiguousarray(inputs.T)
+
+
+def _is_chunked(tensor: Tensor) -> bool:
+    return tensor.is_cpu and not torch.is_grad_enabled()
+
+
+def _by_rows(values_of: Callable[[slice], Tensor], like: Tensor, in_place: bool = False) -> Tensor:
+    """`values_of` all the rows that `like` has. Chunks spare the memory of its temporaries."""
+    if not _is_chunked(like):
+        return values_of(slice(None))
+    whole = like if in_place else None
+    for rows in in_chunks(len(like), _CPU_CHUNK):
+        values = values_of(rows)
+        whole = values.new_empty(len(like), values.shape[1]) if whole is None else whole
+        whole[rows] = values
+    assert whole is not None
+    return whole
 
 
 class _Graph:
@@ -38,7 +61,9 @@ class _Graph:
 
     def __init__(self, level: Level, device: torch.device, dtype: torch.dtype) -> None:
         self._level, self._device, self._dtype = level, device, dtype
-        self.shape, self.weights = (self.tensor(array).to(dtype) for array in (level.shape, level.weights))
+        self.shape, self.weights = self.tensor(level.shape), self.tensor(level.weights)
+        if not _is_chunked(self.weights):
+            self.weights = self.weights.to(dtype)
         self.neighbors, self.parents = self.tensor(level.neighbors), self.tensor(level.parents)
         self._kernels = torch.arange(KERNELS, dtype=torch.int32, device=device)[:, None]
 
@@ -48,7 +73,10 @@ class _Graph:
     def sums(self, values: Tensor, rows: slice) -> Tensor:
         """Each quarter of the columns of (M, C) values, summed over the neighbors of `rows` by its kernel."""
         sources = (self.neighbors[rows, None] * KERNELS + self._kernels).view(-1, NEIGHBORS)
-        table, weights = values.view(len(values) * KERNELS, -1), self.weights[rows].view(-1, NEIGHBORS)
+        table, weights = (
+            values.view(len(values) * KERNELS, -1),
+            self.weights[rows].to(self._dtype).view(-1, NEIGHBORS),
+        )
         summed = functional.embedding_bag(sources, table, mode="sum", per_sample_weights=weights)
         return summed.view(-1, values.shape[1])
 
@@ -64,7 +92,10 @@ class _Graph:
             self._level.neighbors[:, None] * KERNELS + np.arange(KERNELS, dtype=np.int32)[:, None]
         ).ravel()
         starts = np.arange(0, len(sources) + 1, NEIGHBORS, dtype=np.int32)
-        matrix = csr_array((self._level.weights.ravel(), sources, starts), (len(starts) - 1,) * 2).tocsc()
+        matrix = csr_array(
+            (self._level.weights.ravel().astype(np.float32, copy=False), sources, starts),
+            (len(starts) - 1,) * 2,
+        ).tocsc()
         indices = self.tensor(matrix.indices), self.tensor(matrix.indptr[:-1])
         return *indices, self.tensor(matrix.data).to(self._dtype)
 
@@ -92,13 +123,13 @@ class _Block(nn.Module):
 
     def forward(self, values: Tensor, graph: _Graph) -> Tensor:
         normed = self.norm(values)
-        messages, changes = self.message(normed).relu_(), []
-        is_chunked = values.is_cpu and not torch.is_grad_enabled()
-        for rows in in_chunks(len(values), _CPU_CHUNK if is_chunked else len(values)):
-            heard = _Sums.apply(messages, graph, rows)
-            hidden = self.own(normed[rows] if is_chunked else normed) + self.heard(heard)
-            changes.append(self.out(hidden.relu_()))
-        return values + (torch.cat(changes) if is_chunked else changes[0])
+        messages = _by_rows(lambda rows: self.message(normed[rows]).relu_(), values)
+
+        def changed(rows: slice) -> Tensor:
+            hidden = self.own(normed[rows]) + self.heard(_Sums.apply(messages, graph, rows))
+            return values[rows] + self.out(hidden.relu_())
+
+        return _by_rows(changed, values, in_place=True)
 
 
 class SceneNetwork(nn.Module):
@@ -133,21 +164,33 @@ class SceneNetwork(nn.Module):
         graphs, skips = [_Graph(level, device, dtype) for level in levels], []
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
             idle = len(levels[0].shape) - len(inputs)
-            arriving = self.inputs(functional.pad(graphs[0].tensor(inputs).to(dtype), (0, 0, 0, idle)))
+            arriving = graphs[0].tensor(np.pad(inputs, ((0, idle), (0, 0))) if idle else inputs)
             for depth, graph in enumerate(graphs):
-                values = self.entries[depth](self.shapes[depth](graph.shape).add_(arriving).relu_())
+                values = self._entered(depth, graph.shape, arriving, dtype)
                 for block in self.down[depth].children():
                     progress("Segmenting", 0.1 * depth)
                     values = block(values, graph).to(dtype)
                 if depth < len(self.pooled):
                     skips.append(values)
-                    arriving = self.pooled[depth](_Pooled.apply(values.relu(), graph.parents))
+                    arriving = _Pooled.apply(values.relu(), graph.parents)
             for depth in reversed(range(len(skips))):
                 progress("Segmenting", 0.8 - 0.1 * depth)
-                lifted = _Lifted.apply(self.lifted[depth](values), graphs[depth].parents)
-                values = self.up[depth](skips.pop() + lifted, graphs[depth]).to(dtype)
-        features = self.norm(values[: len(inputs)].float())
+                values = _Lifted.apply(self.lifted[depth](values), graphs[depth].parents) + skips.pop()
+                values = self.up[depth](values, graphs[depth]).to(dtype)
+        features = _by_rows(
+            lambda rows: self.norm(values[: len(inputs)][rows].float()), values[: len(inputs)]
+        )
         return self.head(features), features
+
+    def _entered(self, depth: int, shape: Tensor, arriving: Tensor, dtype: torch.dtype) -> Tensor:
+        """A level's first values, from its shapes and what arrives: the inputs, or the level below."""
+        adapt = self.pooled[depth - 1] if depth else self.inputs
+
+        def entered(rows: slice) -> Tensor:
+            hidden = self.shapes[depth](shape[rows].to(dtype)).add_(adapt(arriving[rows].to(dtype)))
+            return self.entries[depth](hidden.relu_())
+
+        return _by_rows(entered, shape)
 
     def parameter_groups(self) -> list[dict]:
         named = list(self.named_parameters())

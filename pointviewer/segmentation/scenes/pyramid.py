@@ -27,9 +27,9 @@ _CHUNK = 4096
 class Level:
     """M voxels."""
 
-    shape: np.ndarray  # (M, SHAPE) float32
+    shape: np.ndarray  # (M, SHAPE) float16
     neighbors: np.ndarray  # (M, NEIGHBORS) int32
-    weights: np.ndarray  # (M, KERNELS, NEIGHBORS) float32, summing to 1 over the neighbors
+    weights: np.ndarray  # (M, KERNELS, NEIGHBORS) float16, summing to 1 over the neighbors
     parents: np.ndarray  # (M,) in the next level; empty in the last
 
 
@@ -91,9 +91,9 @@ def _level(places: np.ndarray, size: float, progress: Progress) -> tuple[Level, 
     """Of (3, M) places. Also their normals (3, M), which point up."""
     count, tree = places.shape[1], kd_tree(places.T)
     level = Level(
-        np.zeros((count, SHAPE), np.float32),
+        np.zeros((count, SHAPE), np.float16),
         np.empty((count, NEIGHBORS), np.int32),
-        np.empty((count, KERNELS, NEIGHBORS), np.float32),
+        np.empty((count, KERNELS, NEIGHBORS), np.float16),
         np.empty(0, np.intp),
     )
     for chunk in in_chunks(count, 16 * _CHUNK, lambda *_: progress("Measuring shapes", 0)):
@@ -106,7 +106,9 @@ def _level(places: np.ndarray, size: float, progress: Progress) -> tuple[Level, 
     for chunk in in_chunks(count, _CHUNK, lambda *_: progress("Measuring shapes", 0)):
         offsets = places.take(level.neighbors[chunk].T, axis=1) - places[:, None, chunk]
         shape, normals[:, chunk], weights = _describe(offsets, size)
-        level.shape[chunk, : len(shape)], level.weights[chunk] = shape.T, weights.transpose(2, 0, 1)
+        # torch converts to half precision several times as fast as numpy.
+        torch.from_numpy(level.shape)[chunk, : len(shape)] = torch.from_numpy(shape.T)
+        torch.from_numpy(level.weights)[chunk] = torch.from_numpy(weights.transpose(2, 0, 1))
     return level, normals
 
 

@@ -6,60 +6,62 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointviewer.progress import Progress, portion, silent
-from pointviewer.segmentation.scenes.heights import REACH
+from pointviewer import paging
+from pointviewer.geometry.sampling import surrounds_scanner
+from pointviewer.geometry.tiles import Tile, Tiling, are_within, each_tile
+from pointviewer.progress import Progress, in_chunks, portion, silent
+from pointviewer.segmentation.scenes.heights import REACH, Relief
 from pointviewer.segmentation.scenes.network import SceneNetwork, inputs_of
 from pointviewer.segmentation.scenes.pyramid import pyramid_of
 from pointviewer.segmentation.scenes.scene import Scene, spacing_of
 from pointviewer.training.devices import fast_dtype
 
-TILE_POINTS = 400_000
+TILE_POINTS = 300_000  # with the margin
 # In units. The longest side bounds the rasters of the heights.
-_MARGIN, _SHORTEST_SIDE, _LONGEST_SIDE = 72, 200, 2000
+_MARGIN, _LONGEST_SIDE = 72, 2000
+_UNITS_PER_DOUBLING = 3
 
 
 def unit_of(scene: Scene, voxel: float) -> float:
     """The length in meters by which the network measures: a sparse scene is seen through a wider lens."""
-    return max(voxel, spacing_of(scene.points))
+    spacing, sample = spacing_of(scene.points), paging.every(scene.points, len(scene) // 2000 + 1)
+    return max(voxel, spacing) if surrounds_scanner(sample) else unit_for(spacing, voxel)
 
 
-def tiles_of(points: np.ndarray, unit: float, limit: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows of each tile, and those within REACH of it, which include its own."""
-    waiting = [(np.arange(len(points)), np.arange(len(points)))]
-    while waiting:
-        own, around = waiting.pop()
-        sides = [np.ptp(points[own, axis]) / unit for axis in (0, 1)]
-        if max(sides) <= (_SHORTEST_SIDE if len(own) > limit else _LONGEST_SIDE):
-            yield own, around[_within(points, own, around, REACH * unit)]
-            continue
-        places = points[own, axis := int(np.argmax(sides))]
-        cut = places.min() / 2 + places.max() / 2
-        for side in (1, -1):
-            half = own[(places > cut) == (side > 0)]
-            waiting.append((half, around[side * (points[around, axis] - cut) > -REACH * unit]))
+def unit_for(spacing: float, voxel: float) -> float:
+    """For the tiles of a map it goes in steps, so that neighbors share their grids."""
+    return voxel * 2 ** (round(_UNITS_PER_DOUBLING * np.log2(max(spacing / voxel, 1))) / _UNITS_PER_DOUBLING)
+
+
+def tiles_of(points: np.ndarray, unit: float, limit: int) -> Iterator[np.ndarray]:
+    """The rows of each tile of about `limit` points or fewer, without a margin."""
+    tiling = Tiling(points)
+    return (tiling.within(tile.box)[0] for tile in tiling.tiles(limit, unit, _LONGEST_SIDE * unit))
 
 
 @torch.no_grad()
 def run_tiles(
     network: SceneNetwork, scene: Scene, unit: float, progress: Progress = silent
 ) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
-    """The rows of each tile, with their logits and features on the CPU."""
-    done, dtype = 0, fast_dtype(network.head.weight.device)
-    for own, around in tiles_of(scene.points, unit, TILE_POINTS):
-        step = portion(progress, done / len(scene), (done + len(own)) / len(scene))
-        near = np.flatnonzero(_within(scene.points, own, around, _MARGIN * unit))
-        inputs = inputs_of(scene[around], unit, near)
-        levels = pyramid_of(scene.points[around[near]], unit, portion(step, 0.1, 0.1))
-        logits, features = network(levels, inputs, dtype, portion(step, 0.5, 1))
-        inside = torch.from_numpy(np.searchsorted(around[near], own))
-        yield own, logits.cpu()[inside], features.cpu()[inside]
-        done += len(own)
+    """Some rows at a time, with their logits and features on the CPU."""
+    tiling = Tiling(scene.points)
+    tiles = tiling.tiles(TILE_POINTS, _MARGIN * unit, _LONGEST_SIDE * unit, portion(progress, 0, 0))
+    for tile, of_tile in each_tile(tiles, progress):
+        yield from _run_tile(network, scene, unit, tiling, tile, of_tile)
 
 
-def _within(points: np.ndarray, own: np.ndarray, around: np.ndarray, margin: float) -> np.ndarray:
-    """(A,) bool: which of `around` lie within a margin of the box around `own`, seen from above."""
-    inside = np.ones(len(around), bool)
-    for axis in (0, 1):
-        places, others = points[own, axis], points[around, axis]
-        inside &= (others >= places.min() - margin) & (others <= places.max() + margin)
-    return inside
+def _run_tile(
+    network: SceneNetwork, scene: Scene, unit: float, tiling: Tiling, tile: Tile, progress: Progress
+) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
+    rows, points = tiling.within(tile.widened(tile.margin))
+    own, around = np.flatnonzero(are_within(points, tile.box)), tile.widened(REACH * unit).clip(*tiling.box)
+    level = np.median(points[:: len(points) // 100 + 1, 2])
+    inputs = inputs_of(
+        scene, unit, rows, Relief(around, unit, (piece for _, piece in tiling.pieces(around)), level)
+    )
+    levels = pyramid_of(points, unit, portion(progress, 0.1, 0.1))
+    del points
+    outputs = network(levels, inputs, fast_dtype(network.head.weight.device), portion(progress, 0.5, 1))
+    for part in in_chunks(len(own), 16_384):
+        logits, features = (output[torch.from_numpy(own[part])].cpu() for output in outputs)
+        yield rows[own[part]], logits, features

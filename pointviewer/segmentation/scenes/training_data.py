@@ -117,7 +117,7 @@ def pieces_of(
     speaker = np.where(known[rows], rows, speaker[:-1])
     unit = unit_of(scene, voxel)
     areas.side = areas.side or min(robust_extent(scene.points[:, :2]) / _AREAS_ACROSS, _WIDEST_AREA * unit)
-    for own, _ in tiles_of(scene.points, unit, _PIECE_POINTS):
+    for own in tiles_of(scene.points, unit, _PIECE_POINTS):
         if len(found := np.flatnonzero(speaker[own] >= 0)):
             piece, speakers = scene[own], speaker[own[found]]
             piece.points = (piece.points - piece.points[0]).astype(np.float32)

@@ -19,15 +19,14 @@ _MAX_TILT, _ALIKE = np.cos(np.radians(60)), np.cos(np.radians(8))
 
 @dataclass
 class Frame:
-    """From a file's coordinates into those in which the ground is sought."""
+    """From a file's coordinates into those in which the ground is sought. It keeps their origin."""
 
-    origin: np.ndarray
     matrix: np.ndarray
     magnification: float
     is_room: bool
 
     def place(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.origin) @ self.matrix
+        return points @ self.matrix
 
 
 def frame_for(sample: np.ndarray, count: int, meters: np.ndarray, up: np.ndarray | None) -> Frame:
@@ -40,7 +39,7 @@ def frame_for(sample: np.ndarray, count: int, meters: np.ndarray, up: np.ndarray
     if not is_room:
         spacing = typical_spacing(kd_tree((points @ turn.T)[:, :2])) * (len(sample) / count) ** 0.5
         magnification = min(magnification, _MAX_SPACING / spacing)
-    return Frame(np.median(sample, axis=0), meters[:, None] * turn.T * magnification, magnification, is_room)
+    return Frame(meters[:, None] * turn.T * magnification, magnification, is_room)
 
 
 def _floor_normal(points: np.ndarray, up: np.ndarray) -> np.ndarray:
