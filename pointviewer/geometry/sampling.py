@@ -87,13 +87,13 @@ def robust_extent(points: np.ndarray) -> float:
 
 
 def voxel_sample(points: np.ndarray, limit: int, progress: Progress = silent) -> VoxelSample:
-    """At most `limit` of (N, 3) points. Beside `owner`, memory does not grow with N."""
+    """At most `limit` of (N, 3) points. Memory does not grow with N."""
     progress("Sampling", 0.0)
     rows = sample_rows(points, 4 * limit)
-    owner = np.full(len(points), -1, dtype=np.int32)
+    owner = paging.full(len(points), -1, np.int32)
     if not len(rows):
         return VoxelSample(rows, np.empty((0, 3)), np.zeros(3), owner)
-    candidates = points[rows].astype(np.float64, copy=False)
+    candidates = np.array(paging.take(points, rows), np.float64, copy=None)
     center = np.median(candidates, axis=0)
     candidates -= center
     size = _finest_voxel(candidates, limit, progress)

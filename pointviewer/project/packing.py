@@ -42,6 +42,12 @@ def unpack(data: bytes, count: int, dtype: type | None = None) -> np.ndarray:
     return values
 
 
+def values_in(data: bytes) -> set[int]:
+    """The values that occur in what `pack` has made."""
+    pieces = (np.frombuffer(piece, f"<i{data[0]}") for piece in _inflated(memoryview(data)[1:]))
+    return {value for piece in pieces for value in np.unique(piece).tolist()}
+
+
 def _inflated(data: memoryview) -> Iterator[bytes]:
     """In pieces of whole values."""
     inflater, rest = zlib.decompressobj(), b""

@@ -21,7 +21,7 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.layouts import place_of
 from pointviewer.formats.reading import stamp
 from pointviewer.formats.safe_write import write_json
-from pointviewer.project.packing import pack, unpack
+from pointviewer.project.packing import pack, unpack, values_in
 from pointviewer.project.provenance import (
     Author,
     Provenance,
@@ -114,6 +114,14 @@ def named_paths(path: Path) -> list[Path]:
 
 def has_record(path: Path, key: str) -> bool:
     return any(record.exists() for record in (_named_path(path, key), *_first_version_paths(path)))
+
+
+def may_name(path: Path, authors: Iterable[Author]) -> bool:
+    """Whether the record of a file's usual labels may have any of these authors. The file is not read."""
+    with suppress(IndexError, *_DAMAGE):
+        entry = json.loads(_named_path(path, USUAL_KEY).read_bytes())
+        return not values_in(b64decode(entry["authors"])).isdisjoint(authors)
+    return has_record(path, USUAL_KEY)
 
 
 def is_remarked_prelabeled(remarks: Sequence[str]) -> bool:

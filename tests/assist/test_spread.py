@@ -16,6 +16,7 @@ from pointviewer.project.project import Project
 from pointviewer.project.provenance import Author
 from pointviewer.samples import street
 from pointviewer.segmentation import spread as spreading
+from pointviewer.segmentation.spread import elsewhere
 from pointviewer.segmentation.spread.elsewhere import painted_elsewhere
 from pointviewer.segmentation.spread.features import upright
 from pointviewer.segmentation.spread.fields import measured_fields
@@ -239,3 +240,22 @@ def test_what_a_person_painted_in_other_files_counts_and_a_models_labels_do_not(
     assert np.mean(spread_on_the_next() == following.labels) > 0.93
     label("a.ply", labels[first] + 10, Author.USER)
     assert np.mean(spread_on_the_next() == following.labels + 10) > 0.93
+
+
+def test_a_painted_file_counts_behind_any_number_of_prelabeled_ones_and_few_large_ones_are_read(
+    tmp_path, town, monkeypatch
+):
+    project, (rows, labels) = Project(tmp_path), few_of_each_class(town, 40)
+    rows, first = np.unique(rows, return_index=True)
+    for number in range(38):
+        pv.write(path := tmp_path / f"{number:02}.ply", pv.PointCloud(town.points + number))
+        scan = project.open(project.scan(path).load(), alone=True)
+        author = Author.USER if number < 3 else Author.MODEL
+        project.do(Change("Paint", relabel(scan, rows, labels[first] + 10 * number, author)))
+        project.save()
+    project, read = Project(tmp_path), []
+    scan, make = project.scan(path).load(), project.scan
+    monkeypatch.setattr(project, "scan", lambda path: read.append(path.name) or make(path))
+    monkeypatch.setattr(elsewhere, "MAX_POINTS", 2 * len(town), raising=False)
+    assert [min(lesson.examples) // 10 for lesson in painted_elsewhere(project, scan)] == [2, 1]
+    assert read == ["02.ply", "01.ply"]

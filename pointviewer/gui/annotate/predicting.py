@@ -18,6 +18,7 @@ from pointviewer.progress import Progress, portion
 from pointviewer.project.change import Change
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.provenance import Status
+from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.segmenter import Prediction, predict_frames
 
 
@@ -102,7 +103,7 @@ class Predicting:
             from pointviewer.segmentation.spread.elsewhere import painted_elsewhere
 
             lessons = painted_elsewhere(document.project, document.scan, portion(progress, 0, 0.3))
-            values = sorted({*np.unique(hints[1]).tolist()}.union(*(lesson.examples for lesson in lessons)))
+            values = sorted({*Hints(*hints).values()}.union(*(lesson.examples for lesson in lessons)))
             if len(values) < 2:
                 return None
             return (

@@ -7,13 +7,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.cells import for_rows
 from pointviewer.geometry.meters import in_meters
 from pointviewer.geometry.sampling import VoxelSample, evenly, voxel_sample
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.scripts import remember_prediction
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.scenes.correction import FEATURE_STEP
 from pointviewer.segmentation.scenes.design import MAX_CLASSES
@@ -45,7 +46,8 @@ class Spread:
         self, cloud: PointCloud, hints: GivenHints | None = None, *, progress: Progress = silent
     ) -> Prediction:
         prediction = spread(cloud, hints or {}, progress=progress)
-        prediction.labels[prediction.confidence == 0] = self.classes.unlabeled[0]
+        for rows in in_chunks(len(cloud)):
+            prediction.labels[rows][prediction.confidence[rows] == 0] = self.classes.unlabeled[0]
         return prediction
 
 
@@ -82,23 +84,13 @@ def spread(
         np.vstack([none, *(lesson.examples.get(value, none) for lesson in lessons)]) for value in values
     ]
     chances = classify(patches, hinted, elsewhere, portion(progress, 0.8, 0.95))
-    # One more entry than there are voxels: owner -1, a row that is not finite, reads it.
-    labels, confidence = np.zeros(len(hinted) + 1, np.int32), np.zeros(len(hinted) + 1, np.float32)
+    labels, confidence = np.zeros(len(hinted), np.int32), np.zeros(len(hinted), np.float32)
     for chunk in in_chunks(len(hinted), 50_000):
         votes = patches.shares[chunk] @ chances
         labels[chunk], confidence[chunk] = values[votes.argmax(axis=1)], votes.max(axis=1).clip(max=1)
-    labels[:-1][hinted >= 0] = values[hinted[hinted >= 0]]
-    prediction = Prediction(np.empty(len(cloud), np.int32), np.empty(len(cloud), np.float32))
-    for chunk in in_chunks(len(cloud), progress=portion(progress, 0.95, 1), stage="Spreading"):
-        prediction.labels[chunk], prediction.confidence[chunk] = (
-            labels[owner[chunk]],
-            confidence[owner[chunk]],
-        )
-    for chunk in in_chunks(len(given.rows)):
-        rows = given.rows[chunk]
-        prediction.labels[rows], prediction.confidence[rows] = given.labels[chunk], 1
-    remember_prediction(cloud, prediction.labels)
-    return prediction
+    labels[hinted >= 0] = values[hinted[hinted >= 0]]
+    progress("Spreading", 0.95)
+    return given.prediction(cloud, for_rows(labels, owner, 0), for_rows(confidence, owner, 0))
 
 
 def lesson_of(cloud: PointCloud, hints: GivenHints, progress: Progress = silent) -> Lesson:
@@ -115,6 +107,8 @@ def described(cloud: PointCloud, progress: Progress = silent) -> tuple[np.ndarra
     """The voxel (N,) of each row or -1, the voxels' patches, and the kind of scene."""
     fields, checksum = measured_fields(cloud), 0
     for array in (cloud.points, np.empty(0) if cloud.colors is None else cloud.colors, *fields.values()):
+        if paging.is_paged(array) and not array.flags.writeable:  # it cannot change
+            array = paging.every(array, len(array) // 1000 + 1)
         for chunk in in_chunks(len(array), progress=portion(progress, 0, 0), stage="Sampling"):
             checksum = zlib.crc32(np.ascontiguousarray(array[chunk]).data, checksum)
     if cloud not in _described or _described[cloud][0] != checksum:
@@ -140,7 +134,7 @@ def _hinted_voxels(
     unhinted = np.iinfo(np.int64).max
     labels = np.full(count + 1, unhinted)
     for chunk in in_chunks(len(given.rows)):
-        labels[owner[given.rows[chunk]]] = given.labels[chunk]
+        labels[paging.take(owner, given.rows[chunk])] = given.labels[chunk]
     labels = labels[:-1]
     values = np.union1d(labels[labels != unhinted], np.array(taught, np.int64))
     if not len(values):

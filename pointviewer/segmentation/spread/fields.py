@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 
 MAX_FIELDS = 12
@@ -30,9 +31,9 @@ def measurements(
     colors: np.ndarray | None, fields: dict[str, np.ndarray], rows: np.ndarray
 ) -> list[np.ndarray]:
     """One array for each field at `rows`, and color as brightness and two hues that a shadow leaves alone."""
-    columns = [values[rows] for values in fields.values()]
+    columns = [paging.take(values, rows) for values in fields.values()]
     if colors is not None:
-        red, green, blue = colors[rows].T.astype(np.float32)
+        red, green, blue = paging.take(colors, rows).T.astype(np.float32)
         brightness = red + green + blue + 1
         columns += [brightness, green / brightness, (red - blue) / brightness]
     return [column for column in columns if (column != column[0]).any()]
@@ -47,7 +48,7 @@ def _is_measured(name: str, values: np.ndarray) -> bool:
         return True
     # A name that says nothing: codes have few values or long runs of one, and counters hardly ever turn.
     pairs = np.linspace(0, len(values) - 2, np.clip(len(values) - 1, 0, 50_000), dtype=np.int64)
-    these, following = values[pairs], values[pairs + 1]
+    these, following = paging.take(values, pairs), paging.take(values, pairs + 1)
     if len(np.unique(these)) < _MIN_MEASURED_VALUES:
         return False
     return bool(min(np.mean(following > these), np.mean(following < these)) > 0.2)

@@ -1,5 +1,6 @@
 """What a bundled scene network sees in each voxel. Unlike Spread's ranks, it means the same in every file."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,7 +12,7 @@ from pointviewer.segmentation.catalog import model_info
 from pointviewer.segmentation.scenes.correction import FEATURE_STEP
 from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET, kind_of
 from pointviewer.segmentation.scenes.model import SceneModel
-from pointviewer.segmentation.scenes.scene import scene_of, spacing_of
+from pointviewer.segmentation.scenes.scene import measured_part, scene_of, spacing_of
 from pointviewer.segmentation.spread.features import upright
 from pointviewer.training.devices import Device
 
@@ -22,18 +23,13 @@ _STREET_WIDTH, _SPARSEST = 20, 2.5
 def learned_features(cloud: PointCloud, sample: VoxelSample, progress: Progress) -> tuple[np.ndarray, str]:
     """(M, F) int8 in steps of FEATURE_STEP for a sample in meters, and the kind of scene that it is."""
     points = upright(sample.points)
-    colors = None if cloud.colors is None else cloud.colors[sample.rows]
-    fields = {
-        name: values[sample.rows]
-        for name, values in cloud.fields.items()
-        if np.shape(values) == (len(cloud),)
-    }
-    kind = kind_of(PointCloud(points + sample.center, colors, fields=fields))
+    part = measured_part(cloud, sample.rows, points + sample.center)
+    kind = kind_of(part)
     model = bundled_model(AIRBORNE if kind == AIRBORNE else STREET)
     if kind not in (AIRBORNE, STREET):
         points = points * (_STREET_WIDTH / robust_extent(points))
     points = points * (_SPARSEST / max(_SPARSEST, spacing_of(points)))
-    scene, _, voxels = scene_of(PointCloud(points, colors, fields=fields), model.design.voxel)
+    scene, _, voxels = scene_of(replace(part, points=points), model.design.voxel)
     features = model.encode(scene, cloud.name, progress).features
     model.forget()
     measured = (scene.measured / FEATURE_STEP * 2).clip(-127, 127).astype(np.int8)
