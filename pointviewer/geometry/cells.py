@@ -74,6 +74,13 @@ def occupied_cells(
     return Cells(piles[0][:count], piles[1][:count], owner)
 
 
+def deal(piles: np.ndarray, tops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One step of a counting sort: items (n,) in order of their `piles`, and their places. `tops` move up."""
+    order, added = np.argsort(piles.astype(np.uint16), kind="stable"), np.bincount(piles, minlength=len(tops))
+    tops += added
+    return order, np.arange(len(order)) + np.repeat(tops - added.cumsum(), added)
+
+
 def for_rows(values: np.ndarray, owner: np.ndarray, missing: float) -> np.ndarray:
     """(N,): the value of each row's cell, or `missing` where it has none."""
     found = paging.zeros(len(owner), values.dtype)
@@ -102,10 +109,8 @@ def _dealt(
     dealt = paging.zeros((len(rows), 3), long=long), paging.zeros(len(rows), np.int32, long)
     tops = sizes.cumsum() - sizes
     for part in in_chunks(len(rows), CHUNK, portion(progress, 0.4, 1), _STAGE):
-        order = np.argsort(moved[part].astype(np.uint16), kind="stable")
-        added = np.bincount(moved[part], minlength=count)
-        places = np.arange(len(order)) + np.repeat(tops - (added.cumsum() - added), added)
-        moved[part][order], tops = places, tops + added
+        order, places = deal(moved[part], tops)
+        moved[part][order] = places
         paging.put(dealt[0], places, points_at(rows[part][order]))
         paging.put(dealt[1], places, rows[part][order])
     return dealt, moved, tops

@@ -14,13 +14,13 @@ from pointviewer.geometry.level import level_frame, looks_like_shape, usual_up
 from pointviewer.labeling.comparison import Comparison
 from pointviewer.labeling.objects import Object, Objects
 from pointviewer.labeling.slots import HIGHLIGHTED, PAINTED, SLOT_COUNT, SLOT_MASK, UNSEEN, Slots
-from pointviewer.progress import Progress, silent
+from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.project.change import CLASSES, Change, Reclass, Relabel
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Author
 from pointviewer.project.scan import Scan
-from pointviewer.selection.regions import RegionFinder
+from pointviewer.selection.regions import RegionsByRank
 from pointviewer.selection.volumes import Section, Volume, blocks_within
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Document:
         self.limit: Callable[[np.ndarray], np.ndarray] | None = None  # ranks -> whether tools may change them
         self.changed_blocks = np.zeros(len(self.index.low), bool)  # the view clears these as it redraws them
         self.highlighted = np.empty(0, np.int32)
-        self._regions: RegionFinder | None = None
+        self.regions = RegionsByRank(self.index)
         self.objects = Objects(scan)
         project.changed.connect(self._follow)
 
@@ -178,11 +178,6 @@ class Document:
         parts = (self.index.rows[part][mask[part]] for part in chunks(len(mask)))
         return paging.joined(parts, len(mask), np.int32)
 
-    def regions(self, progress: Progress = silent) -> RegionFinder:
-        """Works in ranks. It is built on first use."""
-        self._regions = self._regions or RegionFinder(self.index.positions, progress)
-        return self._regions
-
     def editable(self, ranks: np.ndarray) -> np.ndarray:
         unlocked = ~self.slots.flags(self.locked)[self.label_slots[ranks] & SLOT_MASK]
         return self.visible(ranks) & unlocked & (self.limit(ranks) if self.limit else True)
@@ -211,12 +206,17 @@ class Document:
 
         assert self.prediction is not None
         ranks = self.index.sample_ranks(500_000)
-        ranks = ranks[self.visible(ranks)]
-        rows = self.index.rows[ranks]
-        labels, unpainted = self.labels[rows], self.authors[rows] != Author.USER
-        disagrees = (labels != self.prediction.labels[rows]) & ~np.isin(labels, self.classes.unlabeled)
-        doubt = np.where(disagrees, 1, 1 - self.prediction.confidence[rows]) * unpainted
-        return doubtful_regions(self.index.positions[ranks], doubt.astype(np.float32))
+        ranks = np.concatenate([ranks[few][self.visible(ranks[few])] for few in in_chunks(len(ranks), 2048)])
+        rows, arrays = (
+            paging.take(self.index.rows, ranks),
+            (self.labels, self.authors, self.prediction.labels),
+        )
+        labels, authors, predicted = (paging.take(array, rows) for array in arrays)
+        disagrees = (labels != predicted) & ~np.isin(labels, self.classes.unlabeled)
+        doubt = np.where(disagrees, 1, 1 - paging.take(self.prediction.confidence, rows)) * (
+            authors != Author.USER
+        )
+        return doubtful_regions(paging.take(self.index.positions, ranks), doubt.astype(np.float32))
 
     def objects_near(self, position: np.ndarray, count: int) -> list[Object]:
         """The visible objects nearest to a position in the index, each judged by one of its points."""

@@ -107,24 +107,37 @@ def smart_fix(
     region: np.ndarray,
     classes: ClassSet | None = None,
     section: Section | None = None,
+    among: np.ndarray | None = None,
 ) -> Change:
     """Take `hinted`, a model's labels given the click, where a model or nobody had labeled.
 
     Labels that a person has given or reviewed change only in `region`, a mask of the rows around the click,
     and those that the user painted not at all. A click in a profile changes only the points of its `section`.
+    `hinted` and `region` are of all rows, or of the ascending rows `among`.
     """
     labels, authors = document.labels, document.authors
 
-    def wanted(rows: np.ndarray) -> np.ndarray:
-        vacant = (authors[rows] == Author.MODEL) | np.isin(labels[rows], document.classes.unlabeled)
-        open_to_change = (authors[rows] != Author.USER) & (vacant | region[rows])
-        return (open_to_change & (labels[rows] != hinted[rows])) | (rows == clicked_row)
+    def wanted(part: slice) -> np.ndarray:
+        rows = np.arange(part.start, part.stop) if among is None else among[part]
+        old, by, ranks = (paging.take(array, rows) for array in (labels, authors, document.ranks))
+        vacant = (by == Author.MODEL) | np.isin(old, document.classes.unlabeled)
+        open_to_change = (by != Author.USER) & (vacant | region[part]) & (ranks >= 0)
+        changes = (open_to_change & (old != hinted[part])) | (rows == clicked_row)
+        changes[changes] = document.editable(ranks := ranks[changes]) & document.visible(
+            ranks, section=section
+        )
+        return changes
 
-    rows = rows_where(document, wanted)
-    rows = rows[document.visible(document.ranks[rows], section=section)] if section else rows
-    new_authors = np.where(rows == clicked_row, Author.USER, Author.MODEL)
+    places = paging.rows_where(len(hinted), wanted)
+    rows = places if among is None else paging.take(among, places)
+    new_authors = paging.computed(
+        len(rows),
+        lambda part: np.where(rows[part] == clicked_row, Author.USER, Author.MODEL).astype(np.uint8),
+    )
     naming = Reclass(document.path, document.classes, classes or document.classes)
-    return Change("Smart Fix", [naming, *relabel(document.scan, rows, hinted[rows], new_authors)])
+    return Change(
+        "Smart Fix", [naming, *relabel(document.scan, rows, paging.take(hinted, places), new_authors)]
+    )
 
 
 def carry_over(document: Document, rows: np.ndarray, labels: np.ndarray, meaning: ClassSet) -> Change:

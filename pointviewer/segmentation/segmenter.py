@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.progress import Progress, for_files, silent
 from pointviewer.project.classes import ClassSet
@@ -55,5 +56,6 @@ def predict_frames(segmenter: Segmenter, scan: Scan, progress: Progress = silent
         for frame, of_file in zip(scan.frames, each, strict=True)
     ]
     return Prediction(
-        np.concatenate([part.labels for part in parts]), np.concatenate([part.confidence for part in parts])
+        paging.joined((part.labels for part in parts), len(scan.cloud), np.int32),
+        paging.joined((part.confidence for part in parts), len(scan.cloud), np.float32),
     )

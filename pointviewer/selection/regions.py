@@ -1,17 +1,24 @@
 """Select by shape: the piece, smooth surface or plane around a clicked point, at every tolerance at once."""
 
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
+from pointviewer.geometry.blocks import PointIndex
+from pointviewer.geometry.cells import deal
 from pointviewer.geometry.sampling import voxel_sample
 from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.selection.growth import NEVER, STEPS, Growth
 from pointviewer.selection.surfaces import find_surfaces
+from pointviewer.selection.vicinity import Vicinity
 
 MAX_VOXELS = 400_000
+# In a long cloud a region stays within so many meters of the click, or so many of the nearest points.
+NEARBY_METERS, NEARBY_POINTS = 80, 500_000
 
 
 class Shape(StrEnum):
@@ -76,7 +83,7 @@ class RegionFinder:
         grow = {Shape.PIECE: growth.piece, Shape.SURFACE: growth.surface, Shape.PLANE: growth.plane}[shape]
         grown = grow()
 
-        members, member_steps = [], []
+        joins_at, counts = paging.zeros(len(owner), np.uint8), np.zeros(NEVER + 1, np.intp)
         for chunk in in_chunks(len(owner)):
             progress("Selecting", 0.7 + 0.3 * chunk.start / len(owner))
             steps = grown.steps[owner[chunk]]
@@ -87,25 +94,42 @@ class RegionFinder:
                 steps[near] = np.maximum(steps[near], np.searchsorted(grown.limits, distances))
             if chunk.start <= seed < chunk.stop:
                 steps[seed - chunk.start] = 0
-            joining = np.flatnonzero((steps < NEVER) & (True if usable is None else usable[chunk]))
-            members.append((joining + chunk.start).astype(np.int32))
-            member_steps.append(steps[joining])
-        return _ordered_region(shape, grown.limits, members, member_steps)
+            joins_at[chunk] = steps = steps if usable is None else np.where(usable[chunk], steps, NEVER)
+            counts += np.bincount(steps[steps < NEVER], minlength=len(counts))
+        indices, tops = paging.zeros(counts.sum(), np.int32), counts.cumsum() - counts
+        for chunk in in_chunks(len(owner)):
+            joining = np.flatnonzero(joins_at[chunk] < NEVER)
+            order, places = deal(joins_at[chunk][joining], tops)
+            paging.put(indices, places, chunk.start + joining[order])
+        indices.flags.writeable = False
+        return Region(shape, grown.limits, indices, tops[:NEVER])
+
+
+class RegionsByRank:
+    """Grows regions in an index, and keeps what it has prepared for the last click."""
+
+    def __init__(self, index: PointIndex) -> None:
+        self._index = index
+        self._finder: RegionFinder | None = None
+        self._vicinity: Vicinity | None = None
+
+    def grow(
+        self, rank: int, shape: Shape, usable: np.ndarray | None, up: np.ndarray, progress: Progress = silent
+    ) -> Region:
+        """As `RegionFinder.grow`."""
+        index, near, finder = self._index, self._vicinity, self._finder
+        if paging.is_long(len(index)) and not (near and near.serves(index, rank)):
+            self._finder = finder = None
+            self._vicinity = near = Vicinity.around(index, rank, up, NEARBY_METERS, NEARBY_POINTS)
+        if near is None or len(near.ranks) == len(index):
+            self._finder = finder = finder or RegionFinder(index.positions, progress)
+            return finder.grow(rank, shape, usable)
+        ranks = near.ranks
+        self._finder = finder = finder or RegionFinder(paging.take(index.positions, ranks), progress)
+        usable = None if usable is None else paging.take(usable, ranks)
+        region = finder.grow(bisect_left(ranks, rank), shape, usable)
+        return replace(region, indices=paging.take(ranks, region.indices))
 
 
 def _step(tolerance: float) -> int:
     return round(min(max(tolerance, 0), 1) * STEPS)
-
-
-def _ordered_region(
-    shape: Shape, limits: np.ndarray, members: list[np.ndarray], steps: list[np.ndarray]
-) -> Region:
-    """Sorts chunks of points by their steps, without the 64-bit index a point that one sort would take."""
-    counts = np.array([np.bincount(chunk, minlength=NEVER) for chunk in steps])
-    pieces = [
-        np.split(points[np.argsort(chunk, kind="stable")], ends)
-        for points, chunk, ends in zip(members, steps, counts.cumsum(axis=1), strict=True)
-    ]
-    indices = np.concatenate([piece[step] for step in range(NEVER) for piece in pieces])
-    indices.flags.writeable = False
-    return Region(shape, limits, indices, counts.sum(axis=0).cumsum())

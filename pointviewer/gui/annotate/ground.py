@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.gui.annotate.editor import GROUND, Editor
 from pointviewer.labeling import edits
+from pointviewer.progress import in_chunks
 
 _TITLE = "Finding the ground"
 
@@ -58,7 +60,12 @@ class GroundCommands:
         if editor.part in document.classes.unlabeled:
             editor.choose_part(document.scan.class_file.free_value())
         change = editor.do_for_all("Labeling", lambda: edits.label_ground(document, editor.part))
-        others = np.count_nonzero(document.labels[document.index.rows[ground.mask]] != editor.part)
+        others = sum(
+            np.count_nonzero(
+                paging.take(document.labels, document.index.rows[part][ground.mask[part]]) != editor.part
+            )
+            for part in in_chunks(len(ground.mask))
+        )
         editor.said.emit(
             f"Ground: {change.point_count:,} points are now {document.classes.get(editor.part).name}."
             + f" {others:,} keep the class that they had." * bool(others)

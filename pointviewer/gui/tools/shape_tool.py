@@ -38,7 +38,7 @@ class ShapeTool(PreviewTool[Region]):
 
         def grow(progress: Progress) -> Region:
             usable = document.visible_mask(hit.item.shows_prediction, hit.pane.section)
-            return document.regions(progress).grow(hit.rank, shape, usable)
+            return document.regions.grow(hit.rank, shape, usable, document.up, progress)
 
         self.ask("Finding the shape", grow)
 

@@ -9,9 +9,8 @@ from pointviewer.gui.annotate.editor import ASSIST, Editor
 from pointviewer.gui.annotate.models import ModelRun, Models
 from pointviewer.gui.tools.gestures import Click
 from pointviewer.gui.viewport.view import Hit, Viewport
-from pointviewer.labeling import edits
 from pointviewer.progress import Progress
-from pointviewer.segmentation.smart_fix import repair
+from pointviewer.segmentation.smart_fix import Repair, repair
 
 
 class SmartFix(Click):
@@ -34,14 +33,12 @@ class SmartFix(Click):
                 f"{run.info.name}: has no {document.noun} “{name}”. Choose one that it has, or another model."
             )
 
-        def work(progress: Progress) -> tuple[int, np.ndarray, np.ndarray]:
-            return repair(document, run.load(progress), hit.rank, part, progress, run.info.is_for_scenes)
+        def work(progress: Progress) -> Repair:
+            return repair(document, run.load(progress), hit.rank, part, progress)
 
-        def take(found: tuple[int, np.ndarray, np.ndarray]) -> None:
+        def take(change_of: Repair) -> None:
             classes = run.named_in(document.classes)
-            change = editor.do_for_all(
-                "Smart fix", partial(edits.smart_fix, document, *found, classes, hit.pane.section)
-            )
+            change = editor.do_for_all("Smart fix", partial(change_of, classes, hit.pane.section))
             editor.said.emit(
                 f"Points changed by Smart fix: {change.point_count:,}. What you have painted stays."
             )

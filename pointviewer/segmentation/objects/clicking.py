@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.labeling.document import Document
 from pointviewer.project.change import OBJECTS
 from pointviewer.segmentation.objects.finder import ObjectFinder
@@ -21,7 +22,7 @@ class _ByRank:
     rows: np.ndarray
 
     def __getitem__(self, ranks: np.ndarray) -> np.ndarray:
-        return self.colors[self.rows[ranks]]
+        return paging.take(self.colors, paging.take(self.rows, ranks))
 
 
 def object_at(
@@ -40,7 +41,9 @@ def object_at(
         shown = document.editable(ranks) & (visible(ranks) if visible else True)
         if objects is None:
             return shown
-        return shown & np.isin(objects.values[index.rows[ranks]], [0, *objects.values[index.rows[inside]]])
+        return shown & np.isin(
+            paging.take(objects.values, index.rows[ranks]), [0, *objects.values[index.rows[inside]]]
+        )
 
     return _finders[document].find(inside, outside, usable)
 

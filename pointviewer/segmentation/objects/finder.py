@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud, require_clouds
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.blocks import PointIndex
@@ -52,14 +54,18 @@ class ObjectFinder:
         if not inside:
             return np.empty(0, np.intp)
         search = Search(self._points, self._colors, self._around(inside[0]), inside, outside)
-        found = search.members(self._runs)
-        for place in self._no_returns:
-            if (self._points[inside] != place).any(axis=1).all():
-                found = found[(self._points.take(found, axis=0) != place).any(axis=1)]
-        if usable is not None:
-            found = found[usable(found)]
-        found = found[~np.isin(found, [*inside, *outside], kind="table")]
-        return np.sort(np.r_[found, inside], kind="stable")
+
+        def allowed(found: np.ndarray) -> np.ndarray:
+            for place in self._no_returns:
+                if (self._points[inside] != place).any(axis=1).all():
+                    found = found[(paging.take(self._points, found) != place).any(axis=1)]
+            if usable is not None:
+                found = found[usable(found)]
+            return found[~np.isin(found, [*inside, *outside], kind="sort")]
+
+        parts = chain(map(allowed, search.members(self._runs)), [np.array(inside)])
+        (members := paging.joined(parts, len(self._points), np.intp)).sort()
+        return members
 
     @cached_property
     def _runs(self) -> Runs:
@@ -72,7 +78,9 @@ class ObjectFinder:
     @cached_property
     def _no_returns(self) -> np.ndarray:
         """The places that very many rows share. Scanners put their beams without a return at the origin."""
-        places, counts = np.unique(self._points[:: len(self._points) // 5000 + 1], axis=0, return_counts=True)
+        places, counts = np.unique(
+            paging.every(self._points, len(self._points) // 5000 + 1), axis=0, return_counts=True
+        )
         return places[counts >= _MIN_PILE]
 
     def _around(self, click: int) -> Surroundings:
@@ -108,14 +116,14 @@ def select_object(cloud: PointCloud, inside: Iterable[int], outside: Iterable[in
     require_clouds(cloud)
     if cloud.colors is not None and np.shape(cloud.colors) != cloud.points.shape:
         raise PointViewerError(f"{cloud.name}: colors must have shape {cloud.points.shape}")
-    probe = cloud.points[:: len(cloud) // 5000 + 1].tobytes()
+    probe = paging.every(cloud.points, len(cloud) // 5000 + 1).tobytes()
     (points, colors), known, finder = _finders.get(cloud, ((None, None), b"", None))
     if finder is None or points is not cloud.points or colors is not cloud.colors or known != probe:
         finder = ObjectFinder(in_meters(cloud).points, cloud.colors)
         _finders[cloud] = (cloud.points, cloud.colors), probe, finder
-    mask = np.zeros(len(cloud), bool)
+    mask = paging.zeros(len(cloud), bool)
     try:
-        mask[finder.find(inside, outside)] = True
+        paging.put(mask, finder.find(inside, outside), True)
     except PointViewerError as error:
         raise PointViewerError(f"{cloud.name}: {error}") from error
     return mask

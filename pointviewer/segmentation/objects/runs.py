@@ -3,12 +3,16 @@
 Files and the window both keep neighbors close together, so short runs of rows have small boxes.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.geometry.blocks import BLOCK, PointIndex, build_index
+from pointviewer.progress import in_chunks
 
-_RUN = 256
+_RUN, _CHUNK = 256, 1 << 18
 _SORTING_PAYS_FROM = 1_000_000
 # How many times the wanted number of points is read, since a box only bounds its points' distances.
 _OVERREAD = 3
@@ -48,15 +52,16 @@ class Runs:
         within = np.arange(len(runs)) - np.repeat(counts.cumsum() - counts, counts)
         places = runs * self._length + self._shuffle[within]
         rows, taken = self._rows(places), shares[runs[places < self._count]]
-        offsets = self._points.take(rows, axis=0) - center
+        offsets = paging.take(self._points, rows) - center
         return rows[
             random.random(len(rows)) < _shares(np.einsum("ij,ij->i", offsets, offsets) * taken, count)
         ]
 
-    def within(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """The rows of all runs that reach into a box."""
+    def within(self, low: np.ndarray, high: np.ndarray) -> Iterator[np.ndarray]:
+        """The rows of all runs that reach into a box, in chunks."""
         runs = np.flatnonzero(((self._low <= high) & (self._high >= low)).all(axis=1))
-        return self._rows((runs[:, None] * self._length + np.arange(self._length)).ravel())
+        for part in in_chunks(len(runs), _CHUNK // self._length):
+            yield self._rows((runs[part, None] * self._length + np.arange(self._length)).ravel())
 
     @property
     def _count(self) -> int:
@@ -64,7 +69,7 @@ class Runs:
 
     def _rows(self, places: np.ndarray) -> np.ndarray:
         places = places[places < self._count]
-        return places if self._order is None else self._order[places]
+        return places if self._order is None else paging.take(self._order, places)
 
 
 def _boxes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

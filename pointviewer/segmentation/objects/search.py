@@ -1,9 +1,11 @@
 """One set of clicks: zooms until the object fills a crop, then carries the answer to every point."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.geometry.neighbors import kd_tree, nearest
 from pointviewer.geometry.sampling import are_placed
 from pointviewer.segmentation.objects import answers
@@ -30,8 +32,9 @@ class Surroundings:
     def __init__(
         self, points: np.ndarray, colors: np.ndarray | None, rows: np.ndarray, turn: np.ndarray
     ) -> None:
-        self.rows = rows[are_placed(points.take(rows, axis=0))]
-        local = points.take(self.rows, axis=0).astype(np.float64)
+        is_placed = are_placed(drawn := paging.take(points, rows))
+        self.rows, self.points = rows[is_placed], drawn.compress(is_placed, axis=0)
+        local = self.points.astype(np.float64)
         local -= np.median(local[:: len(local) // 2000 + 1], axis=0)
         self.sizes = point_sizes(local)
         shown = None if colors is None else colors[self.rows[:: len(local) // 2000 + 1]]
@@ -65,25 +68,28 @@ class Search:
         self._rows = np.r_[inside, np.array(outside, np.intp), surroundings.rows]
         is_other = ~np.isin(surroundings.rows, [*inside, *outside])
         self._sizes = np.r_[np.zeros(len(self._clicks), np.float32), surroundings.sizes * is_other]
-        self._offsets = self._positions(self._rows)
+        self._offsets = self._positions(np.vstack([points[[*inside, *outside]], surroundings.points]))
         self._distances = np.sqrt(np.einsum("ij,ij->i", self._offsets, self._offsets))
 
-    def members(self, runs: Runs) -> np.ndarray:
-        """The rows of the cloud that belong to the object."""
+    def members(self, runs: Runs) -> Iterator[np.ndarray]:
+        """The rows of the cloud that belong to the object, in chunks."""
         answer = self._final_answer()
         low, high = _reach(answer)
         middle, half = self._center + (low + high) / 2 @ self._turn.T, (high - low) / 2 @ abs(self._turn.T)
-        rows = runs.within(middle - half, middle + half)
-        offsets = self._positions(rows)
-        x, y, z = ((offsets >= low) & (offsets <= high)).T
-        rows, offsets = rows[x & y & z], offsets.compress(x & y & z, axis=0)
-        if len(rows) <= _MAX_DECIDED:
-            return rows[_votes(answer, offsets) > 0]
-        return rows[_votes_by_cell(answer, offsets - low, low) > 0]
+        grid = None
+        for rows in runs.within(middle - half, middle + half):
+            offsets = self._positions(paging.take(self._points, rows))
+            x, y, z = ((offsets >= low) & (offsets <= high)).T
+            rows, offsets = rows[x & y & z], offsets.compress(x & y & z, axis=0)
+            if len(rows) > _MAX_DECIDED or grid:
+                grid = grid or _VotesByCell(answer, low, high)
+                yield rows[grid.at(offsets) > 0]
+            elif len(rows):
+                yield rows[_votes(answer, offsets) > 0]
 
-    def _positions(self, rows: np.ndarray) -> np.ndarray:
+    def _positions(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore", over="ignore"):
-            return ((self._points.take(rows, axis=0) - self._center) @ self._turn).astype(np.float32)
+            return ((points - self._center) @ self._turn).astype(np.float32)
 
     def _final_answer(self) -> _Answer:
         """Of a fine crop, after a vote with the last zoom, which saw the object from another side."""
@@ -139,15 +145,21 @@ def _votes(answer: _Answer, offsets: np.ndarray) -> np.ndarray:
     return (answer.votes[rows] * weights).sum(axis=1) / weights.sum(axis=1)
 
 
-def _votes_by_cell(answer: _Answer, above_corner: np.ndarray, corner: np.ndarray) -> np.ndarray:
-    """`_votes` for very many places, which are given from the lowest corner of their box."""
-    extent = np.array([column.max() for column in above_corner.T])
-    size = float(np.prod(np.maximum(extent, 0.05 * extent.max() + 1e-12)) / _GRID_CELLS) ** (1 / 3)
-    shape = (extent / size).astype(np.intp) + 2
-    cells = np.ravel_multi_index(tuple((above_corner / size).astype(np.intp).T), shape)
-    deciders = np.full(shape.prod(), -1, np.int32)
-    deciders[cells] = np.arange(len(cells))
-    occupied = np.flatnonzero(deciders >= 0)
-    votes = np.zeros(len(deciders), np.float32)
-    votes[occupied] = _votes(answer, above_corner[deciders[occupied]] + corner)
-    return votes[cells]
+class _VotesByCell:
+    """`_votes` for very many places in a box. One place in each cell of a grid decides for it."""
+
+    def __init__(self, answer: _Answer, low: np.ndarray, high: np.ndarray) -> None:
+        self._answer, self._low, extent = answer, low, high - low
+        self._size = float(np.prod(np.maximum(extent, 0.05 * extent.max() + 1e-12)) / _GRID_CELLS) ** (1 / 3)
+        self._shape = (extent / self._size).astype(np.intp) + 2
+        self._votes = np.full(self._shape.prod(), np.nan, np.float32)
+
+    def at(self, offsets: np.ndarray) -> np.ndarray:
+        cells = np.ravel_multi_index(
+            tuple(((offsets - self._low) / self._size).astype(np.intp).T), self._shape
+        )
+        if len(new := np.flatnonzero(np.isnan(self._votes[cells]))):
+            self._votes[cells[new]] = new  # a chunk's indices are exact as float32
+            deciders = new[self._votes[cells[new]] == new]
+            self._votes[cells[deciders]] = _votes(self._answer, offsets[deciders])
+        return self._votes[cells]

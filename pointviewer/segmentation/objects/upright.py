@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pointviewer import paging
 from pointviewer.geometry.neighbors import kd_tree, nearest, principal_axes
 from pointviewer.geometry.sampling import are_placed
 from pointviewer.segmentation.objects import answers
@@ -22,7 +23,9 @@ _BONUS = 2.0
 
 def turn_upright(points: np.ndarray) -> np.ndarray:
     """The 3x3 after which Z points up, for points as rows."""
-    sample = points[np.random.default_rng(0).integers(len(points), size=min(_DRAWN, 3 * len(points)))]
+    sample = paging.take(
+        points, np.random.default_rng(0).integers(len(points), size=min(_DRAWN, 3 * len(points)))
+    )
     sample = sample[are_placed(sample)].astype(np.float64)
     if len(sample) < _EVEN:
         return np.eye(3)
