@@ -168,7 +168,7 @@ def scored(cli, *arguments):
 def test_the_score_rises_with_the_clicks_that_an_object_needs(cli, cloud, tmp_path):
     far_apart = pv.PointCloud(cloud.points, cloud.colors, instances=np.isin(cloud.instances, (1, 2)) * 7)
     pv.write(tmp_path / "yard.ply", far_apart)
-    result = scored(cli, tmp_path, "--clicks", 3)
+    result = scored(cli, tmp_path / "yard.ply", "--clicks", 3)
     first, _, third = result["iou_by_clicks"]
     assert [score["id"] for score in result["scores"]] == [7]
     assert 30 < first < 65 and third > 80

@@ -54,6 +54,8 @@ def evaluate_objects(
 
 
 def _clouds_in(dataset: Path) -> list[Path]:
+    if dataset.is_file():
+        return [dataset]
     if not dataset.is_dir():
         raise PointViewerError(f"{dataset}: there is no such folder")
     sequences = [*dataset.glob("*/velodyne"), *dataset.glob("sequences/*/velodyne")]
