@@ -113,9 +113,7 @@ class _Search:
         """For the points that have no distance yet. There, fewer points stand for a surface."""
 
         def unmeasured(scan: int) -> np.ndarray:
-            asked, found = self._asked[scan], self.found[scan]
-            parts = (asked[part][np.isnan(found[asked[part]])] for part in in_chunks(len(asked)))
-            return paging.joined(parts, len(asked), np.int32)
+            return paging.kept(self._asked[scan], lambda rows: np.isnan(self.found[scan][rows]))
 
         def sample(scan: int) -> np.ndarray:
             count = min(int(_FAR_SHARE * len(self._members[scan].index)), _MAX_FAR_POINTS // len(references))

@@ -13,7 +13,7 @@ from pointviewer.alignment.sites.site import Link, Site
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.rigid import move
-from pointviewer.progress import Progress, in_chunks, portion, silent
+from pointviewer.progress import Progress, portion, silent
 from pointviewer.selection.volumes import Volume
 from pointviewer.survey import control, edits
 from pointviewer.survey.members import MemberFile, OpenScans, files_of
@@ -164,7 +164,7 @@ def _usable(survey: Survey, scan: int, file: MemberFile) -> PointCloud:
 
 
 def _values(labels: np.ndarray) -> set[int]:
-    return {value for rows in in_chunks(len(labels)) for value in np.unique(labels[rows]).tolist()}
+    return set(paging.tally(len(labels), labels.__getitem__))
 
 
 def classes_in(survey: Survey, open_scans: OpenScans, progress: Progress = silent) -> dict[int, str]:

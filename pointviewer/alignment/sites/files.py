@@ -19,7 +19,7 @@ from pointviewer.formats.export import layout_of
 from pointviewer.formats.registry import format_of
 from pointviewer.formats.safe_write import make_folder
 from pointviewer.formats.subsets import subset
-from pointviewer.progress import Progress, for_files, in_chunks, portion, silent
+from pointviewer.progress import Progress, for_files, portion, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.copied_classes import keeping_classes
 from pointviewer.project.files import label_key, write_cloud
@@ -88,9 +88,7 @@ def scans_in(project: Project, paths: Sequence[Path], progress: Progress = silen
         of_file("", 0)
         has_parts = path.suffix.lower() in _MAY_HOLD_SEVERAL
         numbers = _scan_numbers(open_scan(path).cloud) if has_parts else np.empty(0, int)
-        parts = sorted(
-            {part for rows in in_chunks(len(numbers)) for part in np.unique(numbers[rows]).tolist()}
-        )
+        parts = sorted(paging.tally(len(numbers), numbers.__getitem__))
         found += [ScanFile(path, open_scan, part) for part in (parts if len(parts) > 1 else [None])]
     return found
 
