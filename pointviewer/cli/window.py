@@ -12,7 +12,7 @@ import typer
 
 from pointviewer.cli.app import JsonOption, app, report
 from pointviewer.errors import PointViewerError
-from pointviewer.user_folders import user_folder
+from pointviewer.user_folders import cache_folder, user_folder
 
 _PACKAGES = (
     "pointviewer",
@@ -55,6 +55,7 @@ def doctor(as_json: JsonOption = False) -> None:
         except (PointViewerError, ImportError, OSError) as error:
             found[name] = f"not working: {error}"
     found["user folder"] = str(user_folder(""))
+    found["block cache"] = str(cache_folder())
     report(found, "\n".join(f"{name:<20}{value}" for name, value in found.items()), as_json)
 
 
