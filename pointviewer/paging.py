@@ -189,7 +189,7 @@ def put(array: np.ndarray, rows: np.ndarray, values: np.ndarray | float) -> None
 def _by_stretch(array: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray | slice]:
     """Which of the `rows` lie in each stretch of the array that may be in memory at once."""
     length = max(limits.resident_bytes // max(abs(array.strides[0]), 1), len(array) >> 14, 1)
-    if not is_paged(array) or int(rows.max()) - int(rows.min()) < length:
+    if not is_paged(array) or not len(rows) or int(rows.max()) - int(rows.min()) < length:
         yield slice(None)
         return
     stretches = (rows // length).astype(np.int16)

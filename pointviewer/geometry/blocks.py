@@ -12,6 +12,7 @@ import numpy as np
 
 from pointviewer import paging
 from pointviewer.cloud import PointCloud, are_finite
+from pointviewer.geometry.cells import deal
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.progress import Progress, in_chunks, portion, silent
 
@@ -159,13 +160,8 @@ def _by_region(
     starts = np.cumsum(sizes) - sizes
     ends = starts.copy()
     for part in in_chunks(count, CHUNK, portion(progress, 0.3, 0.6), _STAGE):
-        dealt, counts = finite[part][np.argsort(regions[part], kind="stable")], np.bincount(regions[part])
-        for region, last in zip(np.flatnonzero(counts), np.cumsum(counts[counts > 0]), strict=True):
-            these, span = (
-                dealt[last - counts[region] : last],
-                slice(ends[region], ends[region] + counts[region]),
-            )
-            positions[span], rows[span], ends[region] = positions_of(these), these, span.stop
+        order, spots = deal(regions[part], ends)
+        positions[spots], rows[spots] = positions_of(finite[part])[order], finite[part][order]
     for start, size in zip(starts, sizes, strict=True):
         progress(_STAGE, 0.6 + 0.4 * start / count)
         for part in in_chunks(int(size), 2 * _REGION_POINTS):  # one is larger only where many points coincide

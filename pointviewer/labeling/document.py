@@ -229,8 +229,7 @@ class Document:
     def isolate(self, ranks: np.ndarray | None) -> None:
         self.isolated = None if ranks is None else paging.zeros(len(self.index), bool)
         if self.isolated is not None and ranks is not None:
-            for part in chunks(len(ranks)):
-                self.isolated[ranks[part]] = True
+            paging.put(self.isolated, ranks, True)
 
     def highlight(self, ranks: np.ndarray) -> None:
         for changed, flag in ((self.highlighted, 0), (ranks, HIGHLIGHTED)):

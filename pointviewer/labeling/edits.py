@@ -189,8 +189,7 @@ def editable_rows(document: Document, ranks: np.ndarray, only_over: int | None =
     """Ascending. With `only_over`, just the rows of that class."""
     if paging.is_long(len(ranks)):
         is_given = paging.zeros(len(document.index), bool)
-        for part in chunks(len(ranks)):
-            is_given[ranks[part]] = True
+        paging.put(is_given, ranks, True)
         rows = rows_where(document, lambda rows: is_given[document.ranks[rows]])
     else:
         rows = np.sort(document.index.rows[ranks[document.editable(ranks)]])

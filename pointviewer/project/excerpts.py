@@ -39,7 +39,7 @@ class Excerpt:
         """Ascending. Refuses if there are none."""
         points, given = scan.cloud.points, paging.full(len(scan.cloud), self.rows is None, bool)
         if self.rows is not None:
-            given[self.rows] = True
+            paging.put(given, self.rows, True)
         values = [value for name in self.classes for value in _values(scan, name)]
         ids = None if self.object_id is None else scan.channel(OBJECTS).values
 
@@ -55,9 +55,14 @@ class Excerpt:
         if not len(rows):
             raise PointViewerError(f"{scan.path}: has none of the points that were asked for")
         meters = meters_per_unit(scan.cloud)
+
+        def in_meters(rows: np.ndarray) -> np.ndarray:
+            return paging.computed(len(rows), lambda part: paging.take(points, rows[part]) * meters)
+
         if self.without_strays:
-            rows = rows[~strays(scan.cloud.points[rows] * meters, progress)]
-        return rows[thinned_rows(scan.cloud.points[rows] * meters, self.spacing)] if self.spacing else rows
+            is_stray = strays(in_meters(rows), progress)
+            rows = paging.take(rows, paging.rows_where(len(rows), lambda part: ~is_stray[part]))
+        return paging.take(rows, thinned_rows(in_meters(rows), self.spacing)) if self.spacing else rows
 
     def taken_from(
         self, scan: Scan, path: Path, progress: Progress = silent

@@ -14,7 +14,9 @@ import pytest
 import pointviewer as pv
 from pointviewer import cache_space, formats, paging
 from pointviewer.errors import Canceled
+from pointviewer.geometry import thinning
 from pointviewer.geometry.blocks import BLOCK, build_index
+from pointviewer.geometry.voxels import central_rows
 from pointviewer.labeling import edits, objects
 from pointviewer.labeling.glimpse import Glimpse
 from pointviewer.labeling.loading import keep_saved, read_document
@@ -267,3 +269,13 @@ def test_commands_give_the_same_files_and_facts(tmp_path, cli, monkeypatch, suff
         files = {path.name: path.read_bytes() for path in out.iterdir() if path.is_file()}
         results.append((files, cli("info", out / f"b{suffix}", "--json")))
     assert results[0] == results[1]
+
+
+def test_thinning_and_strays_do_not_depend_on_the_pieces(monkeypatch):
+    points = field(count=150_000).points + np.random.default_rng(0).random((150_000, 3)) / 100
+    middle = np.median(points[::151], axis=0)
+    wanted = np.sort(central_rows((points - middle) / 9))
+    assert np.array_equal(thinning.thinned_rows(paging.copy(points), 9), wanted)
+    points[:3] += [(5000, 0, 0), (0, 0, 30), (0, -900, 0)]
+    monkeypatch.setattr(thinning, "_TILE_POINTS", 50_000)
+    assert np.flatnonzero(thinning.strays(paging.copy(points))).tolist() == [0, 1, 2]
