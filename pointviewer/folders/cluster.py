@@ -8,7 +8,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -20,6 +19,8 @@ from pointviewer.folders.tasks import POLL_SECONDS, Job, Outcome, Task, Work, Wo
 
 CONNECT_SECONDS, NO_WORKER_SECONDS = 10.0, 30.0
 _WATCH_SECONDS = 1.0
+
+_of_thread = threading.local()
 
 
 @contextmanager
@@ -34,9 +35,8 @@ def connected(job: Job, address: str, source: Path, scratch: Path) -> Iterator["
     with ExitStack() as closing:
         # Dask tells of each mishap at length, and here each gets one line.
         closing.enter_context(warnings.catch_warnings(action="ignore"))
-        for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio")):
-            closing.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.CRITICAL + 1)
+        closing.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
         try:
             client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except Exception as error:
@@ -98,7 +98,8 @@ class Cluster(Workers):
             return None
         except KilledWorker:
             cause = "each worker that was given it ended, perhaps for lack of memory"
-            return Outcome(error=f"{self._futures[future].path}: {cause}")
+            # Dask also blames the tasks that only waited at those workers.
+            return Outcome(error=f"{self._futures[future].path}: {cause}", may_retry=True)
         except (ImportError, AttributeError, TypeError) as error:
             cause = f"a worker lacks PointViewer {self._context[0]} ({_line(error)})"
             return Outcome(error=f"{self._address}: {cause}", ends_job=True)
@@ -121,7 +122,7 @@ class Cluster(Workers):
             yield
         except Exception as error:
             raise PointViewerError(
-                f"{self._address}: the scheduler was lost ({_line(error)}); run the command again to go on"
+                f"{self._address}: the scheduler was lost ({type(error).__name__}); run the command again to go on"
             ) from error
 
 
@@ -155,18 +156,18 @@ def _work(wanted_version: str, shared: tuple[Path, Path], job: bytes, task: byte
     work: Work
     path, work = pickle.loads(task)
     with suppress(Canceled):
-        return perform(_job_of_thread(job, shared, threading.get_ident()), path, work, stop_if_canceled)
+        return perform(_job_of_thread(job, shared), path, work, stop_if_canceled)
     return Outcome(error=f"{shared[1]}: was removed while the job ran", ends_job=True)
 
 
-@lru_cache(maxsize=64)
-def _job_of_thread(pickled: bytes, run: object, thread: int) -> Job:
+def _job_of_thread(pickled: bytes, run: object) -> Job:
     """Each thread loads the models once in a `run`."""
-    job = pickle.loads(pickled)
-    paging.limits = paging.IN_COMMANDS
-    with suppress(PointViewerError):  # the task tells of it
-        use_one_thread(job, ExitStack())
-    return job
+    if getattr(_of_thread, "run", None) != run:
+        _of_thread.run, _of_thread.job = run, pickle.loads(pickled)
+        paging.limits = paging.IN_COMMANDS
+        with suppress(PointViewerError):  # the task tells of it
+            use_one_thread(_of_thread.job, ExitStack())
+    return _of_thread.job
 
 
 def _line(error: BaseException) -> str:

@@ -33,7 +33,7 @@ class Staff:
 
     @contextmanager
     def hired(self, job: Job, paths: Sequence[Path], scratch: Path | None = None) -> Iterator[Workers]:
-        """A cluster needs a `scratch` folder that its workers see."""
+        """A job that writes files has a `scratch` folder, which a cluster's workers must see."""
         from pointviewer.folders.cluster import connected
         from pointviewer.folders.pool import Pool
 
@@ -44,7 +44,7 @@ class Staff:
             elif size := self._pool_size(job, paths):
                 yield stack.enter_context(closing(Pool(job, size)))
             else:
-                if len(paths) > 1:
+                if len(paths) > 1 and scratch:  # one that only reads may run beside others in the window
                     use_one_thread(job, stack)
                 yield Workers(job)
 

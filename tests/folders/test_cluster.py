@@ -91,6 +91,13 @@ def test_no_dask_no_scheduler_and_no_workers_are_told_of_in_one_line(refusal, mo
     monkeypatch.setattr(module, "NO_WORKER_SECONDS", 1)
     with local_cluster(0) as cluster:
         assert "no workers" in refusal(cluster.scheduler_address)
+        collect = module.Cluster.collect
+        monkeypatch.setattr(module, "NO_WORKER_SECONDS", 20)
+        monkeypatch.setattr(module, "CONNECT_SECONDS", 2)
+        monkeypatch.setattr(
+            module.Cluster, "collect", lambda own: (cluster.sync(cluster.scheduler.close), collect(own))[1]
+        )
+        assert "was lost" in refusal(cluster.scheduler_address)
     monkeypatch.setattr(module, "CONNECT_SECONDS", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
