@@ -88,12 +88,11 @@ def test_workers_that_are_killed_on_the_way_change_nothing(tmp_path, address):
 
 
 def test_no_dask_no_scheduler_and_no_workers_are_told_of_in_one_line(refusal, monkeypatch):
-    monkeypatch.setattr(module, "NO_WORKER_SECONDS", 1)
+    monkeypatch.setattr(module, "NO_WORKER_SECONDS", 2)
     with local_cluster(0) as cluster:
         assert "no workers" in refusal(cluster.scheduler_address)
         collect = module.Cluster.collect
-        monkeypatch.setattr(module, "NO_WORKER_SECONDS", 20)
-        monkeypatch.setattr(module, "CONNECT_SECONDS", 2)
+        monkeypatch.setattr(module, "CONNECT_SECONDS", 1)
         monkeypatch.setattr(
             module.Cluster, "collect", lambda own: (cluster.sync(cluster.scheduler.close), collect(own))[1]
         )
