@@ -10,12 +10,17 @@ from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.backups import keep_copy
 from pointviewer.formats.datasets.companions import KITTI_LABEL, SEG
+from pointviewer.formats.label_files import write_labels
+from pointviewer.formats.refusals import naming
+from pointviewer.formats.safe_write import make_folder, safe_write
 from pointviewer.progress import Progress, silent
+from pointviewer.project import records
+from pointviewer.project.class_file import variant_of
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.copied_classes import keeping_classes
-from pointviewer.project.files import write_cloud
+from pointviewer.project.copied_classes import keeping_classes, offer_classes
+from pointviewer.project.files import label_key, write_cloud
 from pointviewer.project.project import Project
-from pointviewer.project.provenance import Provenance
+from pointviewer.project.provenance import Provenance, shape_digest
 from pointviewer.project.scan import Scan
 from pointviewer.project.side_folder import classes_path
 
@@ -82,6 +87,29 @@ def _copy_in(folder: Path, relative: Path, suffix: str | None) -> Path:
         return folder / relative.with_suffix(suffix)
     writable = not suffix and relative.suffix.lower() in formats.WRITE_SUFFIXES
     return folder / (relative if writable else relative.with_name(relative.name + (suffix or ".ply")))
+
+
+def write_prediction(
+    target: Target,
+    cloud: PointCloud,
+    provenance: dict[str, Provenance],
+    classes: ClassSet,
+    follows_copies: bool,
+) -> list[str]:
+    """A model's labels, in a cloud or alone in a label file. Returns notes for the user."""
+    if (out := target.path).suffix.lower() not in LABEL_SUFFIXES:
+        with keeping_classes(out, cloud, classes, offers=target.offers_classes) as notes:
+            return notes + write_cloud(out, cloud, provenance, follows_copies=follows_copies)
+    assert cloud.labels is not None
+    make_folder(out.parent)
+    offer_classes(out, classes, variant_of(cloud, out))
+    record = records.Record.of(
+        cloud.labels, shape_digest(cloud.points), provenance[label_key(cloud)], follows_copies
+    )
+    records.keep_by_content(out.parent, [record])
+    with naming(out), safe_write(out) as stream:
+        write_labels(stream, out, cloud, cloud.labels, silent)
+    return []
 
 
 def export(

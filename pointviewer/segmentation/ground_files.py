@@ -9,13 +9,12 @@ from pointviewer.errors import PointViewerError
 from pointviewer.progress import in_chunks
 from pointviewer.project.class_file import find_classes, load_classes, variant_of
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.export import Target
+from pointviewer.project.export import Target, write_prediction
 from pointviewer.project.files import label_key
 from pointviewer.project.presets import ASPRS
 from pointviewer.project.provenance import Author, Provenance, unreviewed
 from pointviewer.project.records import OBJECT_KEY
 from pointviewer.project.scan import Scan
-from pointviewer.segmentation.outputs import write_prediction
 
 GROUND = ASPRS.get(2)
 

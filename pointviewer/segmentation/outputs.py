@@ -7,17 +7,13 @@ import numpy as np
 
 from pointviewer import paging
 from pointviewer.cloud import PointCloud
-from pointviewer.formats.label_files import write_labels
-from pointviewer.formats.refusals import naming
-from pointviewer.formats.safe_write import make_folder, safe_write
 from pointviewer.progress import Progress, silent
-from pointviewer.project import records
 from pointviewer.project.class_file import find_classes, load_classes, variant_of
 from pointviewer.project.classes import ClassSet
-from pointviewer.project.copied_classes import implied_classes, keeping_classes, offer_classes
-from pointviewer.project.export import LABEL_SUFFIXES, Target
-from pointviewer.project.files import label_key, write_cloud
-from pointviewer.project.provenance import Author, Provenance, shape_digest
+from pointviewer.project.copied_classes import implied_classes
+from pointviewer.project.export import LABEL_SUFFIXES, Target, write_prediction
+from pointviewer.project.files import label_key
+from pointviewer.project.provenance import Author, Provenance
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.evaluation import FileScore, check_values, compare, truth_for
 from pointviewer.segmentation.label_map import check_mapping, needs_mapping, with_model_classes
@@ -73,25 +69,3 @@ def classes_at(out: Path, run: MappedModel, scan: Scan) -> ClassSet:
         return with_model_classes(there or scan.classes, own, run.mapping)
     known = there or implied_classes(variant)
     return own if needs_mapping([], known, own) else with_model_classes(known, own, None)
-
-
-def write_prediction(
-    target: Target,
-    cloud: PointCloud,
-    provenance: dict[str, Provenance],
-    classes: ClassSet,
-    follows_copies: bool,
-) -> list[str]:
-    if (out := target.path).suffix.lower() not in LABEL_SUFFIXES:
-        with keeping_classes(out, cloud, classes, offers=target.offers_classes) as notes:
-            return notes + write_cloud(out, cloud, provenance, follows_copies=follows_copies)
-    assert cloud.labels is not None
-    make_folder(out.parent)
-    offer_classes(out, classes, variant_of(cloud, out))
-    record = records.Record.of(
-        cloud.labels, shape_digest(cloud.points), provenance[label_key(cloud)], follows_copies
-    )
-    records.keep_by_content(out.parent, [record])
-    with naming(out), safe_write(out) as stream:
-        write_labels(stream, out, cloud, cloud.labels, silent)
-    return []

@@ -105,6 +105,24 @@ def test_workers_are_as_many_as_pay_and_as_cores_and_memory_allow(clouds, monkey
     assert size(few * 1000) == 3
 
 
+def test_ground_starts_workers_without_torch(clouds, tmp_path):
+    command = (
+        "-X",
+        "importtime",
+        "-m",
+        "pointviewer",
+        "ground",
+        clouds,
+        "--out",
+        tmp_path / "out",
+        "--workers",
+        "2",
+    )
+    done = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
+    assert done.stdout.count("are ground") == 6 and done.stderr.count(" pointviewer.folders.pool") == 3
+    assert " torch" not in done.stderr
+
+
 def test_a_large_folder_is_not_listed_for_each_file(tmp_path, monkeypatch):
     clouds, listed, listdir = write_clouds(tmp_path / "in", 12), [], os.listdir
     (out := tmp_path / "out").mkdir()
