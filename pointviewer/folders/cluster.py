@@ -122,7 +122,7 @@ class Cluster(Workers):
             yield
         except Exception as error:
             raise PointViewerError(
-                f"{self._address}: the scheduler was lost ({type(error).__name__}); run the command again to go on"
+                f"{self._address}: the scheduler was lost ({type(error).__name__}); run this again to go on"
             ) from error
 
 
