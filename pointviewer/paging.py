@@ -201,7 +201,13 @@ def _by_stretch(array: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray | sl
 
 def every(array: np.ndarray, step: int) -> np.ndarray:
     """`array[::step]`, for a sample."""
-    return take(array, np.arange(0, len(array), step)) if is_paged(array) else array[::step]
+    if (mapping := mapping_of(array)) is None:
+        return array[::step]
+    with ExitStack() as afterwards:
+        if hasattr(mmap, "MADV_RANDOM"):  # or the system would read all between the rows from the disk too
+            mapping.madvise(mmap.MADV_RANDOM if step * array.strides[0] > 1 << 16 else mmap.MADV_NORMAL)
+            afterwards.callback(mapping.madvise, mmap.MADV_NORMAL)
+        return take(array, np.arange(0, len(array), step))
 
 
 def joined(parts: Iterable[np.ndarray], most: int, dtype: DTypeLike) -> np.ndarray:

@@ -19,6 +19,8 @@ from pointviewer.progress import Progress, in_chunks, portion, silent
 BLOCK_BITS = 12
 BLOCK = 1 << BLOCK_BITS
 CHUNK = 128 * BLOCK
+# Of a paged cloud, the first points of all blocks are also kept together: an overview needs no other reads.
+HEAD = 16
 _REGION_POINTS = 1 << 21
 _STAGE = "Preparing the view"
 
@@ -40,6 +42,8 @@ class PointIndex:
     spacing: np.ndarray  # (blocks,) float32: the usual distance between neighbors
     # (3,) the factors that took the file's coordinates to meters, in which all of the above are.
     scale: np.ndarray = field(default_factory=lambda: np.ones(3))
+    head_positions: np.ndarray | None = None
+    head_colors: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -48,6 +52,20 @@ class PointIndex:
     def sizes(self) -> np.ndarray:
         """(blocks,) points in each block."""
         return np.minimum(BLOCK, len(self) - BLOCK * np.arange(len(self.low)))
+
+    def positions_at(self, ranks: np.ndarray) -> np.ndarray:
+        return by_heads(self.head_positions, ranks, lambda others: self.positions.take(others, axis=0))
+
+    def colors_at(self, colors: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """(K, 3) of the cloud's `colors`."""
+        return by_heads(self.head_colors, ranks, lambda others: colors[self.rows[others]])
+
+    def heads(self, by_rank: np.ndarray) -> np.ndarray | None:
+        """For `by_heads`; None unless the array is paged."""
+        if not paging.is_paged(by_rank):
+            return None
+        ranks = (BLOCK * np.arange(len(self.low))[:, None] + np.arange(HEAD)).ravel()
+        return np.array(paging.take(by_rank, ranks[ranks < len(self)]))
 
     def from_file(self, points: np.ndarray) -> np.ndarray:
         return points * self.scale - self.origin
@@ -71,6 +89,26 @@ class PointIndex:
         for part in chunks(len(self)):
             ranks[self.rows[part]] = np.arange(part.start, part.stop)
         return ranks
+
+
+def head_places(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the ranks are among the heads, and where those are."""
+    is_head = ranks & (BLOCK - 1) < HEAD
+    return is_head, (ranks[is_head] >> BLOCK_BITS) * HEAD + (ranks[is_head] & (BLOCK - 1))
+
+
+def by_heads(
+    heads: np.ndarray | None, ranks: np.ndarray, fetch: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """`fetch(ranks)`, which is spared those that `heads` has."""
+    if heads is None:
+        return fetch(ranks)
+    is_head, places = head_places(ranks)
+    if 8 * len(places) < len(ranks):  # their blocks are read anyway
+        return fetch(ranks)
+    values = np.empty((len(ranks), *heads.shape[1:]), heads.dtype)
+    values[is_head], values[~is_head] = heads.take(places, axis=0), fetch(ranks[~is_head])
+    return values
 
 
 def build_index(cloud: PointCloud, progress: Progress = silent) -> PointIndex:
@@ -103,7 +141,11 @@ def build_index(cloud: PointCloud, progress: Progress = silent) -> PointIndex:
         positions[span], rows[span] = local.take(shuffle, axis=0), rows[span][shuffle]
     if len(low) > 1 and len(rows) % BLOCK in range(1, 64):
         spacing[-1] = spacing[-2]  # too few points to tell
-    return PointIndex(origin, positions, rows, low, high, spacing, scale)
+    index = PointIndex(origin, positions, rows, low, high, spacing, scale)
+    index.head_positions = index.heads(positions)
+    if cloud.colors is not None and (head_rows := index.heads(rows)) is not None:
+        index.head_colors = np.array(paging.take(cloud.colors, head_rows))
+    return index
 
 
 def _curve(sample: np.ndarray, meters: np.ndarray, bits: int) -> Callable[[np.ndarray], np.ndarray]:

@@ -27,7 +27,7 @@ def usual_up(index: PointIndex) -> np.ndarray:
     """(3,): +Y for what looks like a shape, -Y for a depth camera's scan, and else +Z."""
     if looks_like_shape(index):
         return axis_vector("+y")
-    return scan_up(paging.take(index.positions, index.sample_ranks(2000)) + index.origin)
+    return scan_up(index.positions_at(index.sample_ranks(2000)) + index.origin)
 
 
 def scan_up(points: np.ndarray) -> np.ndarray:
@@ -80,14 +80,14 @@ def upward(
 
     Any two of three signs outvote the third: where the rest of the cloud is, the side seen, and the old up.
     """
-    heights = (paging.take(index.positions, index.sample_ranks()) - floor) @ normal
+    heights = (index.positions_at(index.sample_ranks()) - floor) @ normal
     balance = heights.sum() / (np.abs(heights).sum() + len(heights) * np.median(index.spacing))
     return normal if 1.5 * balance - np.sign(ray @ normal) + up @ normal >= 0 else -normal
 
 
 def lies_on_floor(index: PointIndex, floor: np.ndarray, up: np.ndarray) -> bool:
     """Whether a floor that was fitted to another cloud is this one's too: a layer of points lies in it."""
-    heights = (paging.take(index.positions, index.sample_ranks()) - floor) @ up
+    heights = (index.positions_at(index.sample_ranks()) - floor) @ up
     thickness = max(float(np.median(index.spacing)), 0.01 * np.ptp(np.quantile(heights, [0.01, 0.99])))
     on, beside = (np.mean(np.abs(heights - shift * thickness) <= thickness) for shift in (0, -4))
     return bool(on > 0.03 and on > 3 * beside)

@@ -43,7 +43,7 @@ def passage(old: Document, new: Document) -> Passage | None:
         return None
     shift, frame = old.index.origin - new.index.origin, level_frame(new.up)
     before, after = (
-        np.quantile((index.positions[index.sample_ranks()] + offset) @ frame.T, [0.01, 0.99], axis=0)
+        np.quantile((index.positions_at(index.sample_ranks()) + offset) @ frame.T, [0.01, 0.99], axis=0)
         for index, offset in ((old.index, shift), (new.index, 0))
     )
     smaller, larger = sorted(float(np.linalg.norm(np.ptp(box, axis=0))) for box in (before, after))

@@ -9,7 +9,7 @@ import numpy as np
 
 from pointviewer import paging
 from pointviewer.cloud import PointCloud
-from pointviewer.geometry.blocks import BLOCK_BITS, PointIndex, build_index, chunks
+from pointviewer.geometry.blocks import BLOCK_BITS, PointIndex, build_index, by_heads, chunks, head_places
 from pointviewer.geometry.level import level_frame, looks_like_shape, usual_up
 from pointviewer.labeling.comparison import Comparison
 from pointviewer.labeling.objects import Object, Objects
@@ -41,6 +41,7 @@ class RankedLabels:
     values: list[int]
     counts: np.ndarray
     slots: np.ndarray
+    head_slots: np.ndarray | None
 
 
 class Document:
@@ -67,6 +68,7 @@ class Document:
             progress("Preparing the view", 1)
             self.label_slots[part] = self._encode(self.index.rows[part])
             self._count(self.label_slots[part], +1)
+        self._head_slots = labels.head_slots if labels else self.index.heads(self.label_slots)
         self.prediction: Comparison | None = None
         self.is_shape = looks_like_shape(self.index)  # one object with parts, rather than a scene
         self.up = usual_up(self.index)  # (3,) unit vector; the up-axis menu and leveling change it
@@ -115,7 +117,7 @@ class Document:
         slots = self.label_slots
         if len(self.highlighted):
             slots = paging.computed(len(slots), lambda part: self.label_slots[part] & ~np.uint16(HIGHLIGHTED))
-        return RankedLabels(self.slots.values, self._counts, slots)
+        return RankedLabels(self.slots.values, self._counts, slots, self.index.heads(slots))
 
     def count(self, value: int) -> int:
         values = self.classes.unlabeled if value in self.classes.unlabeled else (value,)
@@ -182,9 +184,13 @@ class Document:
         unlocked = ~self.slots.flags(self.locked)[self.label_slots[ranks] & SLOT_MASK]
         return self.visible(ranks) & unlocked & (self.limit(ranks) if self.limit else True)
 
-    def shown_slots(self, ranks: np.ndarray | slice, prediction: Comparison | None = None) -> np.ndarray:
+    def shown_slots(self, ranks: np.ndarray, prediction: Comparison | None = None) -> np.ndarray:
         """Of the labels' or a prediction's slots, what the GPU gets."""
-        shown = (prediction.slots if prediction else self.label_slots)[ranks]
+        shown = (
+            prediction.slots[ranks]
+            if prediction
+            else by_heads(self._head_slots, ranks, self.label_slots.take)
+        )
         if self.isolated is not None:
             shown = np.where(self.isolated[ranks], shown, np.uint16(UNSEEN))
         for hidden in self._hidden_masks:
@@ -276,4 +282,7 @@ class Document:
     def _put(self, ranks: np.ndarray, new_slots: np.ndarray) -> None:
         self.label_slots = paging.writable(self.label_slots)
         self.label_slots[ranks] = new_slots
+        if self._head_slots is not None:
+            is_head, places = head_places(ranks)
+            self._head_slots[places] = new_slots[is_head]
         self.changed_blocks[ranks >> BLOCK_BITS] = True

@@ -29,7 +29,7 @@ from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.project.settings import ReadOptions, chosen_options
 from pointviewer.user_folders import cache_folder
 
-_LAYOUT = 1
+_LAYOUT = 2
 _STAGE = "Keeping the blocks"
 # Besides the program's own records. Nothing else is ever built or called from an entry.
 _PLAIN = {"Channel", "Counter", "PosixPath", "WindowsPath", "dtype", "ndarray", "scalar"}

@@ -56,6 +56,7 @@ class SavedScan:
     """All that `Scan.load` works out, for the block cache."""
 
     cloud: PointCloud
+    points_digest: str
     channels: dict[str, SavedChannel]
 
 
@@ -83,7 +84,8 @@ class Scan:
     def load(self, progress: Progress = silent, saved: SavedScan | None = None) -> "Scan":
         if not self.channels:
             self.cloud = saved.cloud if saved else read_cloud(self.path, self.options, progress)
-            self._saved = dict(saved.channels) if saved else {}
+            if saved:
+                self._saved, self._points_digest = dict(saved.channels), saved.points_digest
             self.class_file = self._class_file_for(self.cloud)
             self.channel(CLASSES)
             if self.cloud.instance_field:
@@ -100,7 +102,7 @@ class Scan:
 
     def as_saved(self) -> SavedScan:
         """Of a scan that has nothing unsaved."""
-        return SavedScan(self.cloud, {name: self._saved[name] for name in self.channels})
+        return SavedScan(self.cloud, self._points_digest, {name: self._saved[name] for name in self.channels})
 
     def keep_options(self) -> None:
         """From now on the folder's files of this kind are read as this one was."""

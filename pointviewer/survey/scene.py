@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.geometry.blocks import PointIndex, build_index
 from pointviewer.geometry.rigid import compose, move, scale_of
@@ -57,7 +56,7 @@ class Scene:
         """A sample of all scans as they are drawn."""
         count = _OVERVIEW_POINTS // max(len(self.survey), 1)
         samples = [
-            move(paging.take(member.index.positions, member.index.sample_ranks(count)), placement)
+            move(member.index.positions_at(member.index.sample_ranks(count)), placement)
             for member, placement in zip(self.survey.members, self.placements, strict=True)
         ]
         index = build_index(PointCloud(np.vstack([np.empty((0, 3)), *samples])))

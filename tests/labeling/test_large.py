@@ -91,6 +91,14 @@ def test_a_file_is_read_once_and_its_edits_are_exact(tmp_path, reads, suffix):
     assert np.array_equal(again.labels, wanted) and again.count(9) == np.count_nonzero(wanted == 9)
     assert np.array_equal(np.flatnonzero(again.authors == Author.USER), np.arange(50, 20_000))
     assert np.array_equal(np.array(again.slots.values)[again.label_slots & 0x3FFF], wanted[again.index.rows])
+    heads = again.index.sample_ranks(100)
+    assert np.array_equal(again.index.positions_at(heads), again.index.positions[heads])
+    assert np.array_equal(
+        again.index.colors_at(again.cloud.colors, heads), field().colors[again.index.rows[heads]]
+    )
+    paint(again, again.index.rows[heads], 4)
+    assert (again.shown_slots(heads) & 0x3FFF == again.slots.slot(4)).all()
+    again.project.undo()
     paint(again, np.array([0]), 9)
     save(again)
     assert reads == [path] and len(cache_space.entries()) == 1

@@ -180,7 +180,10 @@ class AlignDisplay(SectionDisplay):
             pane.items.append(item := self._item(scan, placements[scan], volumes, scan not in bright))
             if distances and scan in distances.by_scan:
                 scale = partial(
-                    tints.scale, item.index, distances.by_scan[scan].__getitem__, *self.distances.scale
+                    tints.scale,
+                    item.index,
+                    tints.by_row(item.index, distances.by_scan[scan]),
+                    *self.distances.scale,
                 )
                 item.tint = self._attributes.get((distances, scan, self.distances.scale), scale)
             elif distances:

@@ -276,19 +276,19 @@ class Display(SectionDisplay):
         if coloring == CONFIDENCE:
             assert document.prediction is not None
             # Doubt gets the bright end: it is what the user is looking for.
-            values_of, (low, high) = document.prediction.confidence.__getitem__, (1.0, 0.5)
+            values_of, (low, high) = tints.by_row(document.index, document.prediction.confidence), (1.0, 0.5)
             pane.ramp = ("sure", "50% or less")
         elif coloring == ABOVE_GROUND and ground_is_ready(self._editor):
             values_of, low = self._above_ground, 0.0
-            high = tints.usual_range(values_of(document.index.rows[document.index.sample_ranks()]))[1]
+            high = tints.usual_range(values_of(document.index.sample_ranks()))[1]
             pane.ramp = ("ground", f"{high:.3g} m")
         else:
             values_of = (
                 self._heights
                 if coloring in (HEIGHT, ABOVE_GROUND)
-                else document.cloud.fields[coloring.removeprefix(_FIELD)].__getitem__
+                else tints.by_row(document.index, document.cloud.fields[coloring.removeprefix(_FIELD)])
             )
-            low, high = tints.usual_range(values_of(document.index.rows[document.index.sample_ranks()]))
+            low, high = tints.usual_range(values_of(document.index.sample_ranks()))
             pane.ramp = (f"{low:.4g}", f"{high:.4g}")
             if coloring == HEIGHT:
                 step = (high - low or 1) / 50
@@ -298,14 +298,14 @@ class Display(SectionDisplay):
             key, lambda: tints.scale(document.index, values_of, low, high)
         )
 
-    def _above_ground(self, rows: np.ndarray) -> np.ndarray:
+    def _above_ground(self, ranks: np.ndarray) -> np.ndarray:
         document = self._editor.document
         assert document.ground
-        return document.ground.heights[document.ranks[rows]]
+        return document.ground.heights[ranks]
 
-    def _heights(self, rows: np.ndarray) -> np.ndarray:
+    def _heights(self, ranks: np.ndarray) -> np.ndarray:
         document = self._editor.document
-        return document.heights(document.index.positions.take(document.ranks[rows], axis=0))
+        return document.heights(document.index.positions_at(ranks))
 
 
 def _title(view: str, prediction: Comparison | None) -> str:

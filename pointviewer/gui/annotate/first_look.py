@@ -11,7 +11,7 @@ from pointviewer.geometry.level import usual_up
 from pointviewer.gui.viewport import tints
 from pointviewer.gui.viewport.camera import Camera
 from pointviewer.gui.viewport.pointer import Pointer
-from pointviewer.gui.viewport.scene import Attribute, Pane, PointItem, position_attribute
+from pointviewer.gui.viewport.scene import Pane, PointItem, position_attribute
 from pointviewer.gui.viewport.view import Viewport
 from pointviewer.labeling.glimpse import Glimpse
 
@@ -53,12 +53,12 @@ class FirstLook:
             camera.shift(before.origin - index.origin)
         else:
             camera.up = usual_up(index)
-        low, high = tints.usual_range(index.positions[index.sample_ranks()] @ camera.up)
 
-        def tint(ranks: np.ndarray) -> np.ndarray:
-            return tints.ramp_colors(index.positions[ranks] @ camera.up, low, high)
+        def heights(ranks: np.ndarray) -> np.ndarray:
+            return index.positions[ranks] @ camera.up
 
-        item = PointItem(index, position_attribute(index), tint=Attribute(index, tint), diameters=(2.0, 4.0))
+        tint = tints.scale(index, heights, *tints.usual_range(heights(index.sample_ranks())))
+        item = PointItem(index, position_attribute(index), tint=tint, diameters=(2.0, 4.0))
         viewport.show_panes([Pane(camera, [item])])
         if before is None or camera.is_fitted:
             viewport.fit()

@@ -6,7 +6,6 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
-from pointviewer import paging
 from pointviewer.geometry.level import level_frame
 from pointviewer.gui.panels.plots import HISTOGRAM, place_band, still_plot
 from pointviewer.gui.shell.widgets import AfterFirstPaint, column, hint, row
@@ -69,7 +68,7 @@ class ClippingPanel(QWidget):
 
     def _sample(self) -> np.ndarray:
         space = self._editor.space
-        return paging.take(space.index.positions, space.index.sample_ranks()) @ level_frame(space.up).T
+        return space.index.positions_at(space.index.sample_ranks()) @ level_frame(space.up).T
 
     def _height_axis(self) -> tuple[int, float]:
         """Which of the three it is, and -1 if it points down."""

@@ -89,11 +89,12 @@ class PointItem:
         return (slots != self.predicted.fetch(ranks)) & (palette[:, 3] == 255).take(slots)
 
     def in_scene(self, ranks: np.ndarray | int) -> np.ndarray:
-        return self.index.positions[ranks] @ self.placement[:3, :3].T + self.placement[:3, 3]
+        positions = self.index.positions_at(ranks) if np.ndim(ranks) else self.index.positions[ranks]  # type: ignore[arg-type]
+        return positions @ self.placement[:3, :3].T + self.placement[:3, 3]
 
 
 def position_attribute(index: PointIndex) -> Attribute:
-    return Attribute(index, lambda ranks: index.positions.take(ranks, axis=0))
+    return Attribute(index, index.positions_at)
 
 
 class AttributeCache:

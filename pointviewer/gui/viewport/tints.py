@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pointviewer import paging
 from pointviewer.geometry.blocks import PointIndex
 from pointviewer.gui.viewport.scene import Attribute
 from pointviewer.project.change import OBJECTS
@@ -30,15 +29,14 @@ def has_colors(index: PointIndex, colors: np.ndarray | None) -> bool:
     if colors is None:
         return False
     ranks = sample_blocks(index, np.ones(len(index.low), bool), 20_000)
-    sample = paging.take(colors, paging.take(index.rows, ranks))
+    sample = index.colors_at(colors, ranks)
     return bool(sample.any() and (sample < 255).any())
 
 
 def own_colors(index: PointIndex, colors: np.ndarray) -> Attribute:
     def fetch(ranks: np.ndarray) -> np.ndarray:
-        rows = index.rows[ranks]
-        padded = np.empty((len(rows), 4), np.uint8)
-        padded[:, :3] = colors[rows]
+        padded = np.empty((len(ranks), 4), np.uint8)
+        padded[:, :3] = index.colors_at(colors, ranks)
         return padded
 
     return Attribute(index, fetch)
@@ -75,14 +73,14 @@ def usual_range(values: np.ndarray) -> tuple[float, float]:
 def scale(
     index: PointIndex, values_of: Callable[[np.ndarray], np.ndarray], low: float, high: float
 ) -> Attribute:
-    """Colors for `values_of(rows)`, from `low` to `high`; `low` may be the greater."""
+    """Colors for `values_of(ranks)`, from `low` to `high`; `low` may be the greater."""
 
     def fetch(ranks: np.ndarray) -> np.ndarray:
-        return ramp_colors(values_of(index.rows[ranks]), low, high)
+        share = (values_of(ranks).astype(float) - low) / (high - low or 1)
+        return RAMP.take((np.nan_to_num(share).clip(0, 1) * 255).astype(np.uint8), axis=0)
 
     return Attribute(index, fetch)
 
 
-def ramp_colors(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    share = (values.astype(float) - low) / (high - low or 1)
-    return RAMP.take((np.nan_to_num(share).clip(0, 1) * 255).astype(np.uint8), axis=0)
+def by_row(index: PointIndex, values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda ranks: values[index.rows[ranks]]
