@@ -5,6 +5,7 @@ import pytest
 from towns import BUILDING, GROUND, OTHER, TREE, iou, town
 
 import pointviewer as pv
+from pointviewer import paging
 from pointviewer.errors import Canceled
 from pointviewer.progress import silent
 from pointviewer.project.classes import named_classes
@@ -104,6 +105,28 @@ def test_a_prediction_is_kept_as_a_model_without_a_score(tmp_path):
     assert run.kept.iou is None
     assert [entry.name for entry in model.classes.classes] == ["c", "g", "k"]
     assert np.mean(model.predict(neighbor).labels == neighbor.labels) > 0.95
+
+
+def test_a_paged_cloud_gives_the_same_examples(tmp_path):
+    cloud = own_town(0)
+    cloud.labels[::3] = 0
+    cloud.points[5] = np.nan
+    pv.write(tmp_path / "tile.ply", cloud)
+    wanted = data_of(tmp_path).train
+    with paging.limited(paging.Limits(1000, 1 << 20)):
+        found = data_of(tmp_path).train
+    assert len(found) == len(wanted) > 0
+    for one, other in zip(found, wanted, strict=True):
+        assert np.array_equal(one.targets, other.targets)
+        assert np.array_equal(one.scene.points, other.scene.points)
+
+
+def test_one_large_cloud_is_not_held_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(training_data, "_PIECE_POINTS", 300)
+    monkeypatch.setattr(training_data, "MAX_POINTS", 4000)
+    cloud = own_town(0)
+    run = keep_as_model(cloud, cloud.labels, named_classes(*"abcdefghijk"), tmp_path / "m.safetensors", QUICK)
+    assert 2000 < sum(len(example.scene) for example in run.examples) <= 4000 < len(cloud)
 
 
 def test_a_part_model_is_no_start(tmp_path):

@@ -10,6 +10,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QSizePolicy, QWidget
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.display import SPREAD
 from pointviewer.gui.annotate.editor import Editor
@@ -190,14 +191,17 @@ class TrainingPanel(QWidget):
         self._ask_to_replace()
         document, out = self._editor.document, self._out()
         assert document.prediction is not None
-        # What the user has painted since counts too.
-        labels = np.where(document.authors == Author.USER, document.labels, document.prediction.labels)
+        authors, painted, spread = document.authors, document.labels, document.prediction.labels
         cloud, classes, settings = document.cloud, document.classes, replace(self._settings(), minutes=None)
 
         def work(progress: Progress) -> None:
             from pointviewer.segmentation.scenes.training import keep_as_model
 
             self._began.emit("Learning Spread's labels…")
+            # What the user has painted since counts too.
+            labels = paging.computed(
+                len(cloud), lambda rows: np.where(authors[rows] == Author.USER, painted[rows], spread[rows])
+            )
             for record in keep_as_model(cloud, labels, classes, out, settings, progress).history:
                 self._epoch_ended.emit(record)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.geometry.meters import in_meters
 from pointviewer.progress import Progress, portion
 from pointviewer.project.classes import ClassSet
@@ -71,10 +72,10 @@ def read_training_data(
         cloud = in_meters(truth.cloud)
         frame = Frame.around(cloud)
         rows = distinct_rows(cloud.points, SHAPE_POINTS)
-        if truth.trusted[rows].any():
-            points = frame.normalize(cloud.points[rows])
+        if (trusted := paging.take(truth.trusted, rows)).any():
+            points = frame.normalize(paging.take(cloud.points, rows))
             digest = shape_checksum(truth.cloud)
-            samples.append(_Sample(path, digest, points, truth.cloud.labels[rows], truth.trusted[rows]))
+            samples.append(_Sample(path, digest, points, paging.take(truth.cloud.labels, rows), trusted))
             stated = joined_classes(stated, truth)
             ignores_zero |= 0 in truth.values and 0 in truth.unlabeled
     if given_split:

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.formats.safe_write import check_writable
 from pointviewer.geometry.meters import meters_per_unit
-from pointviewer.geometry.sampling import robust_extent, sample_rows
+from pointviewer.geometry.sampling import robust_extent, sample_points
 from pointviewer.progress import Progress, silent
 from pointviewer.project.classes import ClassSet
 from pointviewer.segmentation.catalog import ModelInfo, model_info, scene_design
@@ -31,6 +32,7 @@ from pointviewer.segmentation.scenes.trainer import SceneRun
 from pointviewer.segmentation.scenes.training_data import (
     Areas,
     TrainingData,
+    as_many_as_fit,
     classes_of,
     labeled_scenes,
     pieces_of,
@@ -94,9 +96,10 @@ def keep_as_model(
     """A scene model that labels as `labels` (N,) do, such as Spread's. A guess gives it no score."""
     check_writable(out)
     base, design = _starting_point(cloud, settings)
-    known = ~np.isin(labels, classes.unlabeled) & cloud.finite_mask()
+    known = paging.computed(len(cloud), lambda rows: ~np.isin(labels[rows], classes.unlabeled))
     labeled = replace(cloud, labels=labels)
-    pieces = [*pieces_of(labeled, known, design.voxel, settings.up, Areas(), np.eye(4), progress)]
+    found = pieces_of(labeled, known, design.voxel, settings.up, Areas(), np.eye(4), progress)
+    pieces = as_many_as_fit(found, np.random.default_rng(0))
     design = replace(design, classes=classes_of(pieces, classes, cloud.name))
     examples = [piece.example(design.classes.values) for piece in pieces]
     trained_on = base.trained_on | {shape_checksum(cloud)}
@@ -149,7 +152,7 @@ def _starting_point(cloud: PointCloud, settings: TrainingSettings) -> tuple[Mode
     design = scene_design(base)
     if kind in design.kinds:
         return base, design
-    extent = robust_extent(cloud.points[sample_rows(cloud.points, 20_000)] * meters_per_unit(cloud))
+    extent = robust_extent(sample_points(cloud.points, 20_000) * meters_per_unit(cloud))
     voxel = (
         design.voxel if kind in (AIRBORNE, STREET) else min(extent / _VOXELS_ACROSS_A_ROOM, design.voxel / 2)
     )

@@ -1,19 +1,20 @@
 """A folder of scenes read for training: pieces with known labels, and the areas kept for validation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.rigid import move
 from pointviewer.geometry.sampling import robust_extent
 from pointviewer.geometry.voxels import cell_keys
-from pointviewer.progress import Progress, portion
+from pointviewer.progress import Progress, in_chunks, portion
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.files import may_have_labels
 from pointviewer.project.project import Project
@@ -35,7 +36,7 @@ from pointviewer.segmentation.scores import class_indices
 
 # Of a larger data set, pieces are drawn at random; 50 bytes a point.
 MAX_POINTS = 20_000_000
-_PIECE_POINTS, _VALIDATION_POINTS = 200_000, 300_000
+_PIECE_POINTS, _VALIDATION_POINTS, _SAMPLED = 200_000, 300_000, 1_000_000
 _AREAS_ACROSS, _WIDEST_AREA = 5, 800  # the latter in units
 
 
@@ -112,19 +113,35 @@ def pieces_of(
     turn = turn_upright(up)
     scene, rows, voxels = scene_of(cloud, voxel, turn, portion(progress, 0, 0))
     # A dab may have missed the very point that stands for its voxel.
-    speaker = np.full(len(scene) + 1, -1)
-    speaker[voxels[known]] = np.flatnonzero(known)
-    speaker = np.where(known[rows], rows, speaker[:-1])
+    speaker = paging.zeros(len(scene), np.int32, long=paging.is_paged(rows))  # its row plus one
+    for part in in_chunks(len(cloud)):
+        found = np.flatnonzero(known[part] & (voxels[part] >= 0))
+        paging.put(speaker, voxels[part][found], part.start + found + 1)
+    for part in in_chunks(len(scene)):
+        np.copyto(speaker[part], rows[part] + 1, where=paging.take(known, rows[part]))
     unit = unit_of(scene, voxel)
-    areas.side = areas.side or min(robust_extent(scene.points[:, :2]) / _AREAS_ACROSS, _WIDEST_AREA * unit)
+    if not areas.side:
+        sample = paging.every(scene.points, len(scene) // _SAMPLED + 1)
+        areas.side = min(robust_extent(sample[:, :2]) / _AREAS_ACROSS, _WIDEST_AREA * unit)
     for own in tiles_of(scene.points, unit, _PIECE_POINTS):
-        if len(found := np.flatnonzero(speaker[own] >= 0)):
-            piece, speakers = scene[own], speaker[own[found]]
+        progress("Reading the labeled files", 0)
+        if len(found := np.flatnonzero(speaker[own])):
+            piece, speakers = scene[own], speaker[own[found]] - 1
             piece.points = (piece.points - piece.points[0]).astype(np.float32)
-            places = move(cloud.points[speakers], pose) * meters_per_unit(cloud) @ turn
-            yield Piece(
-                piece, found.astype(np.int32), cloud.labels[speakers], cell_keys(places[:, :2], areas.side)
-            )
+            places = move(paging.take(cloud.points, speakers), pose) * meters_per_unit(cloud) @ turn
+            labels = paging.take(cloud.labels, speakers)
+            yield Piece(piece, found.astype(np.int32), labels, cell_keys(places[:, :2], areas.side))
+
+
+def as_many_as_fit(pieces: Iterable[Piece], random: np.random.Generator) -> list[Piece]:
+    """All of them, or some that are drawn at random and hold MAX_POINTS at most."""
+    kept: list[Piece] = []
+    share = 1.0
+    for piece in pieces:
+        kept += [piece] * (random.random() < share)
+        while len(kept) > 10 and sum(len(each.scene) for each in kept) > MAX_POINTS:
+            kept, share = [each for each in kept if random.random() < 0.8], 0.8 * share
+    return kept
 
 
 def read_training_data(
@@ -137,17 +154,21 @@ def read_training_data(
     progress: Progress,
 ) -> TrainingData:
     """A resumed run brings its `areas`, and as `trained_on` only what its starting weights knew."""
-    pieces: list[Piece] = []
-    random, digests, stated, share = np.random.default_rng(0), set(), None, 1.0
-    for truth, is_kept_back, pose in scenes:
-        digest, stated = shape_checksum(truth.cloud), joined_classes(stated, truth)
-        is_unseen = digest not in trained_on and not (is_kept_back and digest in digests)
-        digests |= set() if is_kept_back else {digest}
-        for piece in pieces_of(truth.cloud, truth.trusted, voxel, settings.up, areas, pose, progress):
-            piece.may_validate, piece.may_train = is_unseen, not is_kept_back
-            pieces += [piece] * (random.random() < share)
-        while len(pieces) > 10 and sum(len(piece.scene) for piece in pieces) > MAX_POINTS:
-            pieces, share = [piece for piece in pieces if random.random() < 0.8], 0.8 * share
+    digests: set[int] = set()
+    random, stated = np.random.default_rng(0), None
+
+    def all_pieces() -> Iterator[Piece]:
+        nonlocal stated
+        for truth, is_kept_back, pose in scenes:
+            digest, stated = shape_checksum(truth.cloud), joined_classes(stated, truth)
+            is_unseen = digest not in trained_on and not (is_kept_back and digest in digests)
+            if not is_kept_back:
+                digests.add(digest)
+            for piece in pieces_of(truth.cloud, truth.trusted, voxel, settings.up, areas, pose, progress):
+                piece.may_validate, piece.may_train = is_unseen, not is_kept_back
+                yield piece
+
+    pieces = as_many_as_fit(all_pieces(), random)
     train = [piece for piece in pieces if piece.may_train]
     classes = classes_of(train, stated, str(dataset))
     if len(train) < len(pieces):
