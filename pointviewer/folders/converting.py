@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from pointviewer.folders.copies import CopyJob
+from pointviewer.folders.outputs import CopyJob
 from pointviewer.folders.rims import Rim
 from pointviewer.progress import Progress, portion
 from pointviewer.project.classes import ClassSet

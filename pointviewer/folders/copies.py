@@ -1,78 +1,29 @@
 """Jobs that write a new file for each cloud: `convert`, `ground`, `segment` and Export Folder."""
 
-import hashlib
-import json
-import secrets
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
-from functools import cache, cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from importlib.metadata import version
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pointviewer import formats
-from pointviewer.errors import PointViewerError
-from pointviewer.folders.receipts import Receipt, ReceiptFile, digest_of, jobs_folder
-from pointviewer.folders.rims import Rim, Tiling
+from pointviewer.folders.outputs import CopyJob, Output
+from pointviewer.folders.receipts import ReceiptFile, digest_of, jobs_folder
+from pointviewer.folders.rims import Tiling
 from pointviewer.folders.staffing import Staff, scratch_folder
-from pointviewer.folders.tasks import Job, Task, Workers
-from pointviewer.folders.tiles import Footprint
-from pointviewer.formats.datasets.companions import existing_companions, fields_file_for
-from pointviewer.formats.reading import stamp
+from pointviewer.folders.tasks import Task, Workers
 from pointviewer.formats.refusals import naming
-from pointviewer.formats.safe_write import remove_dead_drafts, watching
+from pointviewer.formats.safe_write import remove_dead_drafts
 from pointviewer.progress import Progress, portion, silent
-from pointviewer.project import records
-from pointviewer.project.class_file import find_classes, keep_las_apart
-from pointviewer.project.classes import ClassSet
+from pointviewer.project.class_file import keep_las_apart
 from pointviewer.project.copied_classes import introduce_classes
 from pointviewer.project.export import FORCE_ADVICE, Target, plan
-from pointviewer.project.scan import Scan
-from pointviewer.project.settings import ReadOptions, chosen_options
 
 _CLASS_TRIALS = 20  # so many files of a folder are tried for its class set
-
-
-@dataclass
-class CopyJob(Job):
-    """How one cloud becomes its output."""
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The command's name, and those of its own options that bear on the outputs."""
-        raise NotImplementedError
-
-    @cached_property
-    def command(self) -> dict[str, Any]:
-        """With the options for reading, as JSON gives them back."""
-        return dict(json.loads(json.dumps(self.options | asdict(self.project.options or ReadOptions()))))
-
-    @property
-    def basis(self) -> object:
-        """Whatever else all outputs rest on, such as a model's weights."""
-        return None
-
-    def may_have_labels(self, path: Path) -> bool:
-        """Whether its output may, without reading it."""
-        return True
-
-    def classes_for(self, scan: Scan, out: Path) -> ClassSet | None:
-        """What the labels of its output will mean; None if it has none."""
-        raise NotImplementedError
-
-    def write(self, scan: Scan, target: Target, rim: Rim | None, progress: Progress) -> dict[str, Any]:
-        """Returns what there is to say about the output, as JSON. Its "notes" are for the user."""
-        raise NotImplementedError
-
-    def loaded(self, path: Path, progress: Progress) -> Scan:
-        """With its unsaved edits, which only the process that has it open knows."""
-        edited = (scan for scan in self.project.open_scans.values() if scan.unsaved)
-        return next((scan for scan in edited if scan.path.absolute() == path), None) or self.scan(path).load(
-            progress
-        )
 
 
 @dataclass
@@ -87,9 +38,10 @@ class Copy:
 
 @dataclass(frozen=True)
 class Copying:
-    """A job on a file or folder. `resume` keeps what is up to date, and replaces what is the job's own.
+    """A job on a file or folder. In a folder it keeps what is up to date, and replaces what the same command
+    has written and nobody has changed. With `resume`, that may have been any command.
 
-    Without it, that holds only for the outputs of the very same command, and any other refuses the whole job.
+    Other outputs that exist refuse the whole job, unless it is to `resume` or has an `advice` of its own.
     """
 
     job: CopyJob
@@ -98,7 +50,7 @@ class Copying:
     staff: Staff = field(default_factory=Staff)
     force: bool = False
     resume: bool = False
-    advice: str = FORCE_ADVICE
+    advice: str | None = None  # for each file that is in the way
 
     @property
     def is_folder(self) -> bool:
@@ -140,116 +92,70 @@ class Copying:
         copy.result, copy.error = outcome.result or {}, outcome.error
 
     def _write_folder(self, copies: dict[Path, Copy], progress: Progress) -> None:
-        job, out = self.job, self.out.absolute()
-        targets = {path: copy.target.absolute() for path, copy in copies.items()}
-        receipts = {path: ReceiptFile(out, target) for path, target in targets.items()}
-        wanted = dict(_wanted_receipts(job, receipts, progress))
-        for path, copy in () if self.force or self.resume else copies.items():
-            _refuse_another_command(path, copy.target, receipts[path], wanted[path])
-        redoes_all = self.force and not self.resume
-        same_input = [
-            path for path in copies if receipts[path].has_inputs_of(wanted[path]) and not redoes_all
-        ]
+        outputs, job = self._outputs(copies, progress), self.job
         with ExitStack() as stack:
-            drafted = [*targets.values(), *(receipt.path for receipt in receipts.values())]
-            stack.callback(remove_dead_drafts, drafted)
-            scratch = stack.enter_context(scratch_folder(jobs_folder(out)))
+            files = [file for output in outputs for file in (output.target.path, output.receipt().path)]
+            stack.callback(remove_dead_drafts, files)
+            scratch = stack.enter_context(scratch_folder(jobs_folder(self.out.absolute())))
             workers = stack.enter_context(self.staff.hired(job, [*copies], scratch))
-            workers.expect(len(copies) - len(same_input))
-            known = {
-                path: Footprint(**box) for path in same_input if (box := receipts[path].stored.footprint)
-            }
+            workers.expect(sum(output.is_redone or not output.target.path.exists() for output in outputs))
+            known = {output.path: box for output in outputs if (box := output.known_footprint())}
             tiling = Tiling(workers, [*copies], scratch, portion(progress, 0, 0.05), known)
-            unsaved = {scan.path.absolute() for scan in job.project.open_scans.values() if scan.unsaved}
-            tasks: list[Task] = []
-            for path, copy in copies.items():
-                rim, footprint = tiling.rims.get(path), tiling.footprints.get(path)
-                wanted[path].neighbors = [*rim.neighbors] if rim else []
-                wanted[path].footprint = asdict(footprint) if footprint else None
-                if not redoes_all and receipts[path].is_current(wanted[path]):
-                    copy.result = _kept(receipts[path], copy.target)
-                    continue
-                target = Target(targets[path], self.force, advice=self.advice, offers_classes=False)
-                work = partial(_write, path, target, out, wanted[path], rim, redoes_all)
-                tasks.append(Task(path, work, is_local=path in unsaved))
-            _keep_namesakes_in_order(tasks, targets)
+            for output in outputs:
+                output.place(tiling.footprints.get(output.path), tiling.rims.get(output.path))
+                copies[output.path].result = output.kept() or {}
+            tasks = _tasks(job, [output for output in outputs if not copies[output.path].result])
             workers.expect(len(tasks))
-            _introduce_classes(workers, tasks, targets, unsaved, portion(progress, 0.05, 0.05))
+            _introduce_classes(job, workers, outputs, tasks, portion(progress, 0.05, 0.05))
             for task, outcome in tiling.run(tasks, portion(progress, 0.05, 1)):
                 copies[task.path].result, copies[task.path].error = outcome.result or {}, outcome.error
 
-
-def _wanted_receipts(
-    job: CopyJob, receipts: dict[Path, ReceiptFile], progress: Progress
-) -> Iterator[tuple[Path, Receipt]]:
-    """With a digest of all that decides how each file reads."""
-    project, command, digest = job.project, job.command, cache(digest_of)
-    scans = project.open_scans.values()
-    edited = {scan.path.absolute(): secrets.token_hex() for scan in scans if scan.unsaved}
-    shared = version("pointviewer"), job.basis, [scan.classes for scan in scans if scan.class_file.unsaved]
-    for path, receipt in receipts.items():
-        progress(path.name, 0)
-        arrays = sorted(path.glob("*.npy")) if path.is_dir() else [path]
-        files = [*arrays, *filterfalse(receipt.knows, existing_companions(path)), fields_file_for(path)]
-        stamps = [(file.name, found[:2]) for file in files if (found := stamp(file))]
-        variants = ("las" * formats.is_las(path), path.name[:200], command.get("label_field") or "")
-        notes = [
-            *records.named_paths(path),
-            *(find_classes(path.parent, project.folder, name) for name in variants),
-        ]
-        about = (
-            stamps,
-            [digest(file) for file in notes],
-            chosen_options(path),
-            edited.get(path),
+    def _outputs(self, copies: dict[Path, Copy], progress: Progress) -> list[Output]:
+        scans, digest, outputs = self.job.project.open_scans.values(), cache(digest_of), []
+        shared = (
+            version("pointviewer"),
+            self.job.basis,
+            [scan.classes for scan in scans if scan.class_file.unsaved],
         )
-        yield (
-            path,
-            Receipt(str(path), command, hashlib.sha256(ascii((shared, about)).encode()).hexdigest()[:32]),
+        for path, copy in copies.items():
+            progress(path.name, 0)
+            target = Target(
+                copy.target.absolute(), self.force, advice=self.advice or FORCE_ADVICE, offers_classes=False
+            )
+            outputs.append(output := Output(path, target, self.out.absolute(), self.resume))
+            output.describe_inputs(self.job, shared, digest)
+            if not (self.force or self.resume or self.advice):
+                output.refuse_another_command()
+        return outputs
+
+
+def _tasks(job: CopyJob, outputs: Sequence[Output]) -> list[Task]:
+    """a.pts and a.xyz would share a.seg, so the second waits for the first."""
+    tasks, namesakes = [], dict[Path, list[Task]]()
+    for output in outputs:
+        stem = output.target.path.with_suffix("")
+        tasks.append(
+            Task(output.path, output.write, namesakes.get(stem, ()), is_local=bool(job.edited(output.path)))
         )
-
-
-def _refuse_another_command(path: Path, target: Path, receipt: ReceiptFile, wanted: Receipt) -> None:
-    if not receipt.knows(target) or target.absolute() == path:
-        Target(target).check(target)
-    elif target.exists() and not receipt.is_for(wanted):
-        raise PointViewerError(
-            f"{target}: exists already, from another command; add --resume to replace the outputs "
-            "that nobody has corrected, or --force to overwrite all"
-        )
-
-
-def _kept(receipt: ReceiptFile, target: Path) -> dict[str, Any]:
-    changed = receipt.changed(receipt.path.stat().st_mtime_ns)
-    notes = [f"{target.name} has been changed since it was written, and stays so."] * bool(changed)
-    return (receipt.stored.result or {}) | {"notes": notes, "up_to_date": True}
-
-
-def _keep_namesakes_in_order(tasks: Sequence[Task], targets: dict[Path, Path]) -> None:
-    """a.pts and a.xyz would share a.seg, so what the second does depends on the first."""
-    latest: dict[Path, Task] = {}
-    for task in tasks:
-        stem = targets[task.path].with_suffix("")
-        task.after, latest[stem] = [latest[stem]] if stem in latest else [], task
+        namesakes[stem] = tasks[-1:]
+    return tasks
 
 
 def _introduce_classes(
-    workers: Workers, tasks: Sequence[Task], targets: dict[Path, Path], unsaved: set[Path], progress: Progress
+    job: CopyJob, workers: Workers, outputs: Sequence[Output], tasks: Sequence[Task], progress: Progress
 ) -> None:
     """A folder gets the class set of its first labeled file, before any is written and whoever is fastest."""
-    job = workers.job
-    assert isinstance(job, CopyJob)
-    kinds: dict[tuple[Path, bool], list[Path]] = defaultdict(list)
-    for path, target in targets.items():
-        kinds[target.parent, formats.is_las(target)].append(path)
-    pending = {task.path for task in tasks}
+    kinds: dict[tuple[Path, bool], dict[Path, Path]] = defaultdict(dict)
+    for output in outputs:
+        kinds[output.target.path.parent, formats.is_las(output.target.path)][output.path] = output.target.path
     for folder, is_las in kinds:
         if is_las and (folder, False) in kinds:
             keep_las_apart(folder)
-    for paths in (paths for paths in kinds.values() if not pending.isdisjoint(paths)):
-        labeled = (path for path in paths if path in unsaved or job.may_have_labels(path))
+    pending = {task.path for task in tasks}
+    for targets in (targets for targets in kinds.values() if not pending.isdisjoint(targets)):
+        labeled = (path for path in targets if job.edited(path) or job.may_have_labels(path))
         for path in islice(labeled, _CLASS_TRIALS):
-            task = Task(path, partial(_introduce, path, targets[path]), is_local=path in unsaved)
+            task = Task(path, partial(_introduce, path, targets[path]), is_local=bool(job.edited(path)))
             if any(outcome.result for _, outcome in workers.run([task], progress)):
                 break
 
@@ -263,35 +169,3 @@ def _introduce(path: Path, out: Path, job: CopyJob, progress: Progress) -> bool:
 
 def _write_alone(path: Path, target: Target, job: CopyJob, progress: Progress) -> dict[str, Any]:
     return job.write(job.loaded(path, portion(progress, 0, 0.2)), target, None, portion(progress, 0.2, 1))
-
-
-def _write(
-    path: Path,
-    target: Target,
-    out: Path,
-    wanted: Receipt,
-    rim: Rim | None,
-    redo: bool,
-    job: CopyJob,
-    progress: Progress,
-) -> dict[str, Any]:
-    """It may run twice, if a worker dies."""
-    receipt, wanted = ReceiptFile(out, target.path), replace(wanted, neighbors=rim.present() if rim else [])
-    if not redo and receipt.is_current(wanted):
-        return _kept(receipt, target.path)
-    if target.path.exists() and not target.force and receipt.changed():
-        raise PointViewerError(
-            f"{target.path}: is out of date, but has been corrected since; {target.advice}"
-        )
-    target = replace(target, is_own=lambda file: file != path and receipt.owns(file))
-    target.check(target.path)
-    with watching(partial(receipt.claim, wanted)):
-        result = job.write(
-            job.loaded(path, portion(progress, 0, 0.2)), target, rim, portion(progress, 0.2, 1)
-        )
-    unread = [other for name, other in rim.neighbors.items() if name not in wanted.neighbors] if rim else []
-    result["notes"] += [
-        f"{other.name} could not be read, so its neighbors are labeled without it." for other in unread
-    ]
-    receipt.finish(wanted, result)
-    return result

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pointviewer.folders.copies import CopyJob
+from pointviewer.folders.outputs import CopyJob
 from pointviewer.folders.rims import Rim, TileJob
 from pointviewer.folders.tiles import Footprint
 from pointviewer.progress import Progress, portion

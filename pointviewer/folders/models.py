@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.folders.copies import CopyJob
+from pointviewer.folders.outputs import CopyJob
 from pointviewer.folders.receipts import digest_of
 from pointviewer.folders.rims import Rim, TileJob
 from pointviewer.folders.tiles import Footprint

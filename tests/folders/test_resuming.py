@@ -9,8 +9,11 @@ from tiled import convert, tree, write_clouds
 
 import pointviewer as pv
 from pointviewer.bundled import resource_path
+from pointviewer.folders.converting import ConvertJob
+from pointviewer.folders.copies import Copying
 from pointviewer.folders.staffing import Staff
 from pointviewer.formats import safe_write
+from pointviewer.project.project import Project
 from pointviewer.samples.airplane import airplane
 
 
@@ -104,6 +107,16 @@ def test_a_review_is_a_correction_and_a_new_model_is_a_new_input(cli, tmp_path):
         and "b.xyz: 598 points" in text
     )
     assert stored(tmp_path / "out" / "a.xyz").status == "reviewed"
+
+
+def test_an_export_goes_past_that_of_another_folder_and_leaves_it(tmp_path):
+    def export(source):
+        copying = Copying(ConvertJob(Project(source)), source, tmp_path / "out", advice="left")
+        return [copy.error and copy.error[-4:] for copy in copying.run(copying.plan(".ply"))]
+
+    assert export(write_clouds(tmp_path / "a", 1)) == [None]
+    change(write_clouds(tmp_path / "b", 2) / "0.ply")
+    assert export(tmp_path / "b") == ["left", None] and len(pv.read(tmp_path / "out" / "0.ply")) == 50
 
 
 def test_outputs_among_the_inputs_are_no_new_inputs(run, tmp_path):
