@@ -1,6 +1,5 @@
 """A file's points a block at a time, for clouds that do not fit into memory."""
 
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,19 +10,12 @@ from pointviewer.formats.reading import read, readable_format, split_roles
 from pointviewer.formats.refusals import naming
 from pointviewer.progress import in_chunks
 
-_SKIM_SECONDS = 0.25
 
-
-def skim_points(path: Path) -> list[np.ndarray]:
-    """(n, 3) runs of points from all over a file, as many as a moment allows; none in some formats."""
+def skim_points(path: Path) -> Iterator[np.ndarray]:
+    """(n, 3) runs of points from all over a file, each quick to read; none in some formats."""
     with naming(path):
-        skim = getattr(readable_format(path).module, "skim_points", None)
-        runs, deadline = [], time.monotonic() + _SKIM_SECONDS
-        for run in skim(path) if skim else ():
-            runs.append(run)
-            if time.monotonic() > deadline:
-                break
-    return runs
+        if skim := getattr(readable_format(path).module, "skim_points", None):
+            yield from skim(path)
 
 
 def read_blocks(

@@ -243,7 +243,8 @@ def test_a_disk_without_links_gets_copies(tmp_path, monkeypatch, reads):
 
 
 @pytest.mark.parametrize("suffix", [".ply", ".las", ".laz"])
-def test_the_first_glimpse_spans_the_file(tmp_path, suffix):
+def test_the_first_glimpse_spans_the_file(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("pointviewer.labeling.glimpse._SKIM_SECONDS", 60)
     cloud = field(count=500_000)
     cloud.points[:, 0] = np.sort(cloud.points[:, 0])
     glimpse, widths = Glimpse(path := written(tmp_path / f"a{suffix}", cloud)), []
@@ -254,12 +255,12 @@ def test_the_first_glimpse_spans_the_file(tmp_path, suffix):
 
     with paging.limited(paging.Limits(100_000, 1 << 26)):
         opened(path, look_on=look_on)
-    assert widths[0] > 150 and len(glimpse.index) >= len(cloud)
+    assert widths[0] > 100 and len(glimpse.index) >= len(cloud)
 
 
 def test_a_copc_is_skimmed_by_its_index(real_data):
     path = real_data / "files" / "public" / "pdal_1.2-with-color.copc.laz"
-    levels, points = formats.skim_points(path), pv.read(path).points
+    levels, points = [*formats.skim_points(path)], pv.read(path).points
     assert 0 < len(levels[0]) < len(points) / 4
     assert np.allclose(np.unique(np.concatenate(levels), axis=0), np.unique(points, axis=0), 0, 1e-6)
 

@@ -35,7 +35,7 @@ __all__ = [
     "write",
 ]
 
-_PEEKED_POINTS, _SKIMMED_RUN = 10_000, 60
+_PEEKED_POINTS, _SKIMMED_RUN = 10_000, 100
 _COPC = b"copc"
 
 
@@ -121,11 +121,9 @@ def skim_points(path: Path) -> Iterator[np.ndarray]:
 def _octree_levels(path: Path) -> Iterator[np.ndarray]:
     """The top levels of a COPC file's index, each an even sample that is four times as dense as the last."""
     with suppress(Exception), laspy.CopcReader.open(path) as reader:  # laspy refuses some sound files
-        for level in range(8):
+        for level in range(12):
             points = reader.query(level=level)
             yield np.column_stack([points.x, points.y, points.z])
-            if len(points) > _PEEKED_POINTS * 10:
-                break
 
 
 def label_range(layout: Layout, name: str) -> tuple[int, int]:

@@ -248,7 +248,7 @@ class _WaitDialog(QDialog):
         self.exhibit = exhibit
         if exhibit:
             layout.addWidget(exhibit, 1)
-            self.setGeometry(window.geometry().marginsRemoved(QMargins(40, 70, 40, 30)))
+            self.setGeometry(window.geometry().marginsRemoved(QMargins(0, 56, 0, 0)))
         layout.addWidget(self._bar)
         job.progressed.connect(self._show_progress)
         self._show_progress()
