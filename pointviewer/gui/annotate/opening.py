@@ -187,9 +187,8 @@ class Opening:
         if (playback := self._editor.playback) and len(playback.shown) > 1:
             self.player.go(playback.shown.stop)
         elif self._no_neighbor(+1):
-            self._folder.note_status(
-                self._editor.document.scan.frames[0]
-            )  # the save's own signal may be late
+            # The save's own signal may come later.
+            self._folder.note_status(self._editor.document.scan.frames[0])
             left = sum(self._folder.statuses.get(path) != Status.REVIEWED for path in self._folder.files)
             self._editor.said.emit(
                 f"Saved. That was the last file; not yet reviewed in this folder: {left:,}."
