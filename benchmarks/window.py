@@ -142,7 +142,7 @@ def _scatter_view(cloud: pv.PointCloud, camera: Camera, size: QSize, origin: np.
 
 @contextmanager
 def every_point() -> Iterator[None]:
-    with patch.multiple(drawing, UNSIEVED_POINTS=np.inf, UNSIFTED_POINTS=np.inf, UNTHINNED_POINTS=np.inf):
+    with patch.multiple(drawing, UNSIEVED_POINTS=np.inf, UNSIEVED_SAMPLE=np.inf, UNTHINNED_POINTS=np.inf):
         yield
 
 

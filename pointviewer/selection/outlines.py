@@ -70,6 +70,8 @@ class Polygon:
 
         With the points sorted by height, each edge looks only at those level with it.
         """
+        if len(x) > 1 and not self._may_cross(np.array([x.min(), y.min()]), np.array([x.max(), y.max()])):
+            return np.full(len(x), self.contains(x[:1], y[:1])[0])
         order = np.argsort(y)
         x, y = x[order], y[order]
         winding = np.zeros(len(x), np.int16)
@@ -81,3 +83,8 @@ class Polygon:
         inside = np.empty(len(x), bool)
         inside[order] = winding != 0
         return inside
+
+    def _may_cross(self, low: np.ndarray, high: np.ndarray) -> bool:
+        """False if the path surely stays clear of this rectangle."""
+        edges = np.array([self.corners, np.roll(self.corners, 1, axis=0)])
+        return not ((edges.min(axis=0) > high + 1) | (edges.max(axis=0) < low - 1)).any(axis=1).all()

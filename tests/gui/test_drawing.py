@@ -18,7 +18,7 @@ def machine(request, monkeypatch):
     monkeypatch.setattr(renderer, "draws_in_software", lambda: request.param == "software")
     monkeypatch.setattr(budget.Budget, "points", lambda self: 3000)
     monkeypatch.setattr(drawing, "UNSIEVED_POINTS", 0)
-    monkeypatch.setattr(drawing, "UNSIFTED_POINTS", 0)
+    monkeypatch.setattr(drawing, "UNSIEVED_SAMPLE", 0)
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def differs_from_every_point(user, picture):
     """The share of the pixels that show a point."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(budget.Budget, "points", lambda self: COUNT)
-        patch.setattr(drawing, "UNSIFTED_POINTS", COUNT)
+        patch.setattr(drawing, "UNSIEVED_SAMPLE", COUNT)
         whole, drawn = anew(user)
     assert drawn > 0.75 * COUNT
     return (picture != whole).any(axis=-1).sum() / (whole != whole[0, 0]).any(axis=-1).sum()
@@ -106,7 +106,7 @@ def test_memory_stays_bounded_while_the_camera_goes_everywhere(user, slab, monke
 
 
 def test_a_sample_that_comes_slowly_is_completed(user, slab, monkeypatch):
-    monkeypatch.setattr(renderer, "_FIRST_STEP_SECONDS", 0)
+    monkeypatch.setattr(renderer, "_MOVING_STEP_SECONDS", 0)
     monkeypatch.setattr(budget, "_BATCH_POINTS", 1024)
     user.choose(slab.coloring, "Height")
     user.viewport.finish_picture()

@@ -1,6 +1,7 @@
 """A turntable camera. It is plain state: several panes may share one."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -45,12 +46,7 @@ class Camera:
 
     def axes(self) -> np.ndarray:
         """(3, 3): the directions right, down and away, as rows."""
-        up, front = self.up, level_frame(self.up)[int(np.abs(self.up).argmax() == 0)]
-        turn, elevation = np.radians([self.turn, self.elevation])
-        level = np.cos(turn) * front + np.sin(turn) * np.cross(up, front)
-        away = -np.cos(elevation) * level - np.sin(elevation) * up
-        right = np.cross(up, level)
-        return np.array([right, np.cross(away, right), away])
+        return _axes(self.turn, self.elevation, *self.up).copy()
 
     def look_along(self, axes: np.ndarray) -> None:
         """Turn so that these (3, 3) are the camera's `axes`, as far as `up` allows."""
@@ -160,6 +156,17 @@ class ProfileCamera(Camera):
                 self.fit(points, width, height)
         elif len(rise) and (np.abs(rise) > reach[1]).all():
             self.pivot = self.pivot + rise[np.abs(rise).argmin()] * section.up
+
+
+@lru_cache(maxsize=8)  # a frame asks many times
+def _axes(turn: float, elevation: float, *upward: float) -> np.ndarray:
+    up = np.array(upward)
+    front = level_frame(up)[int(np.abs(up).argmax() == 0)]
+    turn, elevation = np.radians([turn, elevation])
+    level = np.cos(turn) * front + np.sin(turn) * np.cross(up, front)
+    away = -np.cos(elevation) * level - np.sin(elevation) * up
+    right = np.cross(up, level)
+    return np.array([right, np.cross(away, right), away])
 
 
 def distance_showing(radius: float) -> float:

@@ -13,10 +13,10 @@ from pointviewer.gui.viewport.sieve import Sieve
 from pointviewer.selection.screen import Selector
 
 UNSIEVED_POINTS = 400_000  # with no more than these in view, every one is drawn
-UNSIFTED_POINTS = 50_000  # in a moving frame
+UNSIEVED_SAMPLE = 50_000  # the same for a moving frame in software
 UNTHINNED_POINTS = 32_000_000  # with no more than these in view, every one goes through the sieve
 POINTS_A_PIXEL = 16  # with more, this many for each pixel of a block's footprint
-_NEW_POINTS = 500_000  # in a sample, beyond those that the GPU holds
+_NEW_POINTS = 500_000  # in a sample, beyond those at hand
 _STEP_POINTS = 50_000
 _GROUP_BITS = 6  # blocks are read in groups that lie together on the disk
 
@@ -37,6 +37,7 @@ class Drawing:
         self._palette = palette
         self._screen = np.array([selector.projection.width, selector.projection.height])
         self._in_view = item.index.sizes * selector.footprints.touching(np.zeros(2), self._screen)
+        self.points_in_view = int(self._in_view.sum())
         budget = min(budget, np.minimum(self._in_view, buffers.held(item)).sum() + _NEW_POINTS)
         self._sample = share_out(self._in_view, selector.footprints, self._screen, budget)
         self._sample_lacking = self._sample.copy()
@@ -63,7 +64,7 @@ class Drawing:
                 vertices = vertices.compress(shown)
             return vertices.take(self._sieve.nearest(vertices["position"], self._selector.projection))
 
-        sifts = is_moving and self._buffers.in_software and self._sample.sum() > UNSIFTED_POINTS
+        sifts = is_moving and self._buffers.in_software and self._sample.sum() > UNSIEVED_SAMPLE
         self._draw_sample(deadline, sift if sifts else None)
         self._is_refined = not sifts and np.array_equal(self._sample, self._in_view)
 
@@ -80,8 +81,8 @@ class Drawing:
         self._buffers.draw_ranks(self.item, self._outdated[:_STEP_POINTS])
         self._outdated = self._outdated[_STEP_POINTS:]
 
-    def refine(self, deadline: float) -> None:
-        self._unseen = self._unseen or self._rest()
+    def refine(self, deadline: float, points_in_pane: int) -> None:
+        self._unseen = self._unseen or self._rest(points_in_pane)
         found = [np.empty(0, np.intp)]
         for ranks in self._unseen:
             found.append(ranks)
@@ -97,20 +98,19 @@ class Drawing:
         self._sample_lacking[drawn == self._sample_lacking] = 0
         np.maximum(self.item.drawn, drawn, out=self.item.drawn)
 
-    def _rest(self) -> Iterator[np.ndarray]:
+    def _rest(self, points_in_pane: int) -> Iterator[np.ndarray]:
         """Batches of the ranks that can be seen."""
-        positions, is_sieved = self.item.index.positions, self._in_view.sum() > UNSIEVED_POINTS
-        projection = self._selector.projection
-        for ranks in self._visible_ranks():
-            if is_sieved:
+        positions, projection = self.item.index.positions, self._selector.projection
+        for ranks in self._visible_ranks(thinned=points_in_pane > UNTHINNED_POINTS):
+            if points_in_pane > UNSIEVED_POINTS:
                 larger = self.item.are_emphasized(ranks, self._palette)
                 ranks = ranks[self._sieve.nearest(positions.take(ranks, axis=0), projection, larger)]
             yield ranks
 
-    def _visible_ranks(self) -> Iterator[np.ndarray]:
+    def _visible_ranks(self, thinned: bool) -> Iterator[np.ndarray]:
         """From the front to the back, so that few points pass the sieve only to be covered."""
         footprints, enough = self._selector.footprints, self._in_view
-        if enough.sum() > UNTHINNED_POINTS:
+        if thinned:
             pixels = footprints.extents(self._screen).clip(min=2).prod(axis=0)
             enough = np.minimum(enough, POINTS_A_PIXEL * pixels).astype(np.int64)
         blocks = np.flatnonzero(self._in_view)

@@ -17,7 +17,9 @@ from pointviewer.gui.viewport.sieve import Sieve
 from pointviewer.selection.volumes import Section, Volume
 
 PALETTE_SIDE = 128
-_FIRST_STEP_SECONDS = 0.06  # for fetching points; after that, a picture is shown with what there is
+# How long a step fetches points. After that, the picture is shown with what there is.
+_FIRST_STEP_SECONDS = 0.25
+_MOVING_STEP_SECONDS = 0.06
 _STEP_SECONDS = 0.02
 _SPECK_PIXELS = 2.0
 
@@ -81,22 +83,13 @@ class Renderer:
         GL.glEnable(GL.GL_DEPTH_TEST)
         GL.glDepthFunc(GL.GL_LEQUAL)  # so that an edited block can be drawn again over its old self
         GL.glClearColor(*self.appearance.background, 1.0)
-        deadline = start + (_FIRST_STEP_SECONDS if any(changed) else _STEP_SECONDS)
         for pane, canvas, fresh in zip(panes, self._canvases, changed, strict=False):
             canvas.bind(_canvas_size(pane, pixel_ratio))
             self._bind_palette(upload=fresh)
             if fresh:
-                GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
-            for drawing in self._drawings[pane]:
-                if fresh:
-                    self._use_program(pane, drawing.item, pixel_ratio)
-                    drawing.begin(deadline, pane in shown_before)
-                elif drawing.is_behind:
-                    self._use_program(pane, drawing.item, pixel_ratio)
-                    drawing.catch_up(deadline)
-                elif not (any(changed) or drawing.is_finished) and time.perf_counter() < deadline:
-                    self._use_program(pane, drawing.item, pixel_ratio)
-                    drawing.refine(deadline)
+                self._draw_samples(pane, pixel_ratio, start, is_moving=pane in shown_before)
+            else:
+                self._draw_more(pane, pixel_ratio, start + _STEP_SECONDS, refines=not any(changed))
         if any(changed):
             GL.glFinish()
             self.budget.learn(self.buffers.drawn_points - drawn_before, time.perf_counter() - start)
@@ -149,6 +142,21 @@ class Renderer:
         items = sorted((item for item in pane.items if len(item.index)), key=lambda item: -item.spacing)
         sieve, palette = Sieve(_canvas_size(pane, pixel_ratio)), self.appearance.palette
         return [Drawing(item, pane.selector(item), budget, self.buffers, sieve, palette) for item in items]
+
+    def _draw_samples(self, pane: Pane, pixel_ratio: float, start: float, is_moving: bool) -> None:
+        GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
+        for drawing in self._drawings[pane]:
+            self._use_program(pane, drawing.item, pixel_ratio)
+            drawing.begin(start + (_MOVING_STEP_SECONDS if is_moving else _FIRST_STEP_SECONDS), is_moving)
+
+    def _draw_more(self, pane: Pane, pixel_ratio: float, deadline: float, refines: bool) -> None:
+        for drawing in self._drawings[pane]:
+            if drawing.is_behind:
+                self._use_program(pane, drawing.item, pixel_ratio)
+                drawing.catch_up(deadline)
+            elif refines and not drawing.is_finished and time.perf_counter() < deadline:
+                self._use_program(pane, drawing.item, pixel_ratio)
+                drawing.refine(deadline, sum(other.points_in_view for other in self._drawings[pane]))
 
     def _use_program(self, pane: Pane, item: PointItem, pixel_ratio: float) -> None:
         selector = pane.selector(item)
