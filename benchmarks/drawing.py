@@ -1,7 +1,11 @@
-"""How far the finished picture is from one of every point, in many kinds of view. Needs a display."""
+"""How far the finished picture is from one of every point, in many kinds of view. Needs a display.
+
+Each figure is the worst of three clouds of 2M points: rooms, airborne tiles and a street.
+"""
 
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
@@ -21,7 +25,7 @@ THINNED = "ten times as far, and thinned as a cloud of over 32M is"
 
 
 def run(data: Path) -> list[Row]:
-    application, rows = create_application(), []
+    application, worst = create_application(), defaultdict(lambda: np.zeros(2))
     with tempfile.TemporaryDirectory() as folder:
         os.environ["POINTVIEWER_HOME"] = folder
         for name, cloud in _scenes(data):
@@ -35,11 +39,17 @@ def run(data: Path) -> list[Row]:
                 with patch.object(drawing, "UNTHINNED_POINTS", 0 if view == THINNED else POINTS):
                     ours = finished_picture(viewport)
                 with every_point():
-                    differing, holes = compare_pictures(ours, finished_picture(viewport), viewport)
-                rows.append(Row(f"Pixels that differ: {name}, {view}", differing, "holes", holes, "%"))
+                    shares = compare_pictures(ours, finished_picture(viewport), viewport)
+                worst[view] = np.maximum(worst[view], shares)
             window.hide()
     application.quit()
-    return rows
+    thinned = worst.pop(THINNED)
+    return [
+        *(Row(f"Pixels that differ: {view}", shares[0], unit="%") for view, shares in worst.items()),
+        Row("Holes, in the worst of these views", max(shares[1] for shares in worst.values()), unit="%"),
+        Row(f"Pixels that differ: {THINNED}", thinned[0], unit="%"),
+        Row("Holes in that view", thinned[1], unit="%"),
+    ]
 
 
 def _scenes(data: Path) -> Iterator[tuple[str, pv.PointCloud]]:
@@ -67,7 +77,7 @@ def _views(window: MainWindow) -> Iterator[str]:
     window.commands["up:+z"].trigger()
     camera.turn, camera.elevation = -50, 30
     display.viewport.fit()
-    yield "whole"
+    yield "the whole cloud"
     distance, camera.distance = camera.distance, camera.distance * 10
     yield THINNED
     camera.distance, camera.elevation = distance / 5, 8

@@ -60,7 +60,7 @@ def run(data: Path) -> list[Row]:
     rows.append(
         Row("The finished picture, 20M", large["finished"], "drawing every point", large["every_point"])
     )
-    rows.append(Row("Pixels that differ between those two", large["differing"], "holes", large["holes"], "%"))
+    rows.append(Row("Pixels that differ between those two", large["differing"], unit="%"))
     rows.append(Row("Orbiting frame, 20M", large["frame"], "ours at 2M", middle["frame"]))
     touched = f"{large['touched']:,} and {middle['touched']:,} points"
     for work, title in (
@@ -184,7 +184,7 @@ def _measure_drawing(window: MainWindow, figures: dict) -> None:
         ours, pictures = finished_picture(viewport), []
         with every_point():
             figures["every_point"] = median_seconds(lambda: pictures.append(finished_picture(viewport)), 1)
-        figures["differing"], figures["holes"] = compare_pictures(ours, pictures[0], viewport)
+        figures["differing"] = compare_pictures(ours, pictures[0], viewport)[0]
     turn(first_turn - pane.camera.turn)
     viewport.finish_picture()
 

@@ -5,6 +5,7 @@ import ctypes
 import numpy as np
 from OpenGL import GL
 from OpenGL.GL.shaders import compileShader
+from OpenGL.raw.GL.VERSION import GL_1_0
 
 from pointviewer.bundled import resource_path
 from pointviewer.gui.viewport.scene import VERTEX
@@ -77,15 +78,24 @@ class Canvas:
             (self.colors, GL.GL_COLOR_ATTACHMENT0, GL.GL_RGBA8, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE),
             (
                 self.depths,
-                GL.GL_DEPTH_ATTACHMENT,
-                GL.GL_DEPTH_COMPONENT32F,
-                GL.GL_DEPTH_COMPONENT,
-                GL.GL_FLOAT,
+                GL.GL_DEPTH_STENCIL_ATTACHMENT,
+                GL.GL_DEPTH24_STENCIL8,  # as Qt's own, or they could not be copied there
+                GL.GL_DEPTH_STENCIL,
+                GL.GL_UNSIGNED_INT_24_8,
             ),
         ):
             GL.glBindTexture(GL.GL_TEXTURE_2D, texture)
-            GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, stored, *size, 0, layout, kind, None)
+            # The plain call, since PyOpenGL's own does not know the type of the depths.
+            GL_1_0.glTexImage2D(GL.GL_TEXTURE_2D, 0, stored, *size, 0, layout, kind, None)
             GL.glFramebufferTexture2D(GL.GL_FRAMEBUFFER, attachment, GL.GL_TEXTURE_2D, texture, 0)
+
+    def copy_depths(self, left: int, bottom: int) -> None:
+        """Into the framebuffer that is drawn to."""
+        GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self._framebuffer)
+        target = left, bottom, left + self.size[0], bottom + self.size[1]
+        GL.glBlitFramebuffer(
+            0, 0, *self.size, *target, GL.GL_DEPTH_BUFFER_BIT | GL.GL_STENCIL_BUFFER_BIT, GL.GL_NEAREST
+        )
 
 
 class VertexBuffer:

@@ -99,10 +99,15 @@ class Renderer:
         GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)
         GL.glClearColor(*self.appearance.background, 1.0)
         GL.glClear(GL.GL_COLOR_BUFFER_BIT)
-        GL.glDisable(GL.GL_DEPTH_TEST)
+        # Lighting the background is slow in software, so there the depths keep it out.
+        GL.glEnable(GL.GL_DEPTH_TEST)
+        GL.glDepthFunc(GL.GL_GREATER if self.buffers.in_software else GL.GL_ALWAYS)
         for pane, canvas, _ in zip(panes, self._canvases, self._views, strict=False):
             bottom = height - pane.top - pane.height
-            GL.glViewport(round(pane.left * pixel_ratio), round(bottom * pixel_ratio), *canvas.size)
+            corner = round(pane.left * pixel_ratio), round(bottom * pixel_ratio)
+            GL.glViewport(*corner, *canvas.size)
+            if self.buffers.in_software:
+                canvas.copy_depths(*corner)
             for unit, texture in ((GL.GL_TEXTURE1, canvas.depths), (GL.GL_TEXTURE0, canvas.colors)):
                 GL.glActiveTexture(unit)
                 GL.glBindTexture(GL.GL_TEXTURE_2D, texture)
@@ -116,6 +121,7 @@ class Renderer:
                 **section,
             )
             GL.glDrawArrays(GL.GL_TRIANGLES, 0, 3)
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)
 
     def _bind_palette(self, upload: bool) -> None:
         GL.glActiveTexture(GL.GL_TEXTURE0)
