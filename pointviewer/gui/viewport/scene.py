@@ -14,7 +14,6 @@ from pointviewer.selection.projection import BlockFootprints, Projection, block_
 from pointviewer.selection.screen import Selector
 from pointviewer.selection.volumes import Section, Volume, blocks_within, sample_blocks
 
-_SAMPLED_AT_ONCE = 2048  # points far apart; each may bring megabytes of a paged cloud into memory
 # A point as points.vert gets it.
 VERTEX = np.dtype([("position", "f4", 3), ("label", "u2"), ("predicted", "u2"), ("tint", "u1", 4)])
 
@@ -163,6 +162,7 @@ class Pane:
         samples = [np.empty((0, 3))]
         for item in self.items:
             ranks = sample_blocks(item.index, item.unclipped, count)
-            for few in (ranks[part] for part in in_chunks(len(ranks), _SAMPLED_AT_ONCE)):
+            # A tenth at a time, since each point may bring megabytes of a paged cloud into memory.
+            for few in (ranks[part] for part in in_chunks(len(ranks), count // 10)):
                 samples.append(item.in_scene(few[item.visible(few)] if item.visible else few))
         return np.concatenate(samples)
