@@ -29,6 +29,7 @@ NAMES = (
     "driving",
     "aligning",
     "streaming",
+    "assisting",
     "large",
 )
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
