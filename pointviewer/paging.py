@@ -35,6 +35,7 @@ from pointviewer.progress import in_chunks
 from pointviewer.user_folders import cache_folder
 
 _SPARE_DISK_BYTES = 1 << 30  # left for journals and saves
+_STRETCH_BYTES = 16 << 20
 _WATCH_SECONDS = 0.01
 
 
@@ -188,7 +189,9 @@ def put(array: np.ndarray, rows: np.ndarray, values: np.ndarray | float) -> None
 
 def _by_stretch(array: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray | slice]:
     """Which of the `rows` lie in each stretch of the array that may be in memory at once."""
-    length = max(limits.resident_bytes // max(abs(array.strides[0]), 1), len(array) >> 14, 1)
+    length = max(
+        min(limits.resident_bytes, _STRETCH_BYTES) // max(abs(array.strides[0]), 1), len(array) >> 14, 1
+    )
     if not is_paged(array) or not len(rows) or int(rows.max()) - int(rows.min()) < length:
         yield slice(None)
         return

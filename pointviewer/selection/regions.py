@@ -19,6 +19,7 @@ from pointviewer.selection.vicinity import Vicinity
 MAX_VOXELS = 400_000
 # In a long cloud a region stays within so many meters of the click, or so many of the nearest points.
 NEARBY_METERS, NEARBY_POINTS = 80, 500_000
+_NEARBY_VOXELS = 120_000  # fewer, since clicks elsewhere have to wait for them again
 
 
 class Shape(StrEnum):
@@ -57,9 +58,9 @@ class Region:
 class RegionFinder:
     """Built once for (N, 3) points, which it keeps and which must not change."""
 
-    def __init__(self, points: np.ndarray, progress: Progress = silent) -> None:
+    def __init__(self, points: np.ndarray, progress: Progress = silent, voxels: int | None = None) -> None:
         self._points = points
-        self._sample = voxel_sample(points, MAX_VOXELS, portion(progress, 0, 0.3))
+        self._sample = voxel_sample(points, voxels or MAX_VOXELS, portion(progress, 0, 0.3))
         if not len(self._sample):
             raise PointViewerError("nothing to select: no point has finite coordinates")
         self._surfaces = find_surfaces(self._sample.points, portion(progress, 0.3, 1))
@@ -110,22 +111,25 @@ class RegionsByRank:
 
     def __init__(self, index: PointIndex) -> None:
         self._index = index
-        self._finder: RegionFinder | None = None
+        self._whole: RegionFinder | None = None
+        self._nearby: RegionFinder | None = None
         self._vicinity: Vicinity | None = None
 
     def grow(
         self, rank: int, shape: Shape, usable: np.ndarray | None, up: np.ndarray, progress: Progress = silent
     ) -> Region:
         """As `RegionFinder.grow`."""
-        index, near, finder = self._index, self._vicinity, self._finder
+        index, near, finder = self._index, self._vicinity, self._nearby
         if paging.is_long(len(index)) and not (near and near.serves(index, rank)):
-            self._finder = finder = None
+            self._nearby = finder = None
             self._vicinity = near = Vicinity.around(index, rank, up, NEARBY_METERS, NEARBY_POINTS)
-        if near is None or len(near.ranks) == len(index):
-            self._finder = finder = finder or RegionFinder(index.positions, progress)
-            return finder.grow(rank, shape, usable)
+        if near is None or 2 * len(near.ranks) > len(index):
+            self._whole = self._whole or RegionFinder(index.positions, progress)
+            return self._whole.grow(rank, shape, usable)
         ranks = near.ranks
-        self._finder = finder = finder or RegionFinder(paging.take(index.positions, ranks), progress)
+        self._nearby = finder = finder or RegionFinder(
+            paging.take(index.positions, ranks), progress, _NEARBY_VOXELS
+        )
         usable = None if usable is None else paging.take(usable, ranks)
         region = finder.grow(bisect_left(ranks, rank), shape, usable)
         return replace(region, indices=paging.take(ranks, region.indices))

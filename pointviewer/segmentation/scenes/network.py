@@ -122,11 +122,15 @@ class _Block(nn.Module):
         self.out = nn.Linear(2 * width, width)
 
     def forward(self, values: Tensor, graph: _Graph) -> Tensor:
-        normed = self.norm(values)
-        messages = _by_rows(lambda rows: self.message(normed[rows]).relu_(), values)
+        whole = None if _is_chunked(values) else self.norm(values)
+
+        def normed(rows: slice) -> Tensor:
+            return self.norm(values[rows]) if whole is None else whole
+
+        messages = _by_rows(lambda rows: self.message(normed(rows)).relu_(), values)
 
         def changed(rows: slice) -> Tensor:
-            hidden = self.own(normed[rows]) + self.heard(_Sums.apply(messages, graph, rows))
+            hidden = self.own(normed(rows)) + self.heard(_Sums.apply(messages, graph, rows))
             return values[rows] + self.out(hidden.relu_())
 
         return _by_rows(changed, values, in_place=True)
@@ -160,6 +164,16 @@ class SceneNetwork(nn.Module):
     def forward(
         self, levels: list[Level], inputs: np.ndarray, dtype: torch.dtype, progress: Progress = silent
     ) -> tuple[Tensor, Tensor]:
+        return self.read_out(self.describe(levels, inputs, dtype, progress))
+
+    def read_out(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and features for any rows of what `describe` gives."""
+        features = self.norm(values.float())
+        return self.head(features), features
+
+    def describe(
+        self, levels: list[Level], inputs: np.ndarray, dtype: torch.dtype, progress: Progress = silent
+    ) -> Tensor:
         device = self.head.weight.device
         graphs, skips = [_Graph(level, device, dtype) for level in levels], []
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
@@ -175,12 +189,9 @@ class SceneNetwork(nn.Module):
                     arriving = _Pooled.apply(values.relu(), graph.parents)
             for depth in reversed(range(len(skips))):
                 progress("Segmenting", 0.8 - 0.1 * depth)
-                values = _Lifted.apply(self.lifted[depth](values), graphs[depth].parents) + skips.pop()
+                values = _Lifted.apply(self.lifted[depth](values), graphs[depth].parents).add_(skips.pop())
                 values = self.up[depth](values, graphs[depth]).to(dtype)
-        features = _by_rows(
-            lambda rows: self.norm(values[: len(inputs)][rows].float()), values[: len(inputs)]
-        )
-        return self.head(features), features
+        return values[: len(inputs)]
 
     def _entered(self, depth: int, shape: Tensor, arriving: Tensor, dtype: torch.dtype) -> Tensor:
         """A level's first values, from its shapes and what arrives: the inputs, or the level below."""

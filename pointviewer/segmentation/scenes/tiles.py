@@ -61,7 +61,9 @@ def _run_tile(
     )
     levels = pyramid_of(points, unit, portion(progress, 0.1, 0.1))
     del points
-    outputs = network(levels, inputs, fast_dtype(network.head.weight.device), portion(progress, 0.5, 1))
+    values = network.describe(
+        levels, inputs, fast_dtype(network.head.weight.device), portion(progress, 0.5, 1)
+    )
     for part in in_chunks(len(own), 16_384):
-        logits, features = (output[torch.from_numpy(own[part])].cpu() for output in outputs)
-        yield rows[own[part]], logits, features
+        logits, features = network.read_out(values[torch.from_numpy(own[part])])
+        yield rows[own[part]], logits.cpu(), features.cpu()
