@@ -64,13 +64,13 @@ ForwardOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The clo
 
 def open_project(path: Path, columns: str | None = None, label_field: str | None = None) -> "Project":
     """Of a folder, or of the folder that a cloud is in."""
-    from pointviewer.formats import is_cloud
+    from pointviewer.formats import is_folder
     from pointviewer.formats.reading import cloud_path
     from pointviewer.project.project import Project
     from pointviewer.project.settings import ReadOptions
 
     return Project(
-        cloud_path(path) if path.is_dir() and not is_cloud(path) else cloud_path(path).parent,
+        cloud_path(path) if is_folder(path) else cloud_path(path).parent,
         ReadOptions.given(columns, label_field),
     )
 

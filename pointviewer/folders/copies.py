@@ -54,7 +54,7 @@ class Copying:
 
     @property
     def is_folder(self) -> bool:
-        return self.source.is_dir() and not formats.is_cloud(self.source)
+        return formats.is_folder(self.source)
 
     def plan(self, suffix: str | None = None) -> list[tuple[Path, Path]]:
         """Each cloud and its output. What the same command has written among the clouds is none of them."""

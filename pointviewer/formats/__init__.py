@@ -1,7 +1,7 @@
 """Reading and writing point cloud files. docs/formats.md describes each format."""
 
 from pointviewer.formats.backups import keep_backup
-from pointviewer.formats.datasets.folders import is_cloud, list_clouds
+from pointviewer.formats.datasets.folders import is_cloud, is_folder, list_clouds
 from pointviewer.formats.label_files import read_label_file
 from pointviewer.formats.reading import (
     class_names,
@@ -45,6 +45,7 @@ __all__ = [
     "holds_remarks",
     "instance_range",
     "is_cloud",
+    "is_folder",
     "is_las",
     "keep_backup",
     "label_candidates",

@@ -1,5 +1,7 @@
 """The one way in which files are written: wholly or not at all."""
 
+import csv
+import io
 import json
 import os
 import secrets
@@ -192,3 +194,10 @@ def write_json(path: Path, record: object) -> None:
         stream.write(
             json.dumps(record, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
         )
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """With the byte order mark that makes Excel read UTF-8."""
+    csv.writer(table := io.StringIO()).writerows(rows)
+    with safe_write(path) as stream:
+        stream.write(table.getvalue().encode("utf-8-sig", "replace"))

@@ -77,7 +77,7 @@ def accept_all(document: Document, name: str = "Accept", classes: ClassSet | Non
         stays = (document.labels[rows] == predicted[rows]) & ((authors[rows] == Author.MODEL) | was_told)
         return (authors[rows] != Author.USER) & ~stays
 
-    rows = rows_where(document, wanted)
+    rows = editable_where(document, wanted)
     naming = reclass(document.scan, name, classes or document.classes).edits
     return Change(name, naming + relabel(document.scan, rows, paging.take(predicted, rows), Author.MODEL))
 
@@ -94,7 +94,7 @@ def label_ground(document: Document, value: int) -> Change:
         is_open = is_blank | (authors[rows] == Author.MODEL)
         return is_open & (labels[rows] != value) & is_ground[document.ranks[rows]]
 
-    rows = rows_where(shown, wanted)
+    rows = editable_where(shown, wanted)
     new = [replace(ASPRS.get(2), value=value)] if len(rows) and value not in document.classes.values else []
     naming = Reclass(document.path, document.classes, document.classes.with_class(*new))
     return Change("Label Ground", [naming, *relabel(document.scan, rows, value, Author.MODEL)])
@@ -174,7 +174,7 @@ def hints(document: Document, with_file_labels: bool = False) -> tuple[np.ndarra
     return rows, paging.take(document.labels, rows)
 
 
-def rows_where(document: Document, wanted: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def editable_where(document: Document, wanted: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """The editable rows of the whole cloud for which `wanted(rows)` is true, ascending."""
 
     def among(part: slice) -> np.ndarray:
@@ -190,7 +190,7 @@ def editable_rows(document: Document, ranks: np.ndarray, only_over: int | None =
     if paging.is_long(len(ranks)):
         is_given = paging.zeros(len(document.index), bool)
         paging.put(is_given, ranks, True)
-        rows = rows_where(document, lambda rows: is_given[document.ranks[rows]])
+        rows = editable_where(document, lambda rows: is_given[document.ranks[rows]])
     else:
         rows = np.sort(document.index.rows[ranks[document.editable(ranks)]])
     if only_over is None:

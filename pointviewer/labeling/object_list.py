@@ -1,14 +1,13 @@
 """Objects with their boxes as a table, for other programs."""
 
-import csv
-import io
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pointviewer.errors import PointViewerError
-from pointviewer.formats.safe_write import safe_write, write_json
+from pointviewer.formats.safe_write import write_csv, write_json
 from pointviewer.geometry.blocks import build_index
 from pointviewer.geometry.level import axis_vector, usual_up
 from pointviewer.labeling.objects import Objects
@@ -69,12 +68,10 @@ def write_objects(
     check_suffix(path)
     if path.suffix.lower() == ".json":
         return write_json(path, {"objects": entries} | ({} if tracks is None else {"tracks": tracks}))
-    table = io.StringIO()
-    writer = csv.writer(table)
+    rows: list[Iterable[object]] = []
     more = [_SEQUENCE_COLUMNS.get(name, "") for name in (entries[0] if entries else ())]
-    writer.writerow(" ".join([_COLUMNS, *more]).split())
+    rows.append(" ".join([_COLUMNS, *more]).split())
     for entry in entries:
         cells = (cell for value in entry.values() for cell in (value if isinstance(value, list) else [value]))
-        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
-    with safe_write(path) as stream:
-        stream.write(table.getvalue().encode("utf-8-sig", "replace"))
+        rows.append([as_text(cell) if isinstance(cell, str) else cell for cell in cells])
+    write_csv(path, rows)

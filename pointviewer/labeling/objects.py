@@ -13,6 +13,7 @@ from pointviewer.errors import PointViewerError
 from pointviewer.geometry.boxes import UprightBox, upright_box
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.pieces import find_pieces
+from pointviewer.geometry.sampling import are_placed
 from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.project.change import CLASSES, OBJECTS, Change, Edit, Reclass, Relabel
 from pointviewer.project.provenance import Author
@@ -226,6 +227,6 @@ def rows_of(objects: Sequence[Object]) -> np.ndarray:
 def _pieces(
     scan: Scan, rows: np.ndarray, at_least_two: bool, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
-    rows = rows[(np.abs(scan.cloud.points[rows]) < 1e15).all(axis=1)]
+    rows = rows[are_placed(scan.cloud.points[rows])]
     points = scan.cloud.points[rows] * meters_per_unit(scan.cloud)
     return rows, find_pieces(points, at_least_two, progress) if len(rows) else np.empty(0, int)

@@ -57,14 +57,6 @@ class Reclass(Edit):
 
 
 @dataclass(eq=False)
-class Repose(Edit):
-    """Of the 4x4, as nested lists, that maps the scan into its project's frame."""
-
-    before: list[list[float]]
-    after: list[list[float]]
-
-
-@dataclass(eq=False)
 class Rearrange(Edit):
     """Of a whole site, as the JSON of its file at `path`."""
 
@@ -138,7 +130,7 @@ class Change:
             elif isinstance(edit, Reclass):
                 entry["classes"] = [edit.before.to_json(), edit.after.to_json()]
             else:
-                entry["site" if isinstance(edit, Rearrange) else "pose"] = [edit.before, edit.after]
+                entry["site"] = [edit.before, edit.after]
             entries.append(entry)
         return b"".join([json.dumps({"name": self.name, "edits": entries}).encode(), b"\n", *arrays])
 
@@ -242,8 +234,6 @@ def _read_edit(entry: dict[str, Any], stream: io.BytesIO) -> Edit:
         return Reclass(path, *map(ClassSet.from_json, entry["classes"]))
     if "site" in entry:
         return Rearrange(path, *entry["site"])
-    if "pose" in entry:
-        return Repose(path, *entry["pose"])
     types = (None, None, np.uint8, None, np.uint8)
     gaps, old, old_authors, new, new_authors = (
         unpack(stream.read(size), entry["count"], dtype)

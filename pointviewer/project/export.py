@@ -63,7 +63,7 @@ def plan(
     """Each cloud of a file or folder, and its copy: as `suffix`, or else in its own format if possible."""
     if not source.exists():
         raise PointViewerError(f"{source}: there is no such file or folder")
-    if formats.is_cloud(source) or not source.is_dir():
+    if not formats.is_folder(source):
         is_folder = out.is_dir() or not out.suffix
         return [(source, _copy_in(out, Path(source.name), suffix) if is_folder else out)]
     if out.is_file() or (

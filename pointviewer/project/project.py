@@ -259,8 +259,6 @@ class Project:
                 before = scan.classes
                 scan.class_file.apply(edit.before, edit.after)
                 edit = replace(edit, before=before, after=scan.classes)
-            else:
-                scan.move(edit.after)
             applied.append(edit)
         for scan in filter(None, map(self.open_scans.get, change.paths)):
             scan.class_file.see(scan.labels.counts.keys() - scan.classes.by_value.keys())

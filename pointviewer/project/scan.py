@@ -1,6 +1,6 @@
-"""One file of a project: its points, its pose and its channels."""
+"""One file of a project: its points and its channels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from pointviewer.cloud import PointCloud, Source
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.reading import stamp
 from pointviewer.formats.table import could_be_labels
-from pointviewer.progress import Progress, in_chunks, silent
+from pointviewer.progress import Progress, silent
 from pointviewer.project import records, settings
 from pointviewer.project.change import CLASSES, OBJECTS
 from pointviewer.project.channel import Channel
@@ -32,8 +32,6 @@ from pointviewer.project.provenance import (
 from pointviewer.project.records import OBJECT_KEY, USUAL_KEY, Record
 from pointviewer.project.settings import ReadOptions
 from pointviewer.project.side_folder import locked
-
-BLOCK_ROWS = 1 << 20
 
 
 class ChangedOnDisk(PointViewerError):
@@ -61,7 +59,7 @@ class SavedScan:
 
 
 class Scan:
-    """Its path, pose and blocks of points are at hand at once; all else needs `load`."""
+    """Its path is at hand at once; all else needs `load`."""
 
     cloud: PointCloud
     class_file: ClassFile
@@ -75,7 +73,6 @@ class Scan:
         self.path, self.options, self._class_file_for = path, options, class_file_for
         self.channels: dict[str, Channel] = {}
         self.notes: list[str] = []  # what the user should know about how it was read
-        self._new_pose: list[list[float]] | None = None  # set until it is saved
         self._in_file: set[str] = set()  # the channels that the file has
         self._saved: dict[str, SavedChannel] = {}
         self.true_digests: set[str] = set()  # of the labels that came as ground truth from elsewhere
@@ -110,21 +107,6 @@ class Scan:
             self.path, self.options or ReadOptions(), [name for name, _ in self.source.columns]
         )
 
-    def blocks(self, size: int = BLOCK_ROWS) -> Iterator[np.ndarray]:
-        """The points, (n, 3) at a time in file order. Those of a scan that is not loaded are streamed."""
-        if not self.channels and not settings.chosen_options(self.path):
-            return formats.read_blocks(self.path, size, self.options.columns if self.options else None)
-        points = self.load().cloud.points
-        return (points[rows] for rows in in_chunks(len(points), size))
-
-    @property
-    def pose(self) -> np.ndarray:
-        """(4, 4), from the file's coordinates into the project's frame."""
-        return np.array(self._new_pose or self._saved_pose())
-
-    def move(self, pose: list[list[float]]) -> None:
-        self._new_pose = None if pose == self._saved_pose() else pose
-
     @property
     def frames(self) -> list["Scan"]:
         """The scans of the files that it shows: itself, unless it is a `Stack`."""
@@ -153,7 +135,7 @@ class Scan:
 
     @property
     def unsaved(self) -> bool:
-        return self._new_pose is not None or any(channel.unsaved for channel in self.channels.values())
+        return any(channel.unsaved for channel in self.channels.values())
 
     @property
     def needs_another_file(self) -> bool:
@@ -245,9 +227,6 @@ class Scan:
             self.class_file.save(self.labels.counts)
             if edited:
                 self._save_channels(formats.changed_on_disk(self.cloud), progress)
-            if self._new_pose:
-                settings.store(self.path.parent, "poses", {self.path.name: self._new_pose})
-                self._new_pose = None
 
     def _save_channels(self, stale: bool, progress: Progress) -> None:
         cloud, source, channels = self.as_labeled()[0], self.source, self._filled_channels()
@@ -305,9 +284,6 @@ class Scan:
     @cached_property
     def _points_digest(self) -> str:
         return points_digest(self.cloud.points)
-
-    def _saved_pose(self) -> list[list[float]]:
-        return settings.stored(self.path.parent, "poses").get(self.path.name, np.eye(4).tolist())
 
     def _filled_channels(self) -> list[Channel]:
         return [

@@ -50,7 +50,7 @@ def ground_file(scan: Scan, mask: np.ndarray, target: Target) -> list[str]:
     provenance[label_key(cloud)] = Provenance(authors, finished=False)
     if overruled and not other:
         notes.append(
-            f"{out.name} overrules the labels that {overruled:,} points of {scan.path.name} came with."
+            f"{scan.path.name}: {overruled:,} points that came with a label have another one in the new file."
         )
     if (ids := cloud.instances) is not None:
         by = provenance[OBJECT_KEY]

@@ -22,7 +22,7 @@ def objects_in(
     project: Project, source: Path, up: str | None, progress: Progress
 ) -> tuple[Entries, Entries | None, list[str]]:
     """Of a cloud or of the project's folder: the objects; the tracks, if it is a sequence; and notes."""
-    paths = project.paths if source.is_dir() and not formats.is_cloud(source) else [source]
+    paths = project.paths if formats.is_folder(source) else [source]
     if not paths:
         raise PointViewerError(f"{source}: holds no point clouds")
     if (

@@ -55,7 +55,7 @@ class SiteDocument:
         if saved := next((path for path in paths if path.suffix.lower() == SUFFIX), None):
             return cls._reopen(saved, [], progress)
         paths.sort(key=lambda path: [*map(natural_order, path.parts)])
-        files, of_folder = clouds_in(paths), len(paths) == 1 and is_folder(paths[0])
+        files, of_folder = clouds_in(paths), len(paths) == 1 and formats.is_folder(paths[0])
         if of_folder and (paths[0] / FOLDER_SITE).is_file():
             document = cls._reopen(paths[0] / FOLDER_SITE, [], progress)
             if others := {*files} - {member.path for member in document.survey.members}:
@@ -195,7 +195,9 @@ class SiteDocument:
 
 def clouds_in(paths: Sequence[Path]) -> list[Path]:
     """Each file once, and for a folder its clouds."""
-    files = [file for path in paths for file in (formats.list_clouds(path) if is_folder(path) else [path])]
+    files = [
+        file for path in paths for file in (formats.list_clouds(path) if formats.is_folder(path) else [path])
+    ]
     if not files:
         raise PointViewerError(f"{paths[0]}: holds no point clouds ({' '.join(formats.READ_SUFFIXES)})")
     return list(dict.fromkeys(plain_path(cloud_path(file.absolute())) for file in files))
@@ -216,10 +218,6 @@ def read_all(files: list[Path], progress: Progress) -> tuple[list[Member], list[
 
 def _written_at(path: Path) -> tuple[int, ...]:
     return (stamp(path) or ())[1:]
-
-
-def is_folder(path: Path) -> bool:
-    return path.is_dir() and not formats.is_cloud(path)
 
 
 def _free_path(survey: Survey) -> Path:

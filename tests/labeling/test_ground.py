@@ -120,7 +120,7 @@ def test_the_command_keeps_other_classes_and_paint_and_says_what_it_overrules(cl
     project.save()
     status, _, message = cli("ground", path, "--out", path, "--force")
     after = stored(path)
-    assert status == 0 and "overrules the labels that 3" in message and "is kept as" in message
+    assert status == 0 and "points that came with a label have another" in message and "is kept as" in message
     assert set(after.labels.values[low[30:35]]) == {11} and set(after.labels.values[high[:10]]) == {1}
     assert set(after.labels.values[high[10:]]) == {6} and set(after.labels.authors[high[10:]]) == {
         Author.FILE

@@ -11,7 +11,7 @@ from pointviewer.formats import safe_write
 from pointviewer.labeling.edits import relabel
 from pointviewer.labeling.merging import merge_class
 from pointviewer.project import history, settings
-from pointviewer.project.change import OBJECTS, Change, Repose
+from pointviewer.project.change import OBJECTS, Change
 from pointviewer.project.class_file import load_classes, save_classes
 from pointviewer.project.classes import named_classes
 from pointviewer.project.presets import ASPRS
@@ -50,12 +50,12 @@ def test_nothing_of_ours_lies_among_a_data_sets_files(tmp_path, monkeypatch, clo
     assert again.status == Status.PRELABELED and again.classes.get(again.labels.values[0]).name == "moss"
 
 
-def test_one_change_holds_many_scans_channels_and_poses(tmp_path):
+def test_one_change_holds_many_scans_and_channels(tmp_path):
     paths = [write(tmp_path / f"{seed}.ply", seed=seed) for seed in range(3)]
-    project, pose = Project(tmp_path), np.eye(4) + np.eye(4, k=3)
+    project = Project(tmp_path)
     rows, edits = np.arange(10), []
     for scan in [project.open(project.scan(path)) for path in paths]:
-        edits += [*relabel(scan, rows, 7, Author.USER), Repose(scan.path, scan.pose.tolist(), pose.tolist())]
+        edits += relabel(scan, rows, 7, Author.USER)
         edits += [
             scan.channel(OBJECTS).edit(rows, 5, Author.MODEL),
             scan.channel("shift").edit(rows, 2, Author.USER),
@@ -72,18 +72,10 @@ def test_one_change_holds_many_scans_channels_and_poses(tmp_path):
         later.recover(later.recovery(later.open(later.scan(path))))
     later.save()
     for scan in map(stored, paths):
-        assert np.array_equal(scan.pose, pose) and scan.labels.counts[7] == 10
+        assert scan.labels.counts[7] == 10
         assert scan.cloud.instances.sum() == 50 and scan.cloud.fields["shift"].sum() == 20
         statuses = [scan.channel(name).status((0,)) for name in (scan.labels.name, OBJECTS, "shift")]
         assert statuses == [Status.REVIEWED, Status.PRELABELED, Status.BEGUN]
-
-
-def test_points_come_by_block_without_loading_the_scan(tmp_path):
-    scan = Project(tmp_path).scan(write(tmp_path / "a.ply"))
-    blocks = list(scan.blocks(64))
-    assert (
-        not scan.channels and max(map(len, blocks)) == 64 and np.array_equal(np.concatenate(blocks), points())
-    )
 
 
 def test_the_history_keeps_within_its_budget(tmp_path, monkeypatch):

@@ -24,6 +24,11 @@ _SHARED_SUFFIXES = (".txt", ".csv", ".asc", ".npy", ".bin")
 _NUMBER = re.compile(r"(\d+)")
 
 
+def is_folder(path: Path) -> bool:
+    """Of clouds. A Pointcept scene is a folder too, but one cloud."""
+    return path.is_dir() and not is_scene(path)
+
+
 def is_cloud(path: str | Path) -> bool:
     """Whether this is one cloud, and not a folder of clouds, or labels, a log, poses or a matrix."""
     path = Path(path)

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from pointviewer.errors import PointViewerError
+from pointviewer.formats import is_folder
 from pointviewer.gui.align.editor import SIDES, SiteEditor
 from pointviewer.gui.annotate.opening import choose_cloud
 from pointviewer.gui.shell import dialogs
@@ -15,7 +16,7 @@ from pointviewer.progress import Progress, for_files
 from pointviewer.project.scan import ChangedOnDisk
 from pointviewer.project.stack import Stack
 from pointviewer.survey import edits
-from pointviewer.survey.document import SiteDocument, clouds_in, is_folder, read_all
+from pointviewer.survey.document import SiteDocument, clouds_in, read_all
 from pointviewer.survey.members import Member, read_members
 from pointviewer.survey.state import SOURCE, TARGET
 from pointviewer.survey.stored import SUFFIX

@@ -152,7 +152,7 @@ class ObjectCommands:
         document, value = self._editor.document, self._editor.part
 
         def describe(progress: Progress) -> Change:
-            rows = edits.rows_where(document, lambda rows: document.labels[rows] == value)
+            rows = edits.editable_where(document, lambda rows: document.labels[rows] == value)
             return objects.split_class(document.scan, rows, progress)
 
         self._do_split(describe, [])

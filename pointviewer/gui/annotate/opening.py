@@ -53,7 +53,7 @@ class Opening:
 
     def open(self, path: Path) -> None:
         path = cloud_path(path.absolute())
-        if path.is_dir() and not formats.is_cloud(path):
+        if formats.is_folder(path):
             self._open_folder(path)
         else:
             self.open_file(path)
