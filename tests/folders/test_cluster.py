@@ -92,10 +92,7 @@ def test_no_dask_no_scheduler_and_no_workers_are_told_of_in_one_line(refusal, mo
     with local_cluster(0) as cluster:
         assert "no workers" in refusal(cluster.scheduler_address)
         collect = module.Cluster.collect
-        monkeypatch.setattr(module, "CONNECT_SECONDS", 1)
-        monkeypatch.setattr(
-            module.Cluster, "collect", lambda own: (cluster.sync(cluster.scheduler.close), collect(own))[1]
-        )
+        monkeypatch.setattr(module.Cluster, "collect", lambda own: (own._client.close(), collect(own))[1])
         assert "was lost" in refusal(cluster.scheduler_address)
     monkeypatch.setattr(module, "CONNECT_SECONDS", 0.3)
     with socket.socket() as silent:
