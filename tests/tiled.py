@@ -86,7 +86,7 @@ class Unlucky(ConvertJob):
             with safe_write(target.path):
                 os._exit(9)
         if befalls("slow"):
-            time.sleep(0.5)
+            wait_for(target.path.with_name("2.pts").exists)
         if befalls("bug"):
             raise KeyError("x")
         if befalls("endless"):

@@ -55,8 +55,7 @@ class Cluster(Workers):
         super().__init__(job)
         self._client, self._address = client, address
         self._context = version("pointviewer"), shared, pickle.dumps(job)
-        self._futures: dict[Any, Task] = {}
-        self._ended: SimpleQueue[Any] = SimpleQueue()
+        self._ended: SimpleQueue[tuple[Task, Outcome]] = SimpleQueue()
         self._threads, self._counted_at, self._staffed_at = 0, -_WATCH_SECONDS, time.monotonic()
 
     def has_room(self) -> bool:
@@ -71,38 +70,35 @@ class Cluster(Workers):
         call = pickle.dumps(_Call(_work, *self._context, pickle.dumps((task.path, task.work))))
         with self._blaming_scheduler():
             future = self._client.submit(pickle.loads, call, pure=False)
-            future.add_done_callback(self._ended.put)
-        self._futures[future], self.running[task] = task, 0.0
+            # Fetching a result takes a while, and until it is worked out again if its worker has just died.
+            fetching = threading.Thread(target=self._fetch, args=(task, future), daemon=True)
+            future.add_done_callback(lambda _: fetching.start())
+        self.running[task] = 0.0
 
     def collect(self) -> list[tuple[Task, Outcome]]:
         self._count_workers()
         try:
-            future = self._ended.get(timeout=POLL_SECONDS)
+            task, outcome = self._ended.get(timeout=POLL_SECONDS)
         except Empty:
             return []
-        with self._blaming_scheduler():
-            outcome = self._outcome(future)
-        if outcome is None:
-            future.add_done_callback(self._ended.put)
-            return []
-        del self.running[task := self._futures.pop(future)]
+        del self.running[task]
         return [(task, outcome)]
 
-    def _outcome(self, future: Any) -> Outcome | None:
-        """None if its worker has died with it, so that Dask works it out again."""
+    def _fetch(self, task: Task, future: Any) -> None:
         from distributed import KilledWorker
 
         try:
-            return future.result(timeout=_WATCH_SECONDS) if future.done() else None
-        except TimeoutError:
-            return None
+            outcome = future.result()
         except KilledWorker:
-            cause = "each worker that was given it ended, perhaps for lack of memory"
             # Dask also blames the tasks that only waited at those workers.
-            return Outcome(error=f"{self._futures[future].path}: {cause}", may_retry=True)
+            cause = "each worker that was given it ended, perhaps for lack of memory"
+            outcome = Outcome(error=f"{task.path}: {cause}", may_retry=True)
         except (ImportError, AttributeError, TypeError) as error:
             cause = f"a worker lacks PointViewer {self._context[0]} ({_line(error)})"
-            return Outcome(error=f"{self._address}: {cause}", ends_job=True)
+            outcome = Outcome(error=f"{self._address}: {cause}", ends_job=True)
+        except BaseException as error:  # as asyncio's CancelledError is
+            outcome = Outcome(error=self._loss(error), ends_job=True)
+        self._ended.put((task, outcome))
 
     def _count_workers(self) -> None:
         if (now := time.monotonic()) > self._counted_at + _WATCH_SECONDS:
@@ -121,9 +117,10 @@ class Cluster(Workers):
         try:
             yield
         except Exception as error:
-            raise PointViewerError(
-                f"{self._address}: the scheduler was lost ({type(error).__name__}); run this again to go on"
-            ) from error
+            raise PointViewerError(self._loss(error)) from error
+
+    def _loss(self, error: BaseException) -> str:
+        return f"{self._address}: the scheduler was lost ({type(error).__name__}); run this again to go on"
 
 
 class _Call:
