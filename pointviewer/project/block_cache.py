@@ -13,6 +13,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
@@ -30,6 +31,7 @@ from pointviewer.project.settings import ReadOptions, chosen_options
 from pointviewer.user_folders import cache_folder
 
 _LAYOUT = 2
+_version = cache(version)
 _STAGE = "Keeping the blocks"
 # Besides the program's own records. Nothing else is ever built or called from an entry.
 _PLAIN = {"Channel", "Counter", "PosixPath", "WindowsPath", "dtype", "ndarray", "scalar"}
@@ -42,7 +44,7 @@ def state_of(path: Path, options: ReadOptions | None) -> str:
     files = [path, *existing_companions(path), fields_file_for(path)]
     # The time of the last change of any kind, since some tools restore the time of the last write.
     stamps = [(file.name, stamp(file), file.stat().st_ctime_ns) for file in files if file.exists()]
-    return repr((_LAYOUT, version("pointviewer"), stamps, options or chosen_options(path)))
+    return repr((_LAYOUT, _version("pointviewer"), stamps, options or chosen_options(path)))
 
 
 def load(path: Path, options: ReadOptions | None) -> Any:

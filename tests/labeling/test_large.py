@@ -20,6 +20,7 @@ from pointviewer.geometry.voxels import central_rows
 from pointviewer.labeling import edits, objects
 from pointviewer.labeling.glimpse import Glimpse
 from pointviewer.labeling.loading import keep_saved, read_document
+from pointviewer.project.export import save_as
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Author, Status
 from pointviewer.user_folders import cache_folder
@@ -129,6 +130,21 @@ def test_long_edits_are_undone_and_recovered(tmp_path):
     assert np.array_equal(again.objects.by_key[2, 2].rows, np.arange(0, COUNT, 4))
 
 
+@pytest.mark.parametrize("suffix", [".laz", ".ply"])
+def test_a_field_that_a_save_adds_is_known_to_the_cache(tmp_path, reads, suffix):
+    path = written(tmp_path / f"a{suffix}")
+    for start in (0, 10):
+        document = opened(path)
+        document.project.do(objects.create(document.scan, np.arange(start, start + 10), 6))
+        save(document)
+    document = opened(path)
+    save_as(document.project, document.scan, copy := tmp_path / f"b{suffix}")
+    assert reads == [path] and len(document.objects.by_key) == 2
+    for saved in map(pv.read, (path, copy)):
+        assert saved.instances[:21].tolist() == [1] * 10 + [2] * 10 + [0]
+        assert np.array_equal(saved.colors, field().colors) and (saved.labels[:20] == 6).all()
+
+
 def test_a_file_that_changed_behind_its_old_date_is_read_again(tmp_path):
     opened(path := written(tmp_path / "a.ply"))
     status, other = path.stat(), written(tmp_path / "other" / "a.ply", field(seed=1))
@@ -195,6 +211,7 @@ import os, sys
 from pathlib import Path
 from pointviewer import paging
 from pointviewer.labeling.loading import read_document
+from pointviewer.project.export import save_as
 from pointviewer.project.project import Project
 paging.limits, path = paging.Limits(1000, 1 << 26), Path(sys.argv[1])
 read_document(Project(path.parent), path, None, lambda stage, done: done > float(sys.argv[2]) and os._exit(9))
