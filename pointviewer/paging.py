@@ -169,14 +169,20 @@ def writable(array: np.ndarray) -> np.ndarray:
 def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`array[rows]`. Rows far apart cost a page each, so it takes few at a time."""
     if not is_paged(array) and not is_long(len(rows)):
-        return array[rows]
+        return _gathered(array, rows)
     if not array.strides[0]:  # one value for all
         return np.broadcast_to(array[0], (len(rows), *array.shape[1:]))
     taken = zeros((len(rows), *array.shape[1:]), array.dtype)
     for part in in_chunks(len(rows)):
         for few in _by_stretch(array, rows[part]):
-            taken[part][few] = array[rows[part][few]]
+            taken[part][few] = _gathered(array, rows[part][few])
     return taken
+
+
+def _gathered(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    # `take` is several times as fast for points, but would first copy an array with gaps.
+    is_plain = array.ndim > 1 and array.flags.c_contiguous and np.asarray(rows).dtype.kind == "i"
+    return array.take(rows, axis=0) if is_plain else array[rows]
 
 
 def put(array: np.ndarray, rows: np.ndarray, values: np.ndarray | float) -> None:

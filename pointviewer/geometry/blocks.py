@@ -54,11 +54,15 @@ class PointIndex:
         return np.minimum(BLOCK, len(self) - BLOCK * np.arange(len(self.low)))
 
     def positions_at(self, ranks: np.ndarray) -> np.ndarray:
-        return by_heads(self.head_positions, ranks, lambda others: self.positions.take(others, axis=0))
+        return by_heads(self.head_positions, ranks, lambda others: paging.take(self.positions, others))
+
+    def by_row(self, values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """Of `values` in the file's order."""
+        return paging.take(values, paging.take(self.rows, ranks))
 
     def colors_at(self, colors: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """(K, 3) of the cloud's `colors`."""
-        return by_heads(self.head_colors, ranks, lambda others: colors[self.rows[others]])
+        return by_heads(self.head_colors, ranks, lambda others: self.by_row(colors, others))
 
     def heads(self, by_rank: np.ndarray) -> np.ndarray | None:
         """For `by_heads`; None unless the array is paged."""
@@ -119,11 +123,14 @@ def build_index(cloud: PointCloud, progress: Progress = silent) -> PointIndex:
     scale = meters_per_unit(cloud)
     origin = np.median(sample, axis=0) * scale
 
+    def placed(points: np.ndarray) -> np.ndarray:
+        return (points * scale - origin).clip(-1e18, 1e18).astype(np.float32)
+
     def positions_of(rows: np.ndarray) -> np.ndarray:
-        return (cloud.points.take(rows, axis=0) * scale - origin).clip(-1e18, 1e18).astype(np.float32)
+        return placed(cloud.points.take(rows, axis=0))
 
     if is_long := paging.is_long(len(finite)):
-        positions, rows = _by_region(finite, positions_of, positions_of(sampled), portion(progress, 0, 0.7))
+        positions, rows = _by_region(finite, positions_of, placed(sample), portion(progress, 0, 0.7))
     else:
         rows = _along_curve(cloud.points, finite, sample, scale, portion(progress, 0, 0.4))
         positions = np.empty((len(rows), 3), np.float32)

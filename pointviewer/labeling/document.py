@@ -159,7 +159,7 @@ class Document:
         for hidden in self._hidden_masks:
             shown &= ~hidden[ranks]
         for volume in self.volumes(section):
-            shown &= volume.contains(self.index.positions.take(ranks, axis=0))
+            shown &= volume.contains(self.index.positions_at(ranks))
         return shown
 
     def visible_mask(self, predicted: bool = False, section: Section | None = None) -> np.ndarray | None:
@@ -229,7 +229,7 @@ class Document:
         found = [*self.objects.by_key.values()]
         ranks = self.ranks[np.array([entry.rows[len(entry.rows) // 2] for entry in found], int)]
         shown = np.flatnonzero((ranks >= 0) & self.visible(ranks))
-        distances = np.linalg.norm(self.index.positions[ranks[shown]] - position, axis=1)
+        distances = np.linalg.norm(self.index.positions_at(ranks[shown]) - position, axis=1)
         return [found[place] for place in shown[np.argsort(distances)[:count]]]
 
     def isolate(self, ranks: np.ndarray | None) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -70,18 +71,18 @@ def quantities(document: Document) -> list[Quantity]:
     cloud, index = document.cloud, document.index
 
     def by_row(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        return lambda ranks: values[index.rows[ranks]]
+        return partial(index.by_row, values)
 
     def above_ground(ranks: np.ndarray) -> np.ndarray:
-        return document.ground.heights[ranks] if document.ground else np.full(len(ranks), np.nan)
+        return paging.take(document.ground.heights, ranks) if document.ground else np.full(len(ranks), np.nan)
 
     def confidence(ranks: np.ndarray) -> np.ndarray:
         prediction = document.prediction
-        return 100 * prediction.confidence[index.rows[ranks]] if prediction else np.full(len(ranks), np.nan)
+        return 100 * index.by_row(prediction.confidence, ranks) if prediction else np.full(len(ranks), np.nan)
 
     def height(ranks: np.ndarray) -> np.ndarray:
         # Rounded, so that a point at exactly a typed bound is not lost to the positions' float32.
-        heights = document.heights(index.positions.take(ranks, axis=0))
+        heights = document.heights(index.positions_at(ranks))
         return heights.round(4 if np.ptp(index.bounds(), axis=0).max() > 10 else 6)
 
     unit = "" if document.is_shape else "m"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.project.change import Edit, Reclass
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.provenance import Author, Status, unreviewed
@@ -20,9 +21,11 @@ SIGNATURE = b"PointViewer journal 1\n"
 def journal_paths(scan: Scan) -> list[Path]:
     """The name holds the label field as it was on opening, when the file may have had none yet."""
     points, paths = scan.cloud.points, []
+    if not any(user_folder("journals").glob("*.journal")):  # which spares a large cloud many scattered reads
+        return []
     for field in dict.fromkeys(["" if scan.reads_usual_field else None, scan.source.label_field]):
         identity = hashlib.sha256(os.fsencode(scan.path.resolve()) + f"{len(points)} {field or ''}".encode())
-        identity.update(points[:: max(1, len(points) // 10_000)].tobytes())
+        identity.update(paging.every(points, max(1, len(points) // 10_000)).tobytes())
         paths += [user_folder("journals") / f"{identity.hexdigest()[:32]}.journal"] * (field is not None)
     return list(filter(Path.is_file, paths))
 

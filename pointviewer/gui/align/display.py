@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtGui import QColor
 
+from pointviewer import paging
 from pointviewer.geometry.rigid import move, scale_of
 from pointviewer.gui.align.distances import DistancePanel
 from pointviewer.gui.align.editor import SIDES, SiteEditor
@@ -182,7 +183,7 @@ class AlignDisplay(SectionDisplay):
                 scale = partial(
                     tints.scale,
                     item.index,
-                    tints.by_row(item.index, distances.by_scan[scan]),
+                    partial(item.index.by_row, distances.by_scan[scan]),
                     *self.distances.scale,
                 )
                 item.tint = self._attributes.get((distances, scan, self.distances.scale), scale)
@@ -197,4 +198,4 @@ class AlignDisplay(SectionDisplay):
 
 
 def _inside(positions: np.ndarray, volumes: list[Volume], ranks: np.ndarray) -> np.ndarray:
-    return np.all([volume.contains(positions.take(ranks, axis=0)) for volume in volumes], axis=0)
+    return np.all([volume.contains(paging.take(positions, ranks)) for volume in volumes], axis=0)

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QSlider, QToolBar
 
+from pointviewer import paging
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.framing import Framing, carried_section
 from pointviewer.gui.annotate.ground import ground_is_ready
@@ -276,7 +277,10 @@ class Display(SectionDisplay):
         if coloring == CONFIDENCE:
             assert document.prediction is not None
             # Doubt gets the bright end: it is what the user is looking for.
-            values_of, (low, high) = tints.by_row(document.index, document.prediction.confidence), (1.0, 0.5)
+            values_of, (low, high) = (
+                partial(document.index.by_row, document.prediction.confidence),
+                (1.0, 0.5),
+            )
             pane.ramp = ("sure", "50% or less")
         elif coloring == ABOVE_GROUND and ground_is_ready(self._editor):
             values_of, low = self._above_ground, 0.0
@@ -286,7 +290,7 @@ class Display(SectionDisplay):
             values_of = (
                 self._heights
                 if coloring in (HEIGHT, ABOVE_GROUND)
-                else tints.by_row(document.index, document.cloud.fields[coloring.removeprefix(_FIELD)])
+                else partial(document.index.by_row, document.cloud.fields[coloring.removeprefix(_FIELD)])
             )
             low, high = tints.usual_range(values_of(document.index.sample_ranks()))
             pane.ramp = (f"{low:.4g}", f"{high:.4g}")
@@ -301,7 +305,7 @@ class Display(SectionDisplay):
     def _above_ground(self, ranks: np.ndarray) -> np.ndarray:
         document = self._editor.document
         assert document.ground
-        return document.ground.heights[ranks]
+        return paging.take(document.ground.heights, ranks)
 
     def _heights(self, ranks: np.ndarray) -> np.ndarray:
         document = self._editor.document

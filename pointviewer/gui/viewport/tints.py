@@ -80,7 +80,3 @@ def scale(
         return RAMP.take((np.nan_to_num(share).clip(0, 1) * 255).astype(np.uint8), axis=0)
 
     return Attribute(index, fetch)
-
-
-def by_row(index: PointIndex, values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda ranks: values[index.rows[ranks]]
