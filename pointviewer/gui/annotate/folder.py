@@ -38,7 +38,8 @@ class Folder(QObject):
         self.by_name: list[Path] = []
         self.files: list[Path] = []  # in the order shown, which is the order stepped through
         self._places: dict[Path, int] = {}
-        self.statuses: dict[Path, Status | None] = {}
+        self.statuses: dict[Path, Status | None] = {}  # as on the disk
+        self._unsaved_statuses: dict[Path, Status] = {}
         self.scores: dict[Path, FileScore] = {}
         self.sort_key: str | None = None  # an attribute of FileScore
 
@@ -58,6 +59,7 @@ class Folder(QObject):
         """Their statuses are not known until `read_statuses`."""
         self._jobs.cancel(SURVEY, LIST, VALUES)
         self.project, self.by_name, self.statuses, self.scores = project, files, {}, {}
+        self._unsaved_statuses = {}
         project.saved.connect(self.note_status)
         self.sort(None)
 
@@ -77,6 +79,17 @@ class Folder(QObject):
     def neighbor(self, path: Path, step: int) -> Path | None:
         place = self._places[path] + step if path in self._places else -1
         return self.files[place] if 0 <= place < len(self.files) else None
+
+    def status_of(self, path: Path) -> Status | None:
+        """With unsaved work counted in."""
+        return self._unsaved_statuses.get(path) or self.statuses.get(path)
+
+    def note_edits(self) -> None:
+        scans = self.project.open_scans if self.project else {}
+        statuses = {path: scan.status for path, scan in scans.items() if scan.unsaved}
+        if statuses != self._unsaved_statuses:
+            self._unsaved_statuses = statuses
+            self.updated.emit()
 
     def note_status(self, scan: Scan) -> None:
         """Of a scan that is as it is on the disk."""

@@ -91,6 +91,8 @@ class AnnotateTab(QMainWindow):
         self.pointer = Pointer(self.viewport)
         self.editor = editor = Editor(actions, jobs)
         self.folder = Folder(jobs)
+        for signal in (editor.opened, editor.edited):
+            signal.connect(self.folder.note_edits)
         self.display = Display(editor, self.viewport)
         self.saving = Saving(editor, self._show_saved, self._show_again)
         self.exporting = Exporting(editor)

@@ -36,7 +36,7 @@ class _FileRows(QAbstractListModel):
         if index.row() >= len(self._folder.files):
             return None
         path = self._folder.files[index.row()]
-        status, figure = self._folder.statuses.get(path), self._folder.figure(path)
+        status, figure = self._folder.status_of(path), self._folder.figure(path)
         if role == Qt.ItemDataRole.DisplayRole:
             return path.name if figure is None else f"{figure:.1%}  {path.name}"
         if role == Qt.ItemDataRole.DecorationRole:
@@ -94,7 +94,7 @@ class FilesPanel(QWidget):
             self.order.setCurrentIndex(list(_ORDERS.values()).index(self._folder.sort_key))
 
     def _summarize(self) -> None:
-        statuses = list(self._folder.statuses.values())
+        statuses = [*map(self._folder.status_of, self._folder.files)]
         counts = (f"{statuses.count(status):,} {status}" for status in reversed(Status) if status in statuses)
         self.summary.setText(", ".join(counts))
         self.list.viewport().update()

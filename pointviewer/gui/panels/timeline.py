@@ -14,7 +14,7 @@ from pointviewer.gui.annotate.tracks import TrackCommands
 from pointviewer.gui.panels.files import MARKS
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_label
-from pointviewer.gui.shell.widgets import column, configured, row, timer
+from pointviewer.gui.shell.widgets import column, configured, row
 from pointviewer.project.provenance import Status
 
 # Where frames share a pixel, it shows the first of these that any of them has.
@@ -147,8 +147,6 @@ class TimelineBar(QWidget):
             box.editingFinished.connect(editor.wants_keys)
         player.moved.connect(self._mirror)
         folder.updated.connect(self._mirror_statuses)
-        self._soon = timer(self, 200, self._mirror_open_frames)  # once for many dabs of a stroke
-        editor.edited.connect(self._soon.start)
         for signal in (tracks.updated, editor.objects_chosen):
             signal.connect(self._mirror_tracks)
         self.hide()
@@ -180,13 +178,6 @@ class TimelineBar(QWidget):
 
     def _mirror_statuses(self) -> None:
         if self._editor.playback and self._paths:
-            statuses = map(self._folder.statuses.get, self._paths)
+            statuses = map(self._folder.status_of, self._paths)
             self.strip.statuses = np.array([*map(_STATUSES.index, statuses)], np.uint8)
-            self._mirror_open_frames()
-
-    def _mirror_open_frames(self) -> None:
-        if (playback := self._editor.playback) and not self._editor.jobs.waiting:
-            for path, scan in playback.project.open_scans.items():
-                if (frame := playback.sequence.frame_of(path)) is not None:
-                    self.strip.statuses[frame] = _STATUSES.index(scan.status)
-        self.strip.update()
+            self.strip.update()
