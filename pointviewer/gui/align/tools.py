@@ -9,7 +9,7 @@ from PySide6.QtGui import QGuiApplication, QPainter
 from pointviewer.geometry.rigid import compose, move
 from pointviewer.gui.align.display import AlignDisplay
 from pointviewer.gui.align.editor import SiteEditor
-from pointviewer.gui.shell.actions import ANNOTATE
+from pointviewer.gui.shell.actions import ALIGN, ANNOTATE
 from pointviewer.gui.tools.gestures import Click
 from pointviewer.gui.tools.measure import MeasureTool
 from pointviewer.gui.tools.profile import ProfileTool
@@ -60,6 +60,7 @@ class Tools:
         viewport.addAction(self._actions["cancel"])
         viewport.overlay.decorations.append(self._mark_points)
         editor.changed.connect(self._use_tool)
+        editor.replaced.connect(self._put_tool_away)
         self._name = "orbit"
 
     def _no_two(self) -> str | None:
@@ -73,9 +74,13 @@ class Tools:
         self._editor.said.emit(_ADVICE.get(self._name, ""))
 
     def _switch_picking(self) -> None:
-        self._actions["tool:orbit"].setChecked(True)
-        self._name = "orbit"
+        self._put_tool_away()
         self._editor.changed.emit()
+
+    def _put_tool_away(self) -> None:
+        self._name = "orbit"
+        self._actions.show_tool(self._name, ALIGN)
+        self._use_tool()
 
     def _use_tool(self) -> None:
         tool = self._picker if self._display.picking else self._tools[self._name]

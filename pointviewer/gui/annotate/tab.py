@@ -100,6 +100,7 @@ class AnnotateTab(QMainWindow):
         self.opening = Opening(editor, self.folder, self.saving, self.player, self.viewport)
         self.models = Models(editor, self.folder)
         self.toolbox = Toolbox(editor, self.pointer)
+        self.display.folder_started.connect(self.toolbox.start_folder)
         self.shape_tool = ShapeTool(editor, self.toolbox)
         self.toolbox.tools |= {"shape": self.shape_tool, "fix": SmartFix(editor, self.models, self.viewport)}
         self.toolbox.tools["object"] = self.object_tool = ObjectTool(editor, self.toolbox)

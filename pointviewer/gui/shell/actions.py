@@ -69,6 +69,12 @@ class Actions(QObject):
         self[f"tool:{self._tools.get(tab, 'orbit')}"].setChecked(True)
         self.refresh()
 
+    def show_tool(self, name: str, tab: str) -> None:
+        """Marks it as that tab's tool, also while the other tab is in front."""
+        self._tools[tab] = name
+        if tab == self.tab:
+            self[f"tool:{name}"].setChecked(True)
+
     def refresh_soon(self) -> None:
         self._refresher.start(0)
 

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QSlider
 
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.shell.actions import ANNOTATE
 from pointviewer.gui.shell.settings import settings
 from pointviewer.gui.shell.widgets import configured, drop_down
 from pointviewer.gui.tools.gestures import Box, Brush, Click, Lasso
@@ -63,7 +64,7 @@ class Toolbox(QObject):
         self.size.setValue(settings().value("brush", 20, int))  # type: ignore[arg-type]
         self.size.valueChanged.connect(self._resize_brush)
         self.over = drop_down("Change only the points of this class", 14)
-        editor.bind("tool", self._switch_tool, editor.no_points)
+        editor.bind("tool", lambda: self.use(self._actions.choice("tool")), editor.no_points)
         editor.bind("through", lambda: None)
         editor.bind("erase", lambda: self._switch_ink("erase", "paint_prediction"))
         editor.bind(
@@ -89,8 +90,15 @@ class Toolbox(QObject):
         editor.part_chosen.connect(self.viewport.overlay.update)
 
     def use(self, name: str) -> None:
-        self._actions[f"tool:{name}"].setChecked(True)
-        self._switch_tool()
+        self._actions.show_tool(name, ANNOTATE)
+        if name not in ("pick", "level"):
+            self._before_picking = name
+        self._pointer.use(self.tools[name])
+
+    def start_folder(self) -> None:
+        """The first drag in other data looks at it, and its values mean other classes."""
+        self.use("orbit")
+        self.over.setCurrentIndex(0)
 
     def go_back(self) -> None:
         """To the tool that was in use before one that serves for a single click."""
@@ -168,12 +176,6 @@ class Toolbox(QObject):
 
     def _no_object(self) -> str | None:
         return None if len(self._editor.chosen_objects) == 1 else "Choose one object first, or New Object."
-
-    def _switch_tool(self) -> None:
-        name = self._actions.choice("tool")
-        if name not in ("pick", "level"):
-            self._before_picking = name
-        self._pointer.use(self.tools[name])
 
     def _switch_ink(self, switched: str, *others: str) -> None:
         for other in others:
