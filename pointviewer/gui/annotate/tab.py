@@ -1,5 +1,6 @@
 """The Annotate tab: puts the viewport, the toolbars and the docks together around one Editor."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -84,7 +85,7 @@ class AnnotateTab(QMainWindow):
 
     hovered = Signal(str)
 
-    def __init__(self, actions: Actions, jobs: Jobs) -> None:
+    def __init__(self, actions: Actions, jobs: Jobs, open_path: Callable[[Path], None]) -> None:
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
         self.viewport = Viewport()
@@ -115,7 +116,7 @@ class AnnotateTab(QMainWindow):
         self._sequence_work = SequenceWork(editor, self.player, self.tracks, self.saving)
 
         self._pages = QStackedWidget()
-        self._pages.addWidget(Welcome(actions, self.opening.open))
+        self._pages.addWidget(Welcome(actions, open_path))
         self._pages.addWidget(self.viewport)
         self.timeline = TimelineBar(editor, self.folder, self.player, self.tracks)
         self.setCentralWidget(middle := QWidget())

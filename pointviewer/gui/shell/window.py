@@ -36,7 +36,7 @@ class MainWindow(QMainWindow):
         self.commands = actions = Actions(self)
         theme.apply_theme(actions["light"].isChecked())
         self.jobs = Jobs(self)
-        self.annotate = AnnotateTab(actions, self.jobs)
+        self.annotate = AnnotateTab(actions, self.jobs, self.open)
         self.editor = self.annotate.editor
         self.align = AlignTab(self.editor, self.annotate.opening)
         self.tabs = QTabWidget(documentMode=True)
