@@ -164,7 +164,7 @@ def test_spread_needs_no_dab_on_the_next_tile(user, tiles):
     user.key("Ctrl+S")
     user.key("Right")
     user.key("F6")
-    assert "Other files learned from: 1." in user.window.message.text()
+    assert "also learned from 1 other file." in user.window.message.text()
     user.key("F7")
     assert iou(user.document.labels, TOWNS[1].labels, BUILDING) > 0.7
 

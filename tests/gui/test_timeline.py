@@ -182,7 +182,7 @@ def test_a_new_object_is_followed_and_a_gap_in_its_track_is_pointed_to(user, dri
     editor, car = user.window.editor, np.flatnonzero(drive_frame(1, 24).instances == 4)
     editor.do(objects.create(user.document.scan, car, CAR))
     user.key("Shift+F8")
-    assert user.window.message.text().startswith("Objects followed: 1.")
+    assert user.window.message.text().startswith("Followed 1 object,")
     assert iou(stored_labels(drive)[6] != 0, drive_frame(6, 24).instances == 4) > 0.8
     user.window.annotate.player.go(3)
     editor.do(objects.delete(user.document.scan, [*user.document.objects.by_key.values()]))

@@ -18,6 +18,7 @@ from pointviewer.labeling.merging import files_sharing_classes, merge_class
 from pointviewer.project import class_lists
 from pointviewer.project.classes import LabelClass
 from pointviewer.project.side_folder import classes_path
+from pointviewer.wording import counted
 
 _IN_ALL_FILES = "If other files of the folder have it, they and this one are saved now. Undo takes that back."
 
@@ -95,7 +96,7 @@ class ClassCommands:
         new = self._editor.jobs.wait(f"Reading {path.name}", lambda _: class_lists.read_class_list(path))
         self._editor.do(edits.reclass(scan, "Import Classes", class_lists.imported(scan.classes, new)))
         self._editor.said.emit(
-            f"Classes imported: {len(new.classes):,}, from {new.values[0]} “{new.classes[0].name}” on."
+            f"Imported {counted(len(new.classes), 'class')}, from {new.values[0]} “{new.classes[0].name}” on."
         )
 
     def _export(self) -> None:
@@ -168,7 +169,7 @@ class ClassCommands:
         )
         if target not in editor.document.classes.unlabeled:
             editor.choose_part(target)
-        editor.said.emit(message + f" Other files that had it: {others:,}." * bool(others))
+        editor.said.emit(message + f" That also changed {counted(others, 'other file')}." * bool(others))
 
     def _merge(self) -> None:
         document, value = self._editor.document, self._editor.part

@@ -17,6 +17,7 @@ from pointviewer.progress import Progress, silent
 from pointviewer.project.change import Change
 from pointviewer.project.history import Step
 from pointviewer.project.project import Project
+from pointviewer.wording import counted
 
 Result = TypeVar("Result")
 # Jobs whose results belong to one document, and are dropped when the user moves to another.
@@ -214,7 +215,7 @@ class Editor(QObject):
             return
         step, move = self._steps(verb)[-1], self.project.undo if verb == "Undo" else self.project.redo
         if step.stored:
-            question = f"{verb} “{step.name}”? Files that it saves at once: {len(step.paths):,}."
+            question = f"{verb} “{step.name}”? That saves {counted(len(step.paths), 'file')} at once."
             dialogs.ask(
                 question,
                 "Points that were changed or reviewed since stay as they are.",

@@ -20,6 +20,7 @@ from pointviewer.labeling.objects import Object, ObjectKey
 from pointviewer.progress import Progress
 from pointviewer.project.change import Change
 from pointviewer.sequences.track_list import describe_tracks
+from pointviewer.wording import counted
 
 _DRAWN_BOXES = 400  # those nearest to the pivot; more would hide the points and slow the camera
 
@@ -164,7 +165,7 @@ class ObjectCommands:
         if count := len(document.objects.by_key) - count:
             self._display.coloring.setCurrentText(OBJECT)
             self._display.rebuild()
-        self._editor.said.emit(f"New objects: {count:,}. C changes the coloring.")
+        self._editor.said.emit(f"Made {counted(count, 'object')}. C changes the coloring.")
 
     def _do(self, change: Change, chosen: list[ObjectKey], message: str) -> None:
         self._editor.do(change)
@@ -197,7 +198,7 @@ class ObjectCommands:
             return len(entries if tracks is None else tracks)
 
         count = self._editor.jobs.wait("Fitting boxes", write, cancelable=playback is not None)
-        self._editor.said.emit(f"Objects written to {path.name}: {count:,}")
+        self._editor.said.emit(f"Wrote {counted(count, 'object')} to {path.name}")
 
     def _draw_boxes(self, painter: QPainter, pane: Pane) -> None:
         editor = self._editor

@@ -25,6 +25,7 @@ from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
 from pointviewer.project.sequence import Sequence
 from pointviewer.project.settings import ReadOptions, chosen_options
+from pointviewer.wording import counted
 
 _READ_AHEAD = "read ahead"
 
@@ -191,7 +192,9 @@ class Opening:
             self._folder.note_status(self._editor.document.scan.frames[0])
             left = sum(self._folder.statuses.get(path) != Status.REVIEWED for path in self._folder.files)
             self._editor.said.emit(
-                f"Saved. That was the last file; not yet reviewed in this folder: {left:,}."
+                f"Saved. That was the last file, with {counted(left, 'file')} left to review."
+                if left
+                else "Saved. Every file of the folder is reviewed."
             )
         else:
             self.step(+1)
@@ -226,6 +229,7 @@ class Opening:
             )
             if dialogs.ask(question, detail, ["Recover", "Discard"]) == "Recover":
                 compute("Recovering edits", lambda _: project.recover(*found), size, False)
+                self._editor.said.emit("Recovered the edits. They are not saved yet.")
             else:
                 for recovery in found:
                     recovery.drop()

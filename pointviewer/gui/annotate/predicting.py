@@ -20,6 +20,7 @@ from pointviewer.project.classes import ClassSet
 from pointviewer.project.provenance import Status
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.segmenter import Prediction, predict_frames
+from pointviewer.wording import counted
 
 
 class Predicting:
@@ -127,7 +128,7 @@ class Predicting:
             if self._editor.actions.choice("view") == "labels":
                 self._display.show_view("prediction")
             self._editor.said.emit(
-                f"Other files learned from: {other_files}. " * bool(other_files)
+                f"Spread also learned from {counted(other_files, 'other file')}. " * bool(other_files)
                 + "Dab where it is wrong, and it spreads again. Accept (F7) takes it into the labels."
             )
 

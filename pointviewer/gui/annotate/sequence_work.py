@@ -10,6 +10,7 @@ from pointviewer.gui.annotate.tracks import TrackCommands
 from pointviewer.gui.shell import dialogs
 from pointviewer.labeling.objects import ObjectKey
 from pointviewer.progress import Progress
+from pointviewer.wording import counted
 
 if TYPE_CHECKING:
     from pointviewer.sequences.storing import Outcome
@@ -53,8 +54,8 @@ class SequenceWork:
 
         outcome = self._store("Carrying", work)
         self._editor.said.emit(
-            f"Frames carried from: {len(outcome.keys):,}; changed and saved: {len(outcome.changed):,}. "
-            "Correct any, and carry again."
+            f"Carried the labels of {counted(len(outcome.keys), 'frame')}, and saved "
+            f"{counted(len(outcome.changed), 'changed frame')}. Correct any, and carry again."
         )
 
     def _follow(self) -> None:
@@ -72,7 +73,7 @@ class SequenceWork:
 
         outcome = self._store("Following", work)
         self._editor.said.emit(
-            f"Objects followed: {len(keys):,}. Frames changed and saved: {len(outcome.changed):,}."
+            f"Followed {counted(len(keys), 'object')}, and saved {counted(len(outcome.changed), 'changed frame')}."
         )
 
     def _to_follow(self) -> set[ObjectKey]:

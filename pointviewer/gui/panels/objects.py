@@ -85,7 +85,7 @@ class _ObjectRows(QAbstractTableModel):
         if role == _Role.DisplayRole:
             value = self.value(found, cell)
             if cell == FRAMES:
-                return "\N{EN DASH}".join(map(str, dict.fromkeys(value)))
+                return "\N{EN DASH}".join(map(str, value))
             if cell == SIZE:
                 decimals = 0 if max(value) >= 10 else 1 if max(value) >= 1 else 2
                 return "\N{MULTIPLICATION SIGN}".join(

@@ -227,11 +227,13 @@ class JobBar(QWidget):
         self.hide()
         return self
 
-    def show_job(self, job: Job | None) -> None:
+    def show_job(self, job: Job | None, heading: str = "") -> None:
+        """A stage that only repeats the `heading` above the bar is left out."""
         self._job = job
         self.setVisible(job is not None)
         if job:
-            self._stage.setText(self.fontMetrics().elidedText(job.stage, Qt.TextElideMode.ElideRight, 170))
+            stage = "" if job.stage == heading else job.stage
+            self._stage.setText(self.fontMetrics().elidedText(stage, Qt.TextElideMode.ElideRight, 170))
             self._bar.setValue(round(job.share * 100))
 
 
@@ -263,4 +265,4 @@ class _WaitDialog(QDialog):
             self._job.cancel()
 
     def _show_progress(self) -> None:
-        self._bar.show_job(self._job)
+        self._bar.show_job(self._job, self._job.title)

@@ -23,7 +23,7 @@ _ADVICE = {
     "rule": "Drag the band below the view, or type its ends. Enter labels what is lit.",
     "fix": "Choose the right {noun}, then click a region that has a wrong one.",
     "pick": "Click a point to choose its {noun}.",
-    "profile": "Click the two ends of a section, on the cloud or beside it.",
+    "profile": "Click the two ends of a profile, on the cloud or beside it.",
     "above": "In the profile, drag a line, or click corners and press Enter.",
     "below": "In the profile, drag a line, or click corners and press Enter.",
     "measure": "Click two points for their distance. Rest on a point to read all its fields.",

@@ -11,6 +11,7 @@ from pointviewer.gui.tools.gestures import Click
 from pointviewer.gui.viewport.view import Hit, Viewport
 from pointviewer.progress import Progress
 from pointviewer.segmentation.smart_fix import Repair, repair
+from pointviewer.wording import counted
 
 
 class SmartFix(Click):
@@ -40,7 +41,7 @@ class SmartFix(Click):
             classes = run.named_in(document.classes)
             change = editor.do_for_all("Smart fix", partial(change_of, classes, hit.pane.section))
             editor.said.emit(
-                f"Points changed by Smart fix: {change.point_count:,}. What you have painted stays."
+                f"Smart fix changed {counted(change.point_count, 'point')}. What you have painted stays."
             )
 
         editor.jobs.enqueue(ASSIST, "Smart fix", work, take)
