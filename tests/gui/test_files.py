@@ -276,3 +276,57 @@ def test_the_last_file_counts_as_reviewed_before_its_save_is_announced(user, pla
     user.window.editor.project.saved.disconnect(user.window.annotate.folder.note_status)
     user.key("Ctrl+Return")
     assert user.window.message.text().endswith("not yet reviewed in this folder: 0.")
+
+
+def test_the_list_of_files_shows_the_status_of_unsaved_work(user, planes):
+    user.open(planes / "c.pts")
+    summary = user.window.annotate.files.summary
+    user.add_classes("body")
+    paint_a_box(user, "1")
+    assert summary.text() == "2 reviewed, 1 begun" and "begun" in user.window.summary.text()
+    user.answers.append("Discard")
+    user.key("Left")
+    assert summary.text() == "2 reviewed, 1 unlabeled"
+
+
+@pytest.mark.parametrize("from_align_tab", [False, True])
+def test_another_folder_starts_with_no_tool_and_over_any_class(user, walls, planes, from_align_tab):
+    tab = user.window.annotate
+    user.choose(tab.toolbox.over, "wing")
+    user.key("S")
+    user.window.tabs.setCurrentIndex(from_align_tab)
+    user.window.open(planes)
+    user.settle()
+    assert user.window.commands.choice("tool") == "orbit" and tab.pointer.tool is tab.toolbox.tools["orbit"]
+    assert tab.toolbox.over.currentData() is None
+    user.key("B")
+    user.key("Right")
+    assert user.window.commands.choice("tool") == "brush"
+
+
+def test_the_last_file_says_how_many_are_left(user, planes):
+    user.open(planes / "c.pts")
+    user.add_classes("body")
+    paint_a_box(user, "1")
+    user.key("Ctrl+Return")
+    assert user.window.message.text() == "Saved. Every file of the folder is reviewed."
+    (planes / "a.seg").unlink()
+    user.open(planes)
+    for key in ("Right", "Right", "Ctrl+Return"):
+        user.key(key)
+    assert user.window.message.text() == "Saved. That was the last file, with 1 file left to review."
+
+
+def test_the_empty_list_of_classes_does_not_scroll(user):
+    user.settle()
+    assert not user.window.annotate.parts.table.horizontalScrollBar().isVisible()
+
+
+def test_sorting_by_a_figure_leaves_the_names_whole(user, planes):
+    for path in [*planes.iterdir()]:
+        path.rename(path.with_stem(f"town_77050_62775{path.stem}"))
+    user.open(planes)
+    files = user.window.annotate.files
+    user.choose(files.order, "Uncertainty")
+    assert "%" in files.list.model().index(0).data()
+    assert files.list.sizeHintForColumn(0) <= files.list.viewport().width()

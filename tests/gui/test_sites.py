@@ -13,6 +13,7 @@ import pointviewer as pv
 from pointviewer.alignment.sites.files import save_poses
 from pointviewer.geometry.rigid import move
 from pointviewer.gui.align.points import RESIDUALS, TWIN_X
+from pointviewer.gui.annotate.welcome import Welcome
 from pointviewer.survey.diagram import link_curve
 from pointviewer.survey.wording import scan_color
 
@@ -208,3 +209,21 @@ def test_the_sample_site_aligns(user):
     user.menu("sample_site")
     user.key("F5")
     assert user.window.align.report.reason.text() == "All 6 scans are in one frame."
+
+
+def test_a_saved_site_opens_from_the_welcome_page(user, placed):
+    user.key("Ctrl+S")
+    again = Driver()
+    user._watcher.stop()
+    recent = again.window.annotate.findChild(Welcome).findChild(QListWidget)
+    again.click(recent.visualItemRect(recent.item(0)).center().toTuple(), recent.viewport())
+    is_shown = again.window.align.isVisible() and len(again.window.align.editor.survey) == 4
+    assert again.close() and is_shown and not again.unexpected
+    user._watcher.start()
+
+
+def test_another_site_does_not_start_with_a_scan_in_the_hand(user, tab, tmp_path):
+    user.key("D")
+    drop(user, write_site(tmp_path / "hall"))
+    user.drag((200, 200), (300, 300))
+    assert user.window.commands.choice("tool") == "orbit" and not tab.editor.document.unsaved

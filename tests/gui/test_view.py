@@ -104,3 +104,7 @@ def test_waiting_ends_even_if_the_thread_outlives_its_signal(user, monkeypatch):
     rescue.start()
     assert user.window.jobs.wait("Working", lambda _: 7) == 7 and not rescued
     rescue.stop()
+
+
+def test_every_menu_fits_a_laptop_screen(user):
+    assert max(entry.menu().sizeHint().height() for entry in user.window.menuBar().actions()) < 620

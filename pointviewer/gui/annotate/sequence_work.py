@@ -72,9 +72,8 @@ class SequenceWork:
             return follow(playback.sequence, playback.frame, keys, progress)
 
         outcome = self._store("Following", work)
-        self._editor.said.emit(
-            f"Followed {counted(len(keys), 'object')}, and saved {counted(len(outcome.changed), 'changed frame')}."
-        )
+        saved = counted(len(outcome.changed), "changed frame")
+        self._editor.said.emit(f"Followed {counted(len(keys), 'object')}, and saved {saved}.")
 
     def _to_follow(self) -> set[ObjectKey]:
         """Of this frame's objects, those that are chosen, and those that are in no other frame yet."""

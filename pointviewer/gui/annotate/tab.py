@@ -215,6 +215,7 @@ class AnnotateTab(QMainWindow):
         self.docks["Objects"].hide()
         self.objects.filled.connect(self._show_objects)
         self.parts.wants_size.connect(self._make_room_for_classes)
+        self.folder.listed.connect(self._make_room_for_figures)
 
     def _show_objects(self, shown: bool) -> None:
         files, objects = self.docks["Files"], self.docks["Objects"]
@@ -226,6 +227,13 @@ class AnnotateTab(QMainWindow):
                 self.resizeDocks([files, objects], [270, 330], Qt.Orientation.Vertical)
             if layout := self.layout():
                 layout.activate()
+
+    def _make_room_for_figures(self) -> None:
+        """They stand before the files' names, whose middles would be cut out."""
+        dock, names = self.docks["Files"], self.files.list
+        lacking = names.sizeHintForColumn(0) - names.viewport().width() if self.folder.sort_key else 0
+        if (width := min(dock.width() + lacking, self.width() // 4)) > dock.width():
+            self.resizeDocks([dock], [width], Qt.Orientation.Horizontal)
 
     def _make_room_for_classes(self) -> None:
         """It gives back what it does not need only while the dock below is squeezed."""

@@ -129,7 +129,7 @@ class PartsPanel(QWidget):
         header.hide()
         header.setMinimumSectionSize(16)
         header.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
-        for cell, width in _WIDTHS.items():
+        for cell, width in (_WIDTHS | {VALUE: 24, COUNT: 24}).items():
             header.resizeSection(cell, width)
         buttons = (
             editor.actions.button(f"{verb}_class", None)

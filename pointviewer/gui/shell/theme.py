@@ -47,6 +47,7 @@ QListView::item:selected, QTableView::item:selected, QTreeView::item:selected:!a
     background: #346792; color: white;
 }}
 QToolButton:checked {{ background: #3d7bb8; }}
+QToolButton:checked:disabled {{ background: transparent; }}
 QToolButton#primary:enabled {{ background: #3d7bb8; color: white; font-weight: bold; }}
 QToolButton#primary:hover:enabled {{ background: #4a8fd3; }}
 QToolBar, QToolBar QLabel, QToolBar QSlider,
