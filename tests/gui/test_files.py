@@ -275,7 +275,7 @@ def test_the_last_file_counts_as_reviewed_before_its_save_is_announced(user, pla
     user.key("F5")
     user.window.editor.project.saved.disconnect(user.window.annotate.folder.note_status)
     user.key("Ctrl+Return")
-    assert user.window.message.text().endswith("not yet reviewed in this folder: 0.")
+    assert user.window.message.text().endswith("Every file of the folder is reviewed.")
 
 
 def test_the_list_of_files_shows_the_status_of_unsaved_work(user, planes):

@@ -169,7 +169,7 @@ class TimelineBar(QWidget):
             widget.setVisible(not playback.no_poses)
         self._find_poses.setVisible(bool(playback.no_poses))
         self.strip.frame, self.strip.shown = playback.frame, playback.shown
-        self._mirror_open_frames()
+        self.strip.update()
 
     def _mirror_tracks(self) -> None:
         self.strip.track = [frame for track in self._tracks.chosen for frame in track.places]
