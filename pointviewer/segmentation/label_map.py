@@ -30,6 +30,16 @@ def values_to_map(scan: Scan) -> tuple[list[int], ClassSet | None]:
     return values, named if named != ClassSet() else None
 
 
+def mapping_of(scan: Scan, model_classes: ClassSet, folder: Path) -> tuple[dict[int, int] | None, bool]:
+    """The saved or evident mapping of an open scan, if any, and whether the user has to be asked for one."""
+    mapping = load_mapping(model_classes, scan.path.parent, folder)
+    values, stated = values_to_map(scan)
+    if mapping is not None or not needs_mapping(values, stated, model_classes):
+        return mapping, False
+    mapping = evident_mapping(scan.classes.values, stated, model_classes)
+    return mapping, mapping is None
+
+
 def with_model_classes(
     classes: ClassSet, model_classes: ClassSet, mapping: Mapping[int, int] | None
 ) -> ClassSet:

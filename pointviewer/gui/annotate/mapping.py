@@ -13,13 +13,10 @@ from pointviewer.segmentation.catalog import AnyInfo
 def mapping_for(editor: Editor, model: AnyInfo, ask: bool = False) -> dict[int, int] | None:
     """The data's value -> the model's; None if they are the same."""
     project, scan = editor.project, editor.document.scan
-    mapping = label_map.load_mapping(model.classes, scan.path.parent, project.folder)
-    facts = (*label_map.values_to_map(scan), model.classes)
-    if mapping is None and label_map.needs_mapping(*facts):
-        mapping = label_map.evident_mapping(scan.classes.values, *facts[1:])
-        ask |= mapping is None
-    if ask:
-        mapping = _ask(scan, model, mapping or label_map.suggest_mapping(*facts))
+    mapping, in_doubt = label_map.mapping_of(scan, model.classes, project.folder)
+    if ask or in_doubt:
+        mapping = mapping or label_map.suggest_mapping(*label_map.values_to_map(scan), model.classes)
+        mapping = _ask(scan, model, mapping)
         editor.document.prediction = None
         project.adopt_classes(scan, label_map.with_model_classes(scan.classes, model.classes, mapping))
         try:
