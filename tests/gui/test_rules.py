@@ -127,5 +127,5 @@ def test_the_ground_is_hidden_labeled_and_stays_hidden_in_the_next_file(user, ya
 def test_coloring_by_height_above_the_ground(user, yard):
     user.choose(tab(user).display.coloring, "Above Ground")
     assert user.viewport.panes[0].ramp[0] == "ground"
-    tints = user.viewport.panes[0].items[0].tint.fetch(slice(0, len(yard)))[user.document.ranks]
+    tints = user.viewport.panes[0].items[0].tint.fetch(np.arange(len(yard)))[user.document.ranks]
     assert tints[yard, 1].min() > 150 > tints[~yard, 1].max()
