@@ -16,6 +16,7 @@ from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.progress import Progress
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
+from pointviewer.wording import counted
 
 if TYPE_CHECKING:
     from pointviewer.folders.models import ModelJob
@@ -98,8 +99,8 @@ class FolderWork:
             return prelabel_folder(_job_of(run, project, progress), progress)
 
         labeled, refusals = self._editor.jobs.wait("Pre-labeling the folder", work)
-        left = f"; left as they were: {len(refusals):,}" * bool(refusals)
-        self._sum_up(f"Files pre-labeled: {len(labeled):,}{left}. Undo takes that back.", refusals)
+        left = f", and had to leave {len(refusals):,} alone" * bool(refusals)
+        self._sum_up(f"Pre-labeled {counted(len(labeled), 'file')}{left}. Undo takes that back.", refusals)
 
     def _export_folder(self) -> None:
         from pointviewer.folders.converting import ConvertJob
