@@ -225,7 +225,7 @@ class Project:
                 scan = self.current(path, lambda stage, _: of_file(stage, 0))  # noqa: B023
                 self._store(Change(name, [*describe(scan, of_file)]), scan, step)
             except PointViewerError as refusal:
-                refusals.append(copy(refusal))  # without its traceback, which holds the cloud
+                refusals.append(type(refusal)(*refusal.args))  # without the traceback, which holds the cloud
             finally:
                 if step.parts and step not in self.history.undoable:
                     self.history.add(step)
