@@ -178,6 +178,12 @@ def _measure_drawing(window: MainWindow, figures: dict) -> None:
         paint(viewport)
 
     figures["frame"] = _orbit_seconds(viewport, turn, 59)
+    if len(cloud) == SIZES["200k"]:  # in turns, since the machine's speed drifts by more than they differ
+        scatter = _scatter_view(cloud, pane.camera, viewport.size(), window.editor.document.index.origin)
+        both = ((viewport, turn), (scatter, lambda degrees: scatter.orbit(degrees, 0)))
+        rounds = [[_orbit_seconds(view, move, 19) for view, move in both] for _ in range(9)]
+        figures["frame"], figures["scatter"] = np.median(rounds, axis=0).tolist()
+        scatter.close()
     figures["sampled"] = int(pane.items[0].drawn.sum())
     figures["finished"] = median_seconds(finish)
     if len(cloud) == SIZES["20M"]:
@@ -289,9 +295,9 @@ def _measure(path: Path, data: Path) -> dict:
     if len(cloud) != SIZES["2M"]:
         _measure_stalls(window, data, figures["stalls"])
     window.hide()
-    scatter = _scatter_view(cloud, *first_view)
-    repeats = 59 if len(cloud) == SIZES["200k"] else 3
-    figures["scatter"] = _orbit_seconds(scatter, lambda degrees: scatter.orbit(degrees, 0), repeats)
+    if "scatter" not in figures:
+        scatter = _scatter_view(cloud, *first_view)
+        figures["scatter"] = _orbit_seconds(scatter, lambda degrees: scatter.orbit(degrees, 0), 3)
     return figures
 
 

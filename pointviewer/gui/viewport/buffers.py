@@ -12,7 +12,7 @@ from pointviewer.gui.viewport.scene import VERTEX, Attribute, PointItem
 from pointviewer.progress import in_chunks
 
 POOL_POINTS = 8_000_000  # in all pools together, unless the machine draws more than that in a few frames
-_PIECE_POINTS = 32_768  # while a software renderer rasterizes these, the next are prepared
+_PIECE_POINTS = 16_384  # while a software renderer rasterizes these, the next are prepared
 
 Sift = Callable[[np.ndarray], np.ndarray]  # vertices -> those that are worth drawing
 

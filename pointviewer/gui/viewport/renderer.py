@@ -91,7 +91,8 @@ class Renderer:
             else:
                 self._draw_more(pane, pixel_ratio, start + _STEP_SECONDS, refines=not any(changed))
         if any(changed):
-            GL.glFinish()
+            if not self.buffers.in_software:  # which has done all but the last piece by now
+                GL.glFinish()
             self.budget.learn(self.buffers.drawn_points - drawn_before, time.perf_counter() - start)
         return all(drawing.is_finished for drawings in self._drawings.values() for drawing in drawings)
 
