@@ -154,6 +154,7 @@ def _measure(path: Path, task: str) -> dict:
         figures = {"picture": picture, "ready": ready} | _edit(window)
     else:
         figures = {"again": ready} | ({} if task == "reopen" else _predict(window, task))
+    spin_until(lambda: window.jobs.idle)
     labels = window.editor.document.labels
     checksum = _checksum(labels[rows] for rows in in_chunks(len(labels)))
     window.editor.project.journal.clear()
