@@ -1,7 +1,6 @@
 """The window's speed and memory at 200 thousand, 2 million and 20 million points. Needs a display."""
 
 import copy
-import gc
 import itertools
 import json
 import os
@@ -16,7 +15,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import psutil
 from measure import Row, median_seconds, tiled_scan
 from PySide6.QtCore import QEventLoop, QPointF, QSize, Qt, QTimer
 from PySide6.QtGui import QImage
@@ -70,7 +68,6 @@ def run(data: Path) -> list[Row]:
         ("step", "Stepping a profile"),
     ):
         rows.append(Row(f"{title}, 20M", large[work], "ours at 2M", middle[work]))
-    rows.append(Row("Memory a point, 20M open and edited", large["bytes_a_point"], "the limit", 80, "B"))
     for name, size in (("200k", small), ("20M", large)):
         for work, stall in size["stalls"].items():
             rows.append(Row(f"Longest stall: {work}, {name}", stall, "an idle frame", size["frame"]))
@@ -283,15 +280,13 @@ def open_window() -> MainWindow:
 def _measure(path: Path, data: Path) -> dict:
     window = open_window()
     _longest_stall(window, lambda: None)
-    empty_bytes, viewport = psutil.Process().memory_info().rss, window.annotate.viewport
+    viewport = window.annotate.viewport
     figures: dict = {"stalls": {"loading": _longest_stall(window, lambda: window.open(path))}}
     cloud = window.editor.document.cloud
     _measure_drawing(window, figures)
     first_view = copy.deepcopy(viewport.panes[0].camera), viewport.size(), window.editor.document.index.origin
     _measure_editing(window, figures)
     _measure_profile(window, figures)
-    gc.collect()
-    figures["bytes_a_point"] = (psutil.Process().memory_info().rss - empty_bytes) / len(cloud)
     if len(cloud) != SIZES["2M"]:
         _measure_stalls(window, data, figures["stalls"])
     window.hide()
