@@ -1,5 +1,6 @@
 """Files of any size: a real airborne tile, laid side by side and written piece by piece."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -45,3 +46,7 @@ def write_town(data: Path, path: Path, count: int, layers: int = 1) -> Path:
             columns = [*(tile.xyz - origin).T, shade, 60 + 0.7 * shade, 0.6 * shade]
             stream.write(np.rec.fromarrays(columns, _PLY_RECORD).tobytes())
     return path
+
+
+if __name__ == "__main__":  # DATA FILE POINTS [LAYERS]
+    write_town(Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:]))
