@@ -1,6 +1,5 @@
 """What every benchmark shares: a result row, medians, peak memory and real scans of any size."""
 
-import ctypes
 import os
 import statistics
 import subprocess
@@ -15,6 +14,7 @@ import numpy as np
 import psutil
 
 import pointviewer as pv
+from pointviewer.paging import shrink_heap
 
 
 @dataclass
@@ -39,8 +39,7 @@ def median_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def peak_megabytes(work: Callable[[], object]) -> float:
     """How far resident memory rises above its present level while `work` runs."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).malloc_trim(0)  # or memory that earlier work has freed would be reused unseen
+    shrink_heap()  # or memory that earlier work has freed would be reused unseen
     process = psutil.Process()
     before = peak = process.memory_info().rss
     finished = threading.Event()

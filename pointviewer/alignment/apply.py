@@ -17,7 +17,7 @@ from pointviewer.formats.safe_write import make_folder, safe_write
 from pointviewer.formats.text.encoding import as_utf8
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.rigid import move
-from pointviewer.geometry.sampling import sample_rows
+from pointviewer.geometry.sampling import sample_points
 from pointviewer.progress import in_chunks
 
 # What a cloud without color looks like once merged with one that has it.
@@ -104,7 +104,7 @@ def merged(source: PointCloud, target: PointCloud, transform: np.ndarray | None 
 def outline(cloud: PointCloud, count: int = SAMPLE_SIZE) -> PointCloud:
     """About `count` of the points, with the cloud's name and units, and nothing else that takes memory."""
     source = cloud.source and replace(cloud.source, details=None, origins={})
-    return PointCloud(paging.take(cloud.points, sample_rows(cloud.points, count)), source=source)
+    return PointCloud(sample_points(cloud.points, count), source=source)
 
 
 def matrix_text(transform: np.ndarray) -> str:

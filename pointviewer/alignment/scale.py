@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
-from pointviewer.geometry.sampling import sample_rows
+from pointviewer.geometry.sampling import sample_points
 from pointviewer.geometry.voxels import cell_keys
 
 # A cloud is described at the size at which it fills about this many voxels: 5 cm for a part of a room.
@@ -34,7 +33,7 @@ class Extent:
 
 def measure_extent(cloud: PointCloud) -> Extent:
     """Refuses a cloud with too few distinct points to have a shape."""
-    sample = paging.take(cloud.points, sample_rows(cloud.points, SAMPLE_SIZE))
+    sample = sample_points(cloud.points, SAMPLE_SIZE)
     if len(sample) < MIN_POINTS:
         raise PointViewerError(
             f"{cloud.name}: too few points to align: {len(sample)}, and at least {MIN_POINTS} are needed"

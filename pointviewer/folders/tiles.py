@@ -16,7 +16,6 @@ from pointviewer.formats.datasets.drives import poses_file_of
 from pointviewer.formats.refusals import naming
 from pointviewer.geometry.meters import meters_per_unit, units_of
 from pointviewer.progress import Progress, portion
-from pointviewer.project import settings
 
 _SCAN_SUFFIXES = (".bin", ".e57", ".ptx", ".obj", ".off", ".stl")  # of what a scanner saw, or of one shape
 _MIN_SIDE = 10.0  # meters, of the larger of two tiles
@@ -67,10 +66,7 @@ def footprints_of(
     progress: Progress,
 ) -> dict[Path, Footprint]:
     """Of those files that may be tiles and can be read. Headers that make files overlap are not believed."""
-    posed = {
-        folder: poses_file_of(folder) or settings.stored(folder, "poses")
-        for folder in {path.parent for path in paths}
-    }
+    posed = {folder: poses_file_of(folder) for folder in {path.parent for path in paths}}
     paths = [path for path in paths if not posed[path.parent] and path.suffix.lower() not in _SCAN_SUFFIXES]
     found: dict[Path, Footprint | None] = {path: known.get(path) for path in paths if len(paths) > 1}
 

@@ -68,8 +68,7 @@ class PointIndex:
         """For `by_heads`; None unless the array is paged."""
         if not paging.is_paged(by_rank):
             return None
-        ranks = (BLOCK * np.arange(len(self.low))[:, None] + np.arange(HEAD)).ravel()
-        return np.array(paging.take(by_rank, ranks[ranks < len(self)]))
+        return np.array(paging.take(by_rank, self.ranks_in(np.arange(len(self.low)), HEAD)))
 
     def from_file(self, points: np.ndarray) -> np.ndarray:
         return points * self.scale - self.origin
@@ -84,7 +83,11 @@ class PointIndex:
     def sample_ranks(self, count: int = 20_000) -> np.ndarray:
         """About `count` ranks spread evenly over the cloud."""
         share = -(-count * BLOCK // max(len(self), 1))
-        ranks = (BLOCK * np.arange(len(self.low))[:, None] + np.arange(min(share, BLOCK))).ravel()
+        return self.ranks_in(np.arange(len(self.low)), min(share, BLOCK))
+
+    def ranks_in(self, blocks: np.ndarray, count: int = BLOCK) -> np.ndarray:
+        """The first `count` ranks of each of these blocks."""
+        ranks = (BLOCK * blocks[:, None] + np.arange(count)).ravel()
         return ranks[ranks < len(self)]
 
     def ranks_of_rows(self, row_count: int) -> np.ndarray:

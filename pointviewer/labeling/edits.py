@@ -123,8 +123,9 @@ def smart_fix(
         vacant = (by == Author.MODEL) | np.isin(old, document.classes.unlabeled)
         open_to_change = (by != Author.USER) & (vacant | region[part]) & (ranks >= 0)
         changes = (open_to_change & (old != hinted[part])) | (rows == clicked_row)
-        changes[changes] = document.editable(ranks := ranks[changes]) & document.visible(
-            ranks, section=section
+        ranks = ranks[changes]
+        changes[changes] = document.editable(ranks) & (
+            document.visible(ranks, section=section) if section else True
         )
         return changes
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pointviewer import paging
+from pointviewer.cloud import are_finite
 from pointviewer.labeling.edits import relabel
 from pointviewer.project.change import Edit, Reclass
 from pointviewer.project.provenance import Author, Status
@@ -22,7 +23,7 @@ def vacant_rows(run: MappedModel, scan: Scan) -> np.ndarray | None:
         # A point that the user has erased is meant to have no label.
         blank = np.isin(labels[rows], truth.unlabeled) & (authors[rows] != Author.USER)
         vacant = blank | (authors[rows] == Author.MODEL) | (truth.cloud.labels is None)
-        return vacant & np.isfinite(scan.cloud.points[rows]).all(axis=1)
+        return vacant & are_finite(scan.cloud.points[rows])
 
     if scan.labels.status(truth.unlabeled) == Status.REVIEWED:
         return None

@@ -31,8 +31,8 @@ class Vicinity:
         blocks = np.flatnonzero(nearest <= radius)
 
         def ranks_in(part: slice) -> np.ndarray:
-            ranks = (BLOCK * blocks[part, None] + np.arange(BLOCK)).ravel()
-            offsets = (paging.take(index.positions, ranks := ranks[ranks < len(index)]) - center) * level
+            ranks = index.ranks_in(blocks[part])
+            offsets = (paging.take(index.positions, ranks) - center) * level
             return ranks[np.einsum("ij,ij->i", offsets, offsets) <= (1.0001 * radius) ** 2]
 
         ranks = paging.joined(map(ranks_in, in_chunks(len(blocks), 32)), len(index), np.int32)

@@ -50,8 +50,7 @@ def sample_blocks(index: PointIndex, blocks: np.ndarray, count: int) -> np.ndarr
     blocks = np.flatnonzero(blocks)
     blocks = blocks[:: 1 + len(blocks) * _SAMPLED_TOGETHER // count]
     share = min(BLOCK, -(-count * BLOCK // max(index.sizes[blocks].sum(), 1)))
-    ranks = (BLOCK * blocks[:, None] + np.arange(share)).ravel()
-    return ranks[ranks < len(index)]
+    return index.ranks_in(blocks, share)
 
 
 @dataclass(frozen=True, eq=False)

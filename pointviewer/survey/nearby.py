@@ -71,8 +71,7 @@ def _within(points: np.ndarray, box: np.ndarray) -> np.ndarray:
 def _rows_within(survey: Survey, scan: int, blocks: np.ndarray, box: np.ndarray) -> np.ndarray:
     index, found = survey.members[scan].index, [np.empty(0, np.int32)]
     for part in in_chunks(len(blocks), CHUNK // BLOCK):
-        ranks = (BLOCK * blocks[part, None] + np.arange(BLOCK)).ravel()
-        ranks = ranks[ranks < len(index)]
+        ranks = index.ranks_in(blocks[part])
         found.append(index.rows[ranks[_within(move(index.positions[ranks], survey.placements[scan]), box)]])
     return np.sort(np.concatenate(found))
 

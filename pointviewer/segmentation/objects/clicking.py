@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pointviewer import paging
+from pointviewer.geometry.blocks import PointIndex
 from pointviewer.labeling.document import Document
 from pointviewer.project.change import OBJECTS
 from pointviewer.segmentation.objects.finder import ObjectFinder
@@ -19,10 +20,10 @@ class _ByRank:
     """Colors in the order of drawing, without a copy of them all."""
 
     colors: np.ndarray
-    rows: np.ndarray
+    index: PointIndex
 
     def __getitem__(self, ranks: np.ndarray) -> np.ndarray:
-        return paging.take(self.colors, paging.take(self.rows, ranks))
+        return self.index.by_row(self.colors, ranks)
 
 
 def object_at(
@@ -34,7 +35,7 @@ def object_at(
     """Clicks and result are ranks. An object that exists gives way only if it is clicked."""
     index, colors, objects = document.index, document.cloud.colors, document.scan.channels.get(OBJECTS)
     if document not in _finders:
-        by_rank = None if colors is None else _ByRank(colors, index.rows)
+        by_rank = None if colors is None else _ByRank(colors, index)
         _finders[document] = ObjectFinder(index.positions, by_rank, index)  # type: ignore[arg-type]
 
     def usable(ranks: np.ndarray) -> np.ndarray:
