@@ -104,6 +104,32 @@ def test_a_paged_cloud_previews_a_sample_of_the_view_and_labels_all(paged, user,
     assert np.array_equal(user.document.authors == Author.USER, yard)
 
 
+@pytest.mark.parametrize("change", ["range", "view"])
+def test_a_preview_that_arrives_late_does_not_replace_the_next(paged, user, yard, change):
+    user.key("U")
+    panel, jobs = tab(user).rule_tool.panel, user.window.jobs
+    user.choose(panel.quantity, "Height above ground")
+    previews = []
+    jobs.changed.connect(
+        lambda: (job := jobs.active("rule")) and job not in previews and previews.append(job)
+    )
+
+    def retype():
+        panel.low.selectAll()
+        QTest.keyClicks(panel.low, "2")
+
+    def change_before_delivery():
+        if len(previews) == 1 and jobs.active("rule"):
+            jobs.changed.disconnect(change_before_delivery)
+            previews[0].wait()
+            retype() if change == "range" else tab(user).rule_tool.camera_moved()
+
+    jobs.changed.connect(change_before_delivery)
+    panel.low.setText("-1" if change == "range" else "2")
+    panel.changed.emit()
+    user.wait_until(lambda: len(previews) == 2 and np.array_equal(lit(user), yard), 10)
+
+
 def test_the_ground_is_hidden_labeled_and_stays_hidden_in_the_next_file(user, yard):
     before = user.picture()
     user.key("Shift+G")

@@ -75,7 +75,7 @@ class RuleTool(Tool):
 
     def camera_moved(self) -> None:
         if self._is_paged and self._rule and not self._is_spent:
-            self._rest.start()
+            self._preview_at_rest()
 
     @property
     def _is_paged(self) -> bool:
@@ -152,12 +152,16 @@ class RuleTool(Tool):
         if self._is_spent:
             return self._show(_NONE, "")
         if self._is_paged:
-            return self._rest.start()
+            return self._preview_at_rest()
         sample = document.index.sample_ranks(_LIVE_POINTS)
         ranks = rules.selected(document, self._rule, self._toolbox.over.currentData(), sample)
         if len(sample) == len(document.index):
             return self._show(ranks)
         self._show(ranks, _about(len(ranks) * len(document.index) // len(sample)))
+        self._preview_at_rest()
+
+    def _preview_at_rest(self) -> None:
+        self._editor.jobs.cancel(_PREVIEW)  # it is outdated, and showing it would stop the timer
         self._rest.start()
 
     def _preview_all(self) -> None:
