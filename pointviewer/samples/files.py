@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +76,10 @@ SAMPLES = {
         [f"tile_{number + 1}.laz" for number in range(town.TILE_COUNT)], lambda: _unlabeled(town.town_tiles())
     ),
     "street": _clouds(["street.ply"], lambda: _unlabeled([street.street()]), street.CLASSES),
-    "drive": Sample(["poses.txt"], lambda paths: write_drive(paths[0].parent)),
+    "drive": Sample(
+        ["poses.txt", *(f"velodyne/{frame:06}.bin" for frame in range(drive.FRAME_COUNT))],
+        lambda paths: write_drive(paths[0].parent),
+    ),
     "site": _clouds([f"station_{number}.ply" for number in range(6)], lambda: room.room_site()[0]),
 }
 
@@ -86,7 +90,13 @@ def sample_paths(name: str, folder: Path) -> list[Path]:
 
 def kept_sample(name: str) -> list[Path]:
     """Its files in the user's folder, with any work that was saved to them."""
-    paths = sample_paths(name, user_folder("samples"))
+    paths = sample_paths(name, folder := user_folder("samples"))
     if not all(path.exists() for path in paths):
-        SAMPLES[name].write(paths)
+        # Made elsewhere, since writing a cloud replaces its label file too. Only what is missing is taken.
+        with TemporaryDirectory() as scratch:
+            SAMPLES[name].write(clouds := sample_paths(name, Path(scratch)))
+            for made in sorted(filter(Path.is_file, Path(scratch).rglob("*")), key=clouds.__contains__):
+                if not (path := folder / made.relative_to(scratch)).exists():
+                    with safe_write(path) as stream:
+                        stream.write(made.read_bytes())
     return paths
