@@ -1,5 +1,6 @@
 """Upright boxes around points."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from pointviewer.geometry.rigid import turn_about_z
 
-_SAMPLE = 600
+SAMPLE = 600  # points, which are enough to tell how a box is turned
 # A scanner sees two sides of a car, and a box along the diagonal of that L is as small as the right one.
 _AREA_SLACK = 1.2
 _CORNERS = np.array([*product((-0.5, 0.5), repeat=3)])
@@ -36,14 +37,18 @@ def level_axes(up: np.ndarray) -> np.ndarray:
     return np.array([first, np.cross(up, first), up])
 
 
-def upright_box(points: np.ndarray, up: np.ndarray) -> UprightBox:
-    """Around finite (N, 3) points: of the nearly smallest boxes, the one whose sides they lie closest to."""
-    level, origin = level_axes(up), points[0].astype(float)
-    offsets = points - origin
-    ground_plan = offsets[:: len(points) // _SAMPLE + 1] @ level[:2].T
+def upright_box(sample: np.ndarray, pieces: Iterable[np.ndarray], up: np.ndarray) -> UprightBox:
+    """Around pieces of finite points: of the nearly smallest boxes, the one whose sides a sample lies at."""
+    level, origin = level_axes(up), sample[0].astype(float) if len(sample) else np.zeros(3)
+    ground_plan = (sample - origin) @ level[:2].T if len(sample) else np.zeros((1, 2))
     yaw = _best_turn(ground_plan, np.radians(np.arange(0, 90, 2.0)))
     yaw = _best_turn(ground_plan, yaw + np.radians(np.arange(-1.75, 1.8, 0.25)))
-    extents = np.ptp(offsets @ (turn_about_z(-yaw) @ level)[:2].T, axis=0)
+    axes, outermost = turn_about_z(-yaw) @ level, []
+    for piece in filter(len, pieces):
+        along = axes @ (piece - origin).T
+        outermost.append(piece[[*along.argmin(axis=1), *along.argmax(axis=1)]] - origin)
+    offsets = np.concatenate(outermost or [np.zeros((1, 3))])
+    extents = np.ptp(offsets @ axes[:2].T, axis=0)
     yaw = (yaw + np.pi / 2 * (extents[1] > extents[0]) + np.pi / 2) % np.pi - np.pi / 2
     along = (axes := turn_about_z(-yaw) @ level) @ offsets.T
     low, high = along.min(axis=1), along.max(axis=1)

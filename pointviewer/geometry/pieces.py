@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pointviewer.geometry.cells import for_rows
 from pointviewer.geometry.neighbors import kd_tree, typical_spacing
 from pointviewer.geometry.sampling import voxel_sample
 from pointviewer.geometry.voxels import cell_means, cell_numbers
@@ -32,7 +33,7 @@ def find_pieces(points: np.ndarray, at_least_two: bool = False, progress: Progre
             break
     while at_least_two and len(levels) > 1 and levels[-1][2] < 2 * _STILL:
         levels.pop()
-    return _without_crumbs(sample.points, *levels[-1][:2])[sample.owner]
+    return for_rows(_without_crumbs(sample.points, *levels[-1][:2]), sample.owner, -1)
 
 
 def _ever_coarser(points: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:

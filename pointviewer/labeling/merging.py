@@ -84,5 +84,7 @@ def _merged(scan: Scan, value: int, into: int) -> list[Edit]:
     # An object is a class and an id together, so one whose id the other class has too needs a new one.
     taken = [*paging.tally(len(ids), lambda part: ids[part][labels.values[part] == into]).keys() - {0}]
     clash = paging.kept(rows, lambda rows: np.isin(ids[rows], taken))
-    new_ids = max(objects.counts) + 1 + np.unique(ids[clash], return_inverse=True)[1]
-    return [edit, objects.edit(clash, new_ids, objects.authors[clash])]
+    old_ids = sorted(paging.tally(len(clash), lambda part: ids[clash[part]]))
+    first = max(objects.counts) + 1
+    new_ids = paging.computed(len(clash), lambda part: first + np.searchsorted(old_ids, ids[clash[part]]))
+    return [edit, objects.edit(clash, new_ids, paging.take(objects.authors, clash))]

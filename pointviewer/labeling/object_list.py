@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.safe_write import write_csv, write_json
 from pointviewer.geometry.blocks import build_index
 from pointviewer.geometry.level import axis_vector, usual_up
 from pointviewer.labeling.objects import Objects
 from pointviewer.project.change import OBJECTS
+from pointviewer.project.channel import Channel
 from pointviewer.project.class_lists import as_text
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import unreviewed
@@ -42,10 +44,14 @@ def describe_objects(
                 "size": box.size.tolist(),
                 "yaw": box.yaw,
                 "up": up.tolist(),
-                "reviewed": not any(unreviewed(channel.authors[found.rows]).any() for channel in channels),
+                "reviewed": not any(_is_unreviewed(channel, found.rows) for channel in channels),
             }
         )
     return entries
+
+
+def _is_unreviewed(channel: Channel, rows: np.ndarray) -> bool:
+    return paging.anywhere(len(rows), lambda part: unreviewed(channel.authors[rows[part]]))
 
 
 def objects_in_file(project: Project, scan: Scan, up: str | None = None) -> list[dict[str, Any]]:

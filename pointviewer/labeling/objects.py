@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pointviewer import formats, paging
+from pointviewer.cloud import are_finite
 from pointviewer.errors import PointViewerError
-from pointviewer.geometry.boxes import UprightBox, upright_box
+from pointviewer.geometry.boxes import SAMPLE, UprightBox, upright_box
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.pieces import find_pieces
 from pointviewer.geometry.sampling import are_placed
 from pointviewer.progress import Progress, in_chunks, silent
 from pointviewer.project.change import CLASSES, OBJECTS, Change, Edit, Reclass, Relabel
+from pointviewer.project.channel import Channel
 from pointviewer.project.provenance import Author
 from pointviewer.project.scan import Scan
 
@@ -58,6 +60,8 @@ class Objects:
             ids, touched = self._scan.channel(OBJECTS).values, np.concatenate(self._touched)
             changed = {*np.unique(ids[touched]).tolist(), *self._left}
             earlier = [found.rows for key, found in self._by_key.items() if key.id in changed]
+            if paging.is_long(sum(map(len, earlier))):
+                return self._gather_all()
             self._by_key = {key: found for key, found in self._by_key.items() if key.id not in changed}
             self._touched, self._left = [], set()
             rows = np.unique(np.concatenate([touched, *earlier]))
@@ -83,10 +87,15 @@ class Objects:
 
     def box(self, found: Object, up: np.ndarray) -> UprightBox:
         """In meters, where the file says what its unit is."""
+
+        def finite_at(rows: np.ndarray) -> np.ndarray:
+            points = paging.take(self._scan.cloud.points, rows) * self.scale
+            return points.compress(are_finite(points), axis=0)
+
         if found._box is None or found._box[0] != up.tobytes():
-            points = self._scan.cloud.points[found.rows] * self.scale
-            points = points[np.isfinite(points).all(axis=1)]
-            found._box = up.tobytes(), upright_box(points if len(points) else np.zeros((1, 3)), up)
+            sample = finite_at(paging.every(rows := found.rows, len(rows) // SAMPLE + 1))
+            pieces = (finite_at(rows[part]) for part in in_chunks(len(rows), 1 << 16))
+            found._box = up.tobytes(), upright_box(sample, pieces, up)
         return found._box[1]
 
     @property
@@ -149,12 +158,15 @@ def free_ids(scan: Scan, count: int = 1) -> np.ndarray:
 
 def assign(scan: Scan, name: str, rows: np.ndarray, key: ObjectKey) -> Change:
     """The user makes these points part of the object, which need not exist yet."""
+
+    def giving(channel: Channel, value: int) -> Edit:
+        new = paging.kept(
+            rows, lambda rows: (channel.values[rows] != value) | (channel.authors[rows] != Author.USER)
+        )
+        return channel.edit(new, value, Author.USER)
+
     naming = Reclass(scan.path, scan.classes, scan.classes.covering([key.value] * bool(len(rows))))
-    edits: list[Edit] = [naming]
-    for channel, value in ((scan.labels, key.value), (scan.channel(OBJECTS), key.id)):
-        new = (channel.values[rows] != value) | (channel.authors[rows] != Author.USER)
-        edits.append(channel.edit(rows[new], value, Author.USER))
-    return Change(name, edits)
+    return Change(name, [naming, giving(scan.labels, key.value), giving(scan.channel(OBJECTS), key.id)])
 
 
 def create(scan: Scan, rows: np.ndarray, value: int) -> Change:
@@ -165,8 +177,10 @@ def create(scan: Scan, rows: np.ndarray, value: int) -> Change:
 def take_from(scan: Scan, rows: np.ndarray, key: ObjectKey) -> Change:
     """Those of `rows` that are in the object leave it, and keep their class."""
     ids = scan.channel(OBJECTS)
-    inside = (ids.values[rows] == key.id) & (scan.labels.values[rows] == key.value)
-    return Change("Take from Object", [ids.edit(rows[inside], 0, Author.USER)])
+    inside = paging.kept(
+        rows, lambda rows: (ids.values[rows] == key.id) & (scan.labels.values[rows] == key.value)
+    )
+    return Change("Take from Object", [ids.edit(inside, 0, Author.USER)])
 
 
 def merge(scan: Scan, objects: Sequence[Object]) -> tuple[Change, ObjectKey]:
@@ -189,8 +203,10 @@ def reclassify(
     for found in objects:
         ids.append(next(spare) if found.key.id in taken and found.key.value != value else found.key.id)
         taken.add(ids[-1])
-    rows = np.concatenate([found.rows for found in objects])
-    new_ids = np.repeat(ids, [len(found.rows) for found in objects])
+    rows = _joined_rows(objects)
+    new_ids = paging.joined(
+        map(np.broadcast_to, ids, (len(found.rows) for found in objects)), len(rows), np.int64
+    )
     edits = [
         scan.labels.edit(rows, value, Author.USER),
         scan.channel(OBJECTS).edit(rows, new_ids, Author.USER),
@@ -200,33 +216,49 @@ def reclassify(
 
 def split(scan: Scan, found: Object, progress: Progress = silent) -> Change:
     """At its gaps. The largest piece keeps the id, and so do the crumbs."""
-    rows, pieces = _pieces(scan, found.rows, True, progress)
-    sizes = np.bincount(pieces[pieces >= 0])
+    rows, pieces, sizes = _pieces(scan, found.rows, True, progress)
     if len(sizes) < 2 or np.sort(sizes)[-2] < len(rows) / 50:
         raise PointViewerError(
             f"{scan.path.name}: object {found.key.id} has no gap to split it at. "
             "Choose New Object, and select the part with any tool"
         )
-    leaving = (pieces >= 0) & (pieces != sizes.argmax())
-    ids = free_ids(scan, len(sizes) - 1)[np.unique(pieces[leaving], return_inverse=True)[1]]
-    return Change("Split Object", [scan.channel(OBJECTS).edit(rows[leaving], ids, Author.MODEL)])
+    return Change(
+        "Split Object", [_as_new_objects(scan, rows, pieces, np.arange(len(sizes)) != sizes.argmax())]
+    )
 
 
 def split_class(scan: Scan, rows: np.ndarray, progress: Progress = silent) -> Change:
     """Makes an object of each piece of those of `rows` that are in none. These ids count as a model's."""
-    ids = scan.channel(OBJECTS)
-    rows, pieces = _pieces(scan, rows[ids.values[rows] == 0], False, progress)
-    new = free_ids(scan, pieces.max(initial=-1) + 1)[pieces[pieces >= 0]]
-    return Change("Split Class into Objects", [ids.edit(rows[pieces >= 0], new, Author.MODEL)])
+    ids = scan.channel(OBJECTS).values
+    rows, pieces, sizes = _pieces(scan, paging.kept(rows, lambda rows: ids[rows] == 0), False, progress)
+    return Change("Split Class into Objects", [_as_new_objects(scan, rows, pieces, sizes > 0)])
 
 
 def rows_of(objects: Sequence[Object]) -> np.ndarray:
-    return np.sort(np.concatenate([np.empty(0, np.int32), *(found.rows for found in objects)]))
+    (rows := _joined_rows(objects)).sort()
+    return rows
+
+
+def _joined_rows(objects: Sequence[Object]) -> np.ndarray:
+    parts = [found.rows for found in objects]
+    return paging.joined(parts, sum(map(len, parts)), np.int32)
 
 
 def _pieces(
     scan: Scan, rows: np.ndarray, at_least_two: bool, progress: Progress
-) -> tuple[np.ndarray, np.ndarray]:
-    rows = rows[are_placed(scan.cloud.points[rows])]
-    points = scan.cloud.points[rows] * meters_per_unit(scan.cloud)
-    return rows, find_pieces(points, at_least_two, progress) if len(rows) else np.empty(0, int)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that have a place, the piece of each as `find_pieces` gives it, and the size of each piece."""
+    points, meters = scan.cloud.points, meters_per_unit(scan.cloud)
+    rows = paging.kept(rows, lambda rows: are_placed(paging.take(points, rows)))
+    placed = paging.computed(len(rows), lambda part: paging.take(points, rows[part]) * meters)
+    pieces = find_pieces(placed, at_least_two, progress) if len(rows) else np.empty(0, int)
+    sizes = paging.tally(len(pieces), pieces.__getitem__)
+    return rows, pieces, np.array([sizes[piece] for piece in range(max(sizes, default=-1) + 1)])
+
+
+def _as_new_objects(scan: Scan, rows: np.ndarray, pieces: np.ndarray, is_new: np.ndarray) -> Edit:
+    """`is_new` tells for each piece whether it becomes one."""
+    ids = np.zeros(len(is_new) + 1, np.int64)  # the last is that of the crumbs, whose piece is -1
+    ids[:-1][is_new] = free_ids(scan, int(is_new.sum()))
+    new = paging.take(ids, pieces)
+    return scan.channel(OBJECTS).edit(rows, new, Author.MODEL).where(lambda part: new[part] > 0)

@@ -10,6 +10,7 @@ import time
 
 import numpy as np
 import pytest
+from memory import allocated
 
 import pointviewer as pv
 from pointviewer import cache_space, formats, paging
@@ -305,3 +306,34 @@ def test_thinning_and_strays_do_not_depend_on_the_pieces(monkeypatch):
     points[:3] += [(5000, 0, 0), (0, 0, 30), (0, -900, 0)]
     monkeypatch.setattr(thinning, "_TILE_POINTS", 50_000)
     assert np.flatnonzero(thinning.strays(paging.copy(points))).tolist() == [0, 1, 2]
+
+
+def test_objects_of_millions_of_points_are_edited_and_measured_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr("pointviewer.geometry.pieces._SAMPLE", 5000)
+    monkeypatch.setattr(paging, "limits", paging.Limits(100_000, 1 << 30))
+    cloud = field(count=(count := 4_000_000))
+    cloud.points[count // 4 :, 0] += 400
+    scan = (document := opened(written(tmp_path / "a.ply", cloud))).scan
+    rows, known, key = paging.copy(np.arange(count, dtype=np.int32)), document.objects, (6, 1)
+
+    def sizes_after(describe):
+        changes = []
+        assert allocated(lambda: changes.append(describe())) < 16 << 20
+        document.project.do(changes[0])
+        assert allocated(lambda: known.by_key) < 16 << 20
+        return sorted(len(found.rows) for found in known.by_key.values())
+
+    def both():
+        return [*known.by_key.values()]
+
+    objects.split_class(scan, np.arange(99))  # which loads SciPy
+    assert sizes_after(lambda: objects.create(scan, rows, 6)) == [count]
+    assert allocated(lambda: known.box(known.by_key[key], document.up)) < 16 << 20
+    assert np.allclose(known.box(known.by_key[key], document.up).size, (600, 100, 2), 0.03)
+    assert sizes_after(lambda: objects.take_from(scan, rows[:1], objects.ObjectKey(*key))) == [count - 1]
+    assert sizes_after(lambda: objects.take_from(scan, rows, objects.ObjectKey(*key))) == []
+    assert sizes_after(lambda: objects.split_class(scan, rows)) == [count // 4, 3 * count // 4]
+    assert sizes_after(lambda: objects.reclassify(scan, both(), 2, known)[0]) == [count // 4, 3 * count // 4]
+    assert sizes_after(lambda: objects.merge(scan, both())[0]) == [count]
+    assert sizes_after(lambda: objects.split(scan, *both())) == [count // 4, 3 * count // 4]
+    assert sizes_after(lambda: objects.delete(scan, both())) == []

@@ -153,9 +153,8 @@ def test_a_box_fits_a_car_that_is_seen_from_one_corner(degrees):
     rng, yaw = np.random.default_rng(0), np.radians(degrees)
     sides = [rng.uniform(0, size, (400, 3)) for size in ((4.4, 0.03, 1.5), (0.03, 1.8, 1.5))]
     turn = np.array([[np.cos(yaw), np.sin(yaw), 0], [-np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
-    box = upright_box(
-        (np.concatenate(sides) - (2.2, 0.9, 0.75)) @ turn + (5e5, 5e6, 40), np.array([0, 0, 1.0])
-    )
+    points = (np.concatenate(sides) - (2.2, 0.9, 0.75)) @ turn + (5e5, 5e6, 40)
+    box = upright_box(points[::2], np.split(points, 4), np.array([0, 0, 1.0]))
     assert np.allclose(box.size, (4.4, 1.8, 1.5), atol=0.05) and box.yaw == pytest.approx(yaw, abs=0.01)
     assert np.allclose(box.center, (5e5, 5e6, 40), rtol=0, atol=0.03)
 

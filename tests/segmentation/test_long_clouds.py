@@ -1,10 +1,10 @@
 """Models and the ground on clouds whose arrays lie on the disk."""
 
-import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from memory import allocated
 from towns import BUILDING, GROUND, iou, town
 
 import pointviewer as pv
@@ -40,15 +40,6 @@ def awkward_town(**size):
     cloud.points[4::20] = 0
     cloud.fields["intensity"] = np.random.default_rng(0).integers(100, size=len(cloud)) + 20 * cloud.labels
     return cloud
-
-
-def allocated(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_scattered_rows_are_taken_and_put_a_stretch_at_a_time(small_pieces):

@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import QLineF
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from pointviewer import paging
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.drives import home_of
 from pointviewer.gui.annotate.display import OBJECT, Display
@@ -86,8 +87,8 @@ class ObjectCommands:
         )
 
     def _ranks(self, chosen: list[Object]) -> np.ndarray:
-        ranks = self._editor.document.ranks[objects.rows_of(chosen)]
-        return ranks[ranks >= 0]
+        ranks = paging.take(self._editor.document.ranks, objects.rows_of(chosen))
+        return paging.kept(ranks, lambda ranks: ranks >= 0)
 
     def _new(self) -> None:
         editor = self._editor
