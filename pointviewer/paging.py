@@ -250,10 +250,14 @@ def equal(one: np.ndarray, other: np.ndarray) -> bool:
     return one.shape == other.shape and not anywhere(len(one), lambda rows: one[rows] != other[rows])
 
 
-def extremes(array: np.ndarray) -> tuple[int, int]:
-    """The least and the greatest of whole numbers; zeros if there are none."""
-    ends = [(int(array[rows].min()), int(array[rows].max())) for rows in in_chunks(len(array))]
-    return (min(ends)[0], max(high for _, high in ends)) if ends else (0, 0)
+def extremes(array: np.ndarray, blank: float | None = None) -> tuple[Any, Any]:
+    """The least and the greatest finite number other than `blank`; zeros if there is none."""
+    ends = []
+    for rows in in_chunks(len(array), 1 << 16):
+        part = array[rows] if blank is None else array[rows][array[rows] != blank]
+        if (finite := part if part.dtype.kind in "iu" else part[np.isfinite(part)]).size:
+            ends += [finite.min().item(), finite.max().item()]
+    return min(ends, default=0), max(ends, default=0)
 
 
 def tally(count: int, values_of: Callable[[slice], np.ndarray]) -> Counter[int]:

@@ -16,8 +16,8 @@ from pointviewer.segmentation.parts.domain import Domain
 from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.parts.training_data import read_training_data
 
-dataset, *models = map(Path, sys.argv[1:])
-for path in models:
+
+def add_domain(dataset: Path, path: Path) -> None:
     data = read_training_data(dataset, TrainingSettings(), model_info(path).design.axes, silent)
     domain = Domain.of(shape.points for shape in data.train)
     with safe_open(path, "numpy") as file:
@@ -26,3 +26,8 @@ for path in models:
     arrays = {f"domain.{name}": array for name, array in vars(domain).items()}
     save_file(load_file(path) | arrays, path, {"pointviewer": json.dumps(header)})
     print(f"{path}: {len(data.train)} shapes, thresholds {domain.thresholds}")
+
+
+if __name__ == "__main__":
+    for model in sys.argv[2:]:
+        add_domain(Path(sys.argv[1]), Path(model))

@@ -13,7 +13,7 @@ from typing import Any
 from pointviewer import formats
 from pointviewer.folders.outputs import CopyJob, Output
 from pointviewer.folders.receipts import ReceiptFile, digest_of, jobs_folder
-from pointviewer.folders.rims import Tiling
+from pointviewer.folders.rims import Mosaic
 from pointviewer.folders.staffing import Staff, scratch_folder
 from pointviewer.folders.tasks import Task, Workers
 from pointviewer.formats.refusals import naming
@@ -100,14 +100,14 @@ class Copying:
             workers = stack.enter_context(self.staff.hired(job, [*copies], scratch))
             workers.expect(sum(output.is_redone or not output.target.path.exists() for output in outputs))
             known = {output.path: box for output in outputs if (box := output.known_footprint())}
-            tiling = Tiling(workers, [*copies], scratch, portion(progress, 0, 0.05), known)
+            mosaic = Mosaic(workers, [*copies], scratch, portion(progress, 0, 0.05), known)
             for output in outputs:
-                output.place(tiling.footprints.get(output.path), tiling.rims.get(output.path))
+                output.place(mosaic.footprints.get(output.path), mosaic.rims.get(output.path))
                 copies[output.path].result = output.kept() or {}
             tasks = _tasks(job, [output for output in outputs if not copies[output.path].result])
             workers.expect(len(tasks))
             _introduce_classes(job, workers, outputs, tasks, portion(progress, 0.05, 0.05))
-            for task, outcome in tiling.run(tasks, portion(progress, 0.05, 1)):
+            for task, outcome in mosaic.run(tasks, portion(progress, 0.05, 1)):
                 copies[task.path].result, copies[task.path].error = outcome.result or {}, outcome.error
 
     def _outputs(self, copies: dict[Path, Copy], progress: Progress) -> list[Output]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pointviewer import paging
 from pointviewer.folders.models import ModelJob
-from pointviewer.folders.rims import Rim, Tiling
+from pointviewer.folders.rims import Mosaic, Rim
 from pointviewer.folders.staffing import Staff, scratch_folder
 from pointviewer.folders.tasks import Task
 from pointviewer.formats.refusals import naming
@@ -17,7 +17,7 @@ from pointviewer.progress import Progress, in_chunks, portion, silent
 from pointviewer.project.change import Edit
 from pointviewer.project.history import Step
 from pointviewer.project.scan import ChangedOnDisk, Scan
-from pointviewer.segmentation.evaluation import FileScore, score_scan
+from pointviewer.segmentation.evaluation import FileScore, score_scan, truth_for
 from pointviewer.segmentation.prelabeling import hints_for, prelabel_edits, vacant_rows
 from pointviewer.user_folders import user_folder
 
@@ -38,10 +38,10 @@ def prelabel_folder(
         (staff or Staff()).hired(job, paths, scratch) as workers,
     ):
         workers.expect(len(paths))
-        tiling = Tiling(workers, paths, scratch, portion(progress, 0, 0.05))
+        mosaic = Mosaic(workers, paths, scratch, portion(progress, 0, 0.05))
         stores = {path: scratch / f"{number}.labels" for number, path in enumerate(paths)}
-        tasks = [Task(path, partial(_predict, path, tiling.rims.get(path), stores[path])) for path in paths]
-        for task, (state, error, *_) in tiling.run(tasks, portion(progress, 0.05, 1)):
+        tasks = [Task(path, partial(_predict, path, mosaic.rims.get(path), stores[path])) for path in paths]
+        for task, (state, error, *_) in mosaic.run(tasks, portion(progress, 0.05, 1)):
             if state:
                 describe = partial(_edits, job, state, stores[task.path])
                 error = next(
@@ -67,10 +67,11 @@ def _score(path: Path, job: ModelJob, progress: Progress) -> FileScore:
 def _predict(path: Path, rim: Rim | None, store: Path, job: ModelJob, progress: Progress) -> Any:
     """Stores a label for each point, and returns the state of the file. None if it has nothing to label."""
     scan = job.scan(path).load(portion(progress, 0, 0.1))
-    if vacant_rows(job.model(), scan) is None:
+    if vacant_rows(job.model(), scan, truth := truth_for(job.model(), scan)) is None:
         return None
     run, surroundings = job.model_for(scan.cloud, rim)
-    labels = run.predict(surroundings, hints_for(run, scan), progress=portion(progress, 0.1, 1)).labels
+    hints = hints_for(run, scan, truth)
+    labels = run.predict(surroundings, hints, progress=portion(progress, 0.1, 1)).labels
     with naming(store), store.open("wb") as stream:
         for rows in in_chunks(len(scan.cloud)):
             stream.write(labels[rows].astype(np.int64).tobytes())

@@ -75,7 +75,7 @@ class Rim:
         return PointCloud(arrays.pop(_POINTS), arrays.pop(_COLORS, None), None, arrays, cloud.source)
 
 
-class Tiling:
+class Mosaic:
     """The rims of a folder's files, and the tasks that cut them."""
 
     def __init__(

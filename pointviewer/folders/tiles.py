@@ -150,15 +150,15 @@ def _footprint(
 
 def _stated_footprint(path: Path, axes: list[int]) -> Footprint | None:
     """By a LAS header, unless the first points lie outside its bounds."""
+    from pointviewer.formats.las import first_points
     from pointviewer.formats.las.container import read_container
     from pointviewer.formats.las.records import crs_in
 
     with naming(path), path.open("rb") as stream:
-        container = read_container(stream)
+        first = first_points(stream, container := read_container(stream), 1000)
     (high, low), step = container.header["max_and_min"].T, abs(container.header["scales"])
-    first = next(formats.read_blocks(path, 1000), None)
     if (
-        first is None
+        not len(first)
         or not np.isfinite([low, high]).all()
         or ((first < low - step) | (first > high + step)).any()
     ):

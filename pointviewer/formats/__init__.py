@@ -14,6 +14,7 @@ from pointviewer.formats.reading import (
     preview_columns,
     read,
     read_remarks,
+    skim_points,
 )
 from pointviewer.formats.refusals import MAX_POINTS, ColumnsUnclear, FieldsNotHeld
 from pointviewer.formats.registry import FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, Format, is_las
@@ -21,11 +22,9 @@ from pointviewer.formats.roles import COLUMN_ROLES
 from pointviewer.formats.saving import (
     changed_on_disk,
     instance_range,
-    label_files_of,
     label_range,
     save_labels,
 )
-from pointviewer.formats.streaming import read_blocks, skim_points
 from pointviewer.formats.writing import files_replaced, write
 
 __all__ = [
@@ -49,14 +48,12 @@ __all__ = [
     "is_las",
     "keep_backup",
     "label_candidates",
-    "label_files_of",
     "label_range",
     "list_clouds",
     "normal_fields",
     "possible_columns",
     "preview_columns",
     "read",
-    "read_blocks",
     "read_label_file",
     "read_remarks",
     "save_labels",

@@ -1,12 +1,11 @@
 """Work on long arrays a piece at a time, which bounds memory and keeps other threads running."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
 
-from pointviewer.formats.refusals import Refusal, check_size
+from pointviewer.formats.refusals import Refusal
 from pointviewer.progress import Progress, in_chunks, silent
 
 CHUNK_ROWS = 1 << 16
@@ -25,18 +24,6 @@ def record_blocks(stream: BinaryIO, record: np.dtype, blocks: Iterable[slice]) -
         if len(data := stream.read(size)) < size:
             raise Refusal("was cut off while it was being read")
         yield np.frombuffer(data, record)
-
-
-def point_blocks(
-    path: Path, start: int, record: np.dtype, axes: Sequence[str], count: int, rows_per_block: int
-) -> Iterator[np.ndarray]:
-    """(n, 3) float64 blocks of the coordinates in the `count` records that follow byte `start`."""
-    with path.open("rb") as stream:
-        check_size(count, record.itemsize, path.stat().st_size - stream.seek(start))
-        for records in record_blocks(stream, record, in_chunks(count, rows_per_block)):
-            with np.errstate(invalid="ignore"):
-                points = np.stack([records[name] for name in axes], axis=1, dtype=np.float64)
-            yield points
 
 
 def skimmed_records(stream: BinaryIO, start: int, record: np.dtype, count: int) -> Iterator[np.ndarray]:
@@ -67,16 +54,6 @@ def fits(values: np.ndarray, dtype: np.dtype | type | str) -> bool:
 
 def first_fit(values: np.ndarray, *dtypes: np.dtype | type | str) -> np.dtype | None:
     return next((np.dtype(dtype) for dtype in dtypes if fits(values, dtype)), None)
-
-
-def finite_range(values: np.ndarray, blank: float | None = None) -> tuple[float, float]:
-    """The least and the greatest finite value other than `blank`; zeros if there is none."""
-    low, high = np.inf, -np.inf
-    for rows in chunks(len(values)):
-        part = values[rows] if blank is None else values[rows][values[rows] != blank]
-        if (finite := part if part.dtype.kind in "iu" else part[np.isfinite(part)]).size:
-            low, high = min(low, finite.min().item()), max(high, finite.max().item())
-    return (low, high) if low <= high else (0, 0)
 
 
 def float32_error(values: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointviewer import paging
-from pointviewer.formats.chunks import chunks, finite_range
+from pointviewer.formats.chunks import chunks
 
 
 @dataclass
@@ -49,7 +49,7 @@ def decode_colors(channels: Sequence[np.ndarray]) -> tuple[np.ndarray, ColorCodi
         return paging.computed(
             len(channels[0]), lambda rows: np.column_stack([channel[rows] for channel in channels])
         ), coding
-    brightest = max(finite_range(channel)[1] for channel in channels)
+    brightest = max(paging.extremes(channel)[1] for channel in channels)
     if any(channel.dtype.kind == "f" for channel in channels) and brightest < 2:
         coding.white = 1
     elif brightest >= 256:

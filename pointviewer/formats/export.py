@@ -8,9 +8,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.cloud import PointCloud
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import chunks, finite_range, first_fit, fits, float32_error, is_numeric
+from pointviewer.formats.chunks import chunks, first_fit, fits, float32_error, is_numeric
 from pointviewer.formats.datasets.companions import existing_companions
 from pointviewer.formats.guessing import reads_back
 from pointviewer.formats.refusals import FieldsNotHeld, Refusal
@@ -248,7 +249,7 @@ def layout_of(cloud: PointCloud) -> Layout | None:
 def stored_instances(cloud: PointCloud) -> np.ndarray:
     """The object ids for a new file. An object 0 is told from "no object" only beside a negative value."""
     values, source = cloud.fields[cloud.instance_field or ""], cloud.source
-    if source and source.instance_offset and finite_range(values)[0] >= 0:
+    if source and source.instance_offset and paging.extremes(values)[0] >= 0:
         return np.asarray(cloud.instances)
     return values
 
@@ -263,13 +264,13 @@ def is_ragged(values: np.ndarray) -> bool:
 
 
 def label_refusal(labels: np.ndarray, holder: str) -> Refusal:
-    low, high = finite_range(labels)
+    low, high = paging.extremes(labels)
     return Refusal(f"{holder} cannot hold the labels, which run from {low} to {high}; renumber the classes")
 
 
 def check_labels(labels: np.ndarray, held: tuple[int, int], holder: str) -> None:
     """Refuse labels outside the range `held`, which would else be wrapped."""
-    low, high = finite_range(labels)
+    low, high = paging.extremes(labels)
     if low < held[0] or high > held[1]:
         raise Refusal(
             f"{holder} holds only labels from {held[0]} to {held[1]}, not {low if low < held[0] else high}; "

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pointviewer import paging
-from pointviewer.formats.chunks import finite_range, fits, is_scalar
+from pointviewer.formats.chunks import fits, is_scalar
 from pointviewer.formats.label_columns import label_columns
 from pointviewer.formats.roles import AXES, CHANNELS, NORMAL, unnamed
 
@@ -65,7 +65,7 @@ def _color_kind(columns: Sequence[np.ndarray]) -> str | None:
     sample = _sample(columns)
     if not np.all((sample >= 0) & (sample <= 65535)):
         return None
-    brightest = np.array([finite_range(column)[1] for column in columns])
+    brightest = np.array([paging.extremes(column)[1] for column in columns])
     if brightest.max() <= 1.001:
         return "unit"
     # Anything may lie between 0 and 255, or 65535; the channels of a color at least have one scale.

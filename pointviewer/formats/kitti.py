@@ -1,6 +1,6 @@
 """Raw records without a header: KITTI's float32 x, y, z and intensity, and the like with other widths."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 
 from pointviewer.errors import PointViewerError
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import first_fit, fits, is_scalar, point_blocks
+from pointviewer.formats.chunks import first_fit, fits, is_scalar
 from pointviewer.formats.datasets.companions import KITTI_LABEL, existing_companions, layout_folder
 from pointviewer.formats.datasets.nuscenes import LIDARSEG_ENDING
 from pointviewer.formats.export import Column, Export, label_refusal
@@ -120,11 +120,6 @@ def _record_and_count(path: Path, columns: Sequence[str] | None) -> tuple[np.dty
             f"is cut off, or no scan: its size is not a multiple of {record.itemsize} bytes a point"
         )
     return record, count
-
-
-def stream_points(path: Path, columns: Sequence[str] | None, rows_per_block: int) -> Iterator[np.ndarray]:
-    record, count = _record_and_count(path, columns)
-    return point_blocks(path, 0, record, roles.AXES, count, rows_per_block)
 
 
 def _table(path: Path, columns: Sequence[str] | None, progress: Progress, limit: int | None = None) -> Table:

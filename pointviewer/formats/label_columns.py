@@ -16,6 +16,7 @@ from pointviewer.errors import PointViewerError
 from pointviewer.formats.chunks import chunks, fits, is_scalar
 from pointviewer.formats.datasets.layouts import place_of
 from pointviewer.formats.safe_write import write_json
+from pointviewer.geometry.sampling import are_placed
 from pointviewer.user_folders import user_folder
 
 MAX_CLASSES = 64
@@ -28,7 +29,7 @@ def _sample(points: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
     count = len(points)
     draw = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
     sample = paging.take(points, draw)
-    usable = draw[(np.abs(sample) < 1e15).all(axis=1) & sample.any(axis=1)]
+    usable = draw[are_placed(sample) & sample.any(axis=1)]
     return [paging.take(values, usable) for values in (points, *columns)]
 
 

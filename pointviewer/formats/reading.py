@@ -1,8 +1,10 @@
 """Opening a cloud of any format, and what can be learned about a file or a cloud short of that."""
 
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
@@ -103,6 +105,13 @@ def read(
             attach_labels(cloud, companions[0], portion(progress, 0.9, 1))
     table.layout.stamps = stamps
     return cloud
+
+
+def skim_points(path: Path) -> Iterator[np.ndarray]:
+    """(n, 3) runs of points from all over a file, each quick to read; none in some formats."""
+    with naming(path):
+        if skim := getattr(readable_format(path).module, "skim_points", None):
+            yield from skim(path)
 
 
 def has_own_labels(path: Path) -> bool:

@@ -82,12 +82,6 @@ def instance_range(cloud: PointCloud) -> tuple[int, int]:
     return 0, _LARGEST_IN_FLOAT32 if home and home.suffix.lower() == ".bin" else int(np.iinfo(np.int32).max)
 
 
-def label_files_of(cloud: PointCloud) -> list[Path]:
-    """The files, existing or not, that saving labels and object ids may write; the labels' comes first."""
-    places = (cloud.source and cloud.source.label_path, _home_of_instances(cloud))
-    return list(dict.fromkeys(place for place in places if place))
-
-
 def save_labels(
     cloud: PointCloud, *, fields: Sequence[str] = (), remarks: Sequence[str] = (), progress: Progress = silent
 ) -> Path:

@@ -15,7 +15,6 @@ from pointviewer.formats import roles
 from pointviewer.formats.chunks import (
     LARGEST_EXACT,
     chunks,
-    finite_range,
     first_fit,
     fits,
     is_scalar,
@@ -245,17 +244,12 @@ def find_instances(source: Source, fields: Mapping[str, np.ndarray], no_instance
     name = next((name for name in roles.instance_names(fields) if could_be_labels(fields[name])), None)
     source.instance_field, source.no_instance = name or (INSTANCE if no_instance else None), no_instance
     if name:
-        source.no_instance = int(min(no_instance, finite_range(fields[name])[0]))
+        source.no_instance = int(min(no_instance, paging.extremes(fields[name])[0]))
         source.instance_offset = int(source.no_instance < 0 and has_zero(fields[name]))
 
 
 def has_zero(values: np.ndarray) -> bool:
     return paging.anywhere(len(values), lambda rows: values[rows] == 0)
-
-
-def record_axes(record: np.dtype) -> roles.Triple:
-    """The fields of a binary record that a table would take as its coordinates."""
-    return Table(0, {name: record[name] for name in record.names or ()}).layout.axes
 
 
 def could_be_labels(values: np.ndarray) -> bool:
@@ -274,7 +268,7 @@ def could_be_labels(values: np.ndarray) -> bool:
 
 def _as_labels(values: np.ndarray) -> tuple[np.ndarray, int | None]:
     """Signed labels, and the label given to NaN: 0, or else one below all those that the file uses."""
-    low, high = finite_range(values)
+    low, high = paging.extremes(values)
     nan_label = None
     if values.dtype.kind == "f" and paging.anywhere(len(values), lambda rows: np.isnan(values[rows])):
         nan_label = int(low) - 1 if has_zero(values) else 0

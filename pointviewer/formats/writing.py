@@ -74,8 +74,11 @@ def _holds_labels_of(companion: Path, cloud: PointCloud) -> bool:
     except (Refusal, OSError):
         return False
     name = instance_field(cloud) if is_kitti(companion) else None
-    same_instances = np.all((0 if instances is None else instances) == (cloud.instances if name else 0))
-    return cloud.labels is not None and paging.equal(labels, cloud.labels) and bool(same_instances)
+    stored, own = (
+        np.broadcast_to(0 if ids is None else ids, len(cloud))
+        for ids in (instances, cloud.instances if name else None)
+    )
+    return cloud.labels is not None and paging.equal(labels, cloud.labels) and paging.equal(stored, own)
 
 
 def _plan_labels(path: Path, cloud: PointCloud, file_format: Format) -> _LabelPlan:

@@ -14,6 +14,7 @@ from pointviewer import paging
 from pointviewer.cloud import PointCloud, are_finite
 from pointviewer.geometry.cells import deal
 from pointviewer.geometry.meters import meters_per_unit
+from pointviewer.geometry.voxels import spread_bits
 from pointviewer.progress import Progress, in_chunks, portion, silent
 
 BLOCK_BITS = 12
@@ -160,16 +161,13 @@ def build_index(cloud: PointCloud, progress: Progress = silent) -> PointIndex:
 
 def _curve(sample: np.ndarray, meters: np.ndarray, bits: int) -> Callable[[np.ndarray], np.ndarray]:
     """Gives (N, 3) points their places on a curve through all but the strays of the sample."""
-    cells = np.arange(1 << bits, dtype=np.uint64)
-    interleaved = np.bitwise_or.reduce([((cells >> bit) & 1) << 3 * bit for bit in range(bits)])
+    interleaved, last = spread_bits(bits), (1 << bits) - 1
     low, high = np.quantile(sample, [0.0005, 0.9995], axis=0)
-    scale = meters * cells[-1] / (np.max((high - low) * meters) or 1.0)
+    scale = meters * last / (np.max((high - low) * meters) or 1.0)
 
     def places(points: np.ndarray) -> np.ndarray:
         x, y, z = (
-            interleaved.take(
-                ((points[:, axis] - low[axis]) * scale[axis]).clip(0, len(cells) - 1).astype(int)
-            )
+            interleaved.take(((points[:, axis] - low[axis]) * scale[axis]).clip(0, last).astype(int))
             for axis in range(3)
         )
         return x | y << 1 | z << 2

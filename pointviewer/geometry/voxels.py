@@ -30,6 +30,12 @@ def cell_means(values: np.ndarray, cells: np.ndarray, weights: np.ndarray | None
     return np.column_stack(sums) / np.bincount(cells, weights)[:, None]
 
 
+def spread_bits(bits: int) -> np.ndarray:
+    """For Morton codes: each number of so many bits, with two zeros after each of its bits. As uint64."""
+    numbers = np.arange(1 << bits, dtype=np.uint64)
+    return np.bitwise_or.reduce([(numbers >> bit & 1) << 3 * bit for bit in range(bits)])
+
+
 def first_rows(points: np.ndarray, size: float = 1) -> np.ndarray:
     """For each occupied cell, the row of its first point."""
     return np.unique(cell_keys(points, size), return_index=True)[1]

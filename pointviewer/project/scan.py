@@ -73,7 +73,6 @@ class Scan:
         self.path, self.options, self._class_file_for = path, options, class_file_for
         self.channels: dict[str, Channel] = {}
         self.notes: list[str] = []  # what the user should know about how it was read
-        self._in_file: set[str] = set()  # the channels that the file has
         self._saved: dict[str, SavedChannel] = {}
         self.true_digests: set[str] = set()  # of the labels that came as ground truth from elsewhere
         self._own_digests: set[str] = set()  # of all the labels that the file has held since it was read
@@ -172,7 +171,6 @@ class Scan:
             if saved is None or saved.basis != self._basis(name, saved.digest):
                 saved = self._saved[name] = self._read_channel(name)
             if saved.digest:
-                self._in_file.add(name)
                 self.true_digests |= {saved.digest} if saved.is_from_elsewhere else set()
                 self._own_digests.add(saved.digest)
             self.notes += filter(None, [saved.note])
@@ -213,10 +211,10 @@ class Scan:
         is_empty = self.status == Status.UNLABELED and all(
             channel.provenance.is_from_elsewhere for channel in channels
         )
-        if is_empty and label_path and label_path != self.source.path and OBJECTS not in self._in_file:
+        if is_empty and label_path and label_path != self.source.path and not self._is_in_file(OBJECTS):
             label_path.unlink(missing_ok=True)
             self.source.details.stamps[label_path] = None
-            self._in_file.discard(CLASSES)
+            self._saved[CLASSES] = replace(self._saved[CLASSES], digest=None)
 
     def save(self, progress: Progress = silent, overwrite: bool = False) -> None:
         """Classes, records and labels, in an order in which a crash leaves no label without its meaning."""
@@ -246,7 +244,6 @@ class Scan:
                 ]
                 formats.save_labels(cloud, fields=[*filter(None, fields)], remarks=remarks, progress=progress)
         self.cloud.labels, self.cloud.fields, source.remarks = cloud.labels, cloud.fields, remarks
-        self._in_file |= {channel.name for channel in channels}
         for channel in channels:
             digest, is_from_elsewhere = (
                 kept[self._key(channel.name)].digest,
@@ -285,11 +282,14 @@ class Scan:
     def _points_digest(self) -> str:
         return points_digest(self.cloud.points)
 
+    def _is_in_file(self, name: str) -> bool:
+        return name in self.channels and self._saved[name].digest is not None
+
     def _filled_channels(self) -> list[Channel]:
         return [
             channel
             for name, channel in self.channels.items()
-            if name in self._in_file or channel.values_unsaved
+            if self._is_in_file(name) or channel.values_unsaved
         ]
 
     def _key(self, name: str) -> str:

@@ -58,7 +58,6 @@ class Stack(Scan):
             provenance = Provenance(np.concatenate([part.authors for part in parts]), self._finished(name))
             values = np.concatenate([part.values for part in parts])
             self.channels[name] = Channel(self.path, name, values, provenance)
-            self._in_file.add(name)
         return self.channels[name]
 
     def dealt(self, edit: Edit) -> Iterator[Edit]:
@@ -94,6 +93,10 @@ class Stack(Scan):
             own.append(edit := Relabel(self.path, before, after, name, rows))
             channel.apply(edit)
         return own
+
+    def _is_in_file(self, name: str) -> bool:
+        """It has no file to tell, so an export takes all its channels."""
+        return True
 
     def _finished(self, name: str) -> bool:
         return all(frame.channel(name).finished for frame in self._frames)

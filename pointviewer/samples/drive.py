@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pointviewer.cloud import PointCloud
-from pointviewer.geometry.rigid import compose
+from pointviewer.geometry.rigid import compose, turn_about_z
 from pointviewer.project.presets import SEMANTIC_KITTI
 
 CAR, PERSON, ROAD, SIDEWALK, BUILDING, TREE, POLE = 10, 30, 40, 48, 50, 70, 80
@@ -27,8 +27,7 @@ class _Solid(NamedTuple):
 def drive_pose(frame: int) -> np.ndarray:
     """(4, 4), from the scanner into the world. It changes lanes a little."""
     yaw = 0.06 * np.sin(frame / 5)
-    turn = np.array([[np.cos(yaw), -np.sin(yaw), 0], [np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
-    return compose(turn, np.array([0.8 * frame, -1.2 - 0.24 * np.cos(frame / 5), 1.8]))
+    return compose(turn_about_z(yaw), np.array([0.8 * frame, -1.2 - 0.24 * np.cos(frame / 5), 1.8]))
 
 
 def drive_frame(frame: int, beams: int = 48) -> PointCloud:

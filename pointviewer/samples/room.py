@@ -3,7 +3,7 @@
 import numpy as np
 
 from pointviewer.cloud import PointCloud
-from pointviewer.geometry.rigid import compose, move
+from pointviewer.geometry.rigid import compose, move, turn_about_z
 from pointviewer.samples.solids import ball_points, box_points
 
 POINTS_PER_SQUARE_METER = 2600
@@ -55,8 +55,7 @@ def room_site(count: int = 6) -> tuple[list[PointCloud], list[np.ndarray]]:
             np.array([2.4 + 1.5 * np.cos(heading), 1.9 + 0.45 * np.sin(heading), 1.4]),
         )
         seen = np.flatnonzero(np.linalg.norm((whole.points - place)[:, :2], axis=1) < 1.9)[::2]
-        cos, sin = np.cos(2.4 * number), np.sin(2.4 * number)
-        truths.append(compose(np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]), place))
+        truths.append(compose(turn_about_z(2.4 * number), place))
         assert whole.colors is not None
         clouds.append(PointCloud(move(whole.points[seen], np.linalg.inv(truths[-1])), whole.colors[seen]))
     return clouds, truths
@@ -64,10 +63,9 @@ def room_site(count: int = 6) -> tuple[list[PointCloud], list[np.ndarray]]:
 
 def room_truth() -> np.ndarray:
     """(4, 4): a turn about the vertical, a slight tilt, and a shift."""
-    (cos, tilt_cos), (sin, tilt_sin) = np.cos([1.1, 0.2]), np.sin([1.1, 0.2])
-    turn = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-    tilt = np.array([[1, 0, 0], [0, tilt_cos, -tilt_sin], [0, tilt_sin, tilt_cos]])
-    return compose(turn @ tilt, np.array([1.0, -2.5, -0.3]))
+    cos, sin = np.cos(0.2), np.sin(0.2)
+    tilt = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+    return compose(turn_about_z(1.1) @ tilt, np.array([1.0, -2.5, -0.3]))
 
 
 def _scan(seed: int, start: float, end: float) -> PointCloud:

@@ -84,9 +84,7 @@ def compare(run: MappedModel, truth: Truth, prediction: Prediction, clicks: int 
     score.accuracy, score.part_ious = scores.accuracy(matrix), scores.part_ious(matrix).tolist()
     hints: dict[int, int] = {}
     for _ in range(clicks):
-        from pointviewer.segmentation.parts.clicks import next_click  # it loads torch
-
-        if (click := next_click(cloud.points[known], (predicted == labels)[known])) is not None:
+        if (click := scores.next_click(cloud.points[known], (predicted == labels)[known])) is not None:
             row = int(np.flatnonzero(known)[click])
             hints[row] = int(given[row])
             predicted = translated(run.predict(cloud, hints).labels, run.mapping)

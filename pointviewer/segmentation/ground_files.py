@@ -12,7 +12,7 @@ from pointviewer.project.classes import ClassSet
 from pointviewer.project.export import Target, write_prediction
 from pointviewer.project.files import label_key
 from pointviewer.project.presets import ASPRS
-from pointviewer.project.provenance import Author, Provenance, unreviewed
+from pointviewer.project.provenance import Author, Provenance
 from pointviewer.project.records import OBJECT_KEY
 from pointviewer.project.scan import Scan
 
@@ -39,14 +39,13 @@ def ground_file(scan: Scan, mask: np.ndarray, target: Target) -> list[str]:
         notes.append(f"In {scan.path.name}, 2 is {other}, so {out.name} has none of its labels.")
         for rows in in_chunks(len(cloud)):
             labels[rows], authors[rows] = classes.unlabeled[0], Author.FILE
-    changed, overruled = paging.zeros(len(cloud), bool), 0
+    changed, trusted, overruled = paging.zeros(len(cloud), bool), old.trusted(classes.unlabeled), 0
     for rows in in_chunks(len(cloud)):
         judged = (mask[rows] | (labels[rows] == GROUND.value)) & (authors[rows] != Author.USER)
         labels[rows][judged] = np.where(mask[rows][judged], GROUND.value, classes.unlabeled[0])
         authors[rows][judged] = Author.MODEL
         changed[rows] = labels[rows] != old.values[rows]
-        trusted = ~np.isin(old.values[rows], classes.unlabeled) & ~unreviewed(old.authors[rows])
-        overruled += int(np.count_nonzero(changed[rows] & trusted))
+        overruled += int(np.count_nonzero(changed[rows] & trusted[rows]))
     provenance[label_key(cloud)] = Provenance(authors, finished=False)
     if overruled and not other:
         notes.append(

@@ -10,14 +10,15 @@ from pointviewer.labeling.edits import relabel
 from pointviewer.project.change import Edit, Reclass
 from pointviewer.project.provenance import Author, Status
 from pointviewer.project.scan import Scan
+from pointviewer.segmentation.dataset import Truth
 from pointviewer.segmentation.evaluation import check_values, truth_for
 from pointviewer.segmentation.label_map import with_model_classes
 from pointviewer.segmentation.mapped import MappedModel
 
 
-def vacant_rows(run: MappedModel, scan: Scan) -> np.ndarray | None:
+def vacant_rows(run: MappedModel, scan: Scan, truth: Truth) -> np.ndarray | None:
     """(N,) bool: the points that a model may label, or None if none. Refuses values not the model's."""
-    labels, authors, truth = scan.labels.values, scan.labels.authors, truth_for(run, scan)
+    labels, authors = scan.labels.values, scan.labels.authors
 
     def is_vacant(rows: slice) -> np.ndarray:
         # A point that the user has erased is meant to have no label.
@@ -35,9 +36,9 @@ def vacant_rows(run: MappedModel, scan: Scan) -> np.ndarray | None:
     return vacant
 
 
-def hints_for(run: MappedModel, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+def hints_for(run: MappedModel, scan: Scan, truth: Truth) -> tuple[np.ndarray, np.ndarray]:
     """The rows that people have labeled in classes that the model can take, and their labels."""
-    labels, trusted, values = scan.labels.values, truth_for(run, scan).trusted, run.classes.values
+    labels, trusted, values = scan.labels.values, truth.trusted, run.classes.values
     painted = paging.rows_where(
         len(labels), lambda rows: trusted[rows] & (run.is_for_scenes | np.isin(labels[rows], values))
     )
@@ -45,7 +46,7 @@ def hints_for(run: MappedModel, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
 
 
 def prelabel_edits(run: MappedModel, scan: Scan, predicted: np.ndarray) -> list[Edit]:
-    if (vacant := vacant_rows(run, scan)) is None:
+    if (vacant := vacant_rows(run, scan, truth_for(run, scan))) is None:
         return []
     labels, authors = scan.labels.values, scan.labels.authors
     changed = paging.rows_where(

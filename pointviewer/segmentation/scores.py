@@ -1,9 +1,10 @@
-"""Accuracy and intersection over union, all from 0 to 1."""
+"""Accuracy and intersection over union, all from 0 to 1, and the simulated user whose clicks are scored."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.progress import in_chunks
 
 
@@ -54,3 +55,13 @@ def shape_iou(matrix: np.ndarray) -> float:
 def scene_iou(matrix: np.ndarray) -> float:
     """The mean over the classes that the truth has; 0 where no point was counted."""
     return float(np.nanmean(class_ious(matrix))) if matrix.any() else 0.0
+
+
+def next_click(points: np.ndarray, is_right: np.ndarray) -> int | None:
+    """Of finite points, the wrong one that lies farthest from any right one; None if all are right."""
+    wrong = np.flatnonzero(~is_right)
+    if not len(wrong):
+        return None
+    if not is_right.any():
+        return int(wrong[0])
+    return int(wrong[kd_tree(points[is_right]).query(points[wrong])[0].argmax()])

@@ -9,7 +9,7 @@ from towns import town
 import pointviewer as pv
 from pointviewer.crs import Crs
 from pointviewer.folders.ground import GroundJob
-from pointviewer.folders.rims import Tiling
+from pointviewer.folders.rims import Mosaic
 from pointviewer.folders.tasks import Task, Workers
 from pointviewer.folders.tiles import Footprint, adjoining
 from pointviewer.progress import silent
@@ -21,7 +21,7 @@ ROW = {"0_0": ["1_0"], "1_0": ["0_0", "2_0"], "2_0": ["1_0"]}
 
 def neighbors(folder, up=None):
     project = Project(folder)
-    rims = Tiling(Workers(GroundJob(project, up)), project.paths, folder, silent).rims
+    rims = Mosaic(Workers(GroundJob(project, up)), project.paths, folder, silent).rims
     return {path.stem: [other.stem for other in rim.neighbors.values()] for path, rim in rims.items()}
 
 
@@ -131,13 +131,13 @@ def test_a_neighbor_at_another_height_is_left_out(tmp_path):
     write_tiles(tmp_path, land(2), suffix=".ply")
     pv.write(tmp_path / "1_0.ply", pv.PointCloud(pv.read(tmp_path / "1_0.ply").points - (0, 0, 48)))
     job = GroundJob(project := Project(tmp_path))
-    tiling = Tiling(Workers(job), project.paths, tmp_path, silent)
+    mosaic = Mosaic(Workers(job), project.paths, tmp_path, silent)
 
     def grows(job, progress):
         cloud = pv.read(project.paths[0])
-        return len(tiling.rims[project.paths[0]].around(cloud, job)) > len(cloud)
+        return len(mosaic.rims[project.paths[0]].around(cloud, job)) > len(cloud)
 
-    assert [outcome[:2] for _, outcome in tiling.run([Task(project.paths[0], grows)], silent)] == [
+    assert [outcome[:2] for _, outcome in mosaic.run([Task(project.paths[0], grows)], silent)] == [
         (False, None)
     ]
 

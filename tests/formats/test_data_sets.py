@@ -48,7 +48,6 @@ def test_a_pointcept_scene_is_one_cloud_and_takes_its_edits(labels, tmp_path):
     np.testing.assert_array_equal(cloud.instances, ids + 1)
     cloud.labels[:3], cloud.instances = -1, np.where(ids == 1, 0, ids + 1)
     formats.save_labels(cloud, fields=[cloud.instance_field])
-    assert formats.label_files_of(cloud) == [folder / f"{labels}.npy", folder / "instance.npy"]
     segment = np.load(folder / f"{labels}.npy")
     assert (segment.dtype, segment.tolist()) == (np.int16, cloud.labels[:, None].tolist())
     np.testing.assert_array_equal(np.load(folder / "instance.npy"), np.where(ids == 0, 0, -1)[:, None])

@@ -63,12 +63,13 @@ def test_new_ids_are_saved_and_follow_a_write(suffix, tmp_path):
     cloud = pv.read(path)
     for ids in ([0, 1, 1, 2], [formats.instance_range(cloud)[1], 0, 0, 4]):
         before = {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()}
-        places, cloud.instances = formats.label_files_of(cloud), ids
+        cloud.instances = ids
         formats.save_labels(cloud, fields=[cloud.instance_field])
         changed = {
             file for file in tmp_path.iterdir() if file.is_file() and before.get(file) != file.read_bytes()
         }
-        assert changed <= set(places) and not formats.changed_on_disk(cloud)
+        assert changed <= {cloud.source.label_path, path.with_name(f"{path.name}.fields")}
+        assert not formats.changed_on_disk(cloud)
         assert pv.read(path).instances.tolist() == ids
     pv.write(tmp_path / f"b{suffix}", pv.read(path))
     assert pv.read(tmp_path / f"b{suffix}").instances.tolist() == ids

@@ -276,6 +276,13 @@ def test_the_first_glimpse_spans_the_file(tmp_path, monkeypatch, suffix):
     assert widths[0] > 100 and len(glimpse.index) >= len(cloud)
 
 
+def test_a_ply_is_skimmed_past_the_elements_before_its_vertices(tmp_path):
+    header = "ply\nformat binary_little_endian 1.0\nelement camera 2\nproperty float f\nelement vertex 2\n"
+    header += "".join(f"property float {axis}\n" for axis in "zyx") + "end_header\n"
+    (path := tmp_path / "a.ply").write_bytes(header.encode() + np.float32([9, 9, 3, 2, 1, 6, 5, 4]).tobytes())
+    assert np.unique(next(formats.skim_points(path)), axis=0).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
 def test_a_copc_is_skimmed_by_its_index(real_data):
     path = real_data / "files" / "public" / "pdal_1.2-with-color.copc.laz"
     levels, points = [*formats.skim_points(path)], pv.read(path).points

@@ -8,9 +8,9 @@ from plain_pointnet import plain_forward
 import pointviewer as pv
 from pointviewer.segmentation import scores
 from pointviewer.segmentation.parts import pointnet
-from pointviewer.segmentation.parts.clicks import next_click
 from pointviewer.segmentation.parts.layers import PointLayer
 from pointviewer.segmentation.parts.shapes import Frame, Shape
+from pointviewer.segmentation.scores import next_click
 
 
 def test_pointnet_has_the_papers_size_and_starts_with_identities():

@@ -22,16 +22,16 @@ from pointviewer.formats.las.records import crs_in, remarks_in, was_erased
 from pointviewer.formats.las.writing import write
 from pointviewer.formats.refusals import check_count
 from pointviewer.formats.table import READING, Layout, Table, could_be_labels
-from pointviewer.progress import Progress, in_chunks
+from pointviewer.progress import Progress
 
 __all__ = [
+    "first_points",
     "has_label_field",
     "label_range",
     "moved_header",
     "read",
     "read_remarks",
     "skim_points",
-    "stream_points",
     "write",
 ]
 
@@ -57,12 +57,22 @@ def _fill_points(points: np.ndarray, records: np.ndarray, container: Container) 
     return points
 
 
+def _first_records(stream: BinaryIO, container: Container, count: int) -> np.ndarray:
+    (records,) = _records(stream, container, iter([slice(0, min(container.count, count))]))
+    return records
+
+
+def first_points(stream: BinaryIO, container: Container, count: int) -> np.ndarray:
+    """(at most `count`, 3)."""
+    records = _first_records(stream, container, count)
+    return _fill_points(np.empty((len(records), 3)), records, container)
+
+
 def has_label_field(path: Path) -> bool:
     """Every LAS file has a classification, so the first points have to show whether it is in use."""
     with path.open("rb") as stream:
         container = read_container(stream)
-        point_format = PointFormat(container)
-        (records,) = _records(stream, container, iter([slice(0, min(container.count, _PEEKED_POINTS))]))
+        point_format, records = PointFormat(container), _first_records(stream, container, _PEEKED_POINTS)
     in_use = (point_format.dimensions[CLASSIFICATION].read(records) > 1).any()
     return bool(in_use or (point_format.label_extras and not was_erased(container)))
 
@@ -93,13 +103,6 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     table.layout.frozen = container.find((_COPC, 1)) is not None
     container.remove(_COPC)
     return table
-
-
-def stream_points(path: Path, columns: Sequence[str] | None, rows_per_block: int) -> Iterator[np.ndarray]:
-    with path.open("rb") as stream:
-        container = read_container(stream)
-        for records in _records(stream, container, in_chunks(container.count, rows_per_block)):
-            yield _fill_points(np.empty((len(records), 3)), records, container)
 
 
 def skim_points(path: Path) -> Iterator[np.ndarray]:

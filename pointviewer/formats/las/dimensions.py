@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import laspy
 import numpy as np
 
+from pointviewer import paging
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import chunks, finite_range, fits
+from pointviewer.formats.chunks import chunks, fits
 from pointviewer.formats.export import Column
 from pointviewer.formats.las.container import Container, Key
 from pointviewer.formats.refusals import Refusal
@@ -114,7 +115,7 @@ class Dimension:
             return
         parts = column.values.reshape(len(column.values), int(np.prod(column.shape))).T
         ends = [
-            finite_range(part, None if blank is None else blank[index]) for index, part in enumerate(parts)
+            paging.extremes(part, None if blank is None else blank[index]) for index, part in enumerate(parts)
         ]
         ends_stored = np.sort(self._encoded(np.array(ends, self.value_type.base).T), axis=0)
         for declared, end in zip((low, high), ends_stored, strict=True):
@@ -186,7 +187,7 @@ class PointFormat:
     def taken_for_labels(self, classification: np.ndarray) -> list[str]:
         """The extra bytes that are named as labels, if this classification says nothing."""
         names = self.label_extras
-        return names if names and finite_range(classification) in ((0, 0), (1, 1)) else []
+        return names if names and paging.extremes(classification) in ((0, 0), (1, 1)) else []
 
     def is_free(self, name: str) -> bool:
         """Whether new extra bytes may bear this name. laspy also answers to some that are no dimension."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from pointviewer import paging
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import chunks, finite_range
+from pointviewer.formats.chunks import chunks
 from pointviewer.formats.export import Column, Export, check_labels, layout_of
 from pointviewer.formats.las.container import (
     INTERNAL_WAVEFORMS,
@@ -39,7 +39,7 @@ def write(stream: BinaryIO, export: Export) -> None:
 
 def _check_compressible(export: Export, format_id: int) -> None:
     """lazrs 0.8 garbles the waveform fields wherever the scanner channel changes."""
-    low, high = finite_range(export.cloud.fields.get("scanner_channel", np.zeros(0)))
+    low, high = paging.extremes(export.cloud.fields.get("scanner_channel", np.zeros(0)))
     if format_id in (9, 10) and low != high:
         raise Refusal("waveforms from several scanner channels cannot be compressed; write .las instead")
 
@@ -115,7 +115,7 @@ def _fit_grid(export: Export, container: Container) -> None:
     """Keep the source's scale and offset if the points still lie on them, or else the coarsest exact one."""
     scales, offsets, errors = container.header["scales"], container.header["offsets"], np.zeros(3)
     for axis, values in enumerate(export.cloud.points.T):
-        low, high = finite_range(values)
+        low, high = paging.extremes(values)
         noise = 8 * np.spacing(max(abs(low), abs(high), 1.0))
         middle = round(low / 2 + high / 2)
         own_offsets = (offsets[axis], middle)[: 1 + container.keeps_scale] if export.own else ()
@@ -199,7 +199,7 @@ def _count_in(header: np.ndarray, export: Export, columns: list[Column], format_
     header["legacy_count"], header["legacy_by_return"] = (
         (count, by_return[1:6]) if has_legacy_count else (0, 0)
     )
-    ends = np.array([finite_range(values) for values in export.cloud.points.T]).T
+    ends = np.array([paging.extremes(values) for values in export.cloud.points.T]).T
     header["max_and_min"] = (np.rint((ends - offsets) / scales) * scales + offsets)[::-1].T
 
 
@@ -214,7 +214,7 @@ def _write_cloud(stream: BinaryIO, export: Export) -> None:
         format_id, header["minor"] = _WITH_COLOR[format_id], max(int(header["minor"]), 2)
     columns = _label_columns(export)
     classes = [column.values for column in columns if column.name == CLASSIFICATION]
-    if format_id < 6 and classes and finite_range(classes[0])[1] > 31 and not export.in_place:
+    if format_id < 6 and classes and paging.extremes(classes[0])[1] > 31 and not export.in_place:
         format_id, header["minor"] = _WITH_256_CLASSES[format_id], max(int(header["minor"]), 4)
         export.notes.append(f"The point format is {format_id}, since older ones hold only labels up to 31.")
     if compress:

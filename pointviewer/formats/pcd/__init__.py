@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,12 +12,12 @@ import numpy as np
 
 from pointviewer import paging
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import chunks, finite_range, point_blocks
+from pointviewer.formats.chunks import chunks
 from pointviewer.formats.export import WRITING, Column, Export, record_type
 from pointviewer.formats.pcd import lzf_pieces
 from pointviewer.formats.refusals import Refusal, check_count, excerpt
 from pointviewer.formats.remarks import remarks_among, with_remarks
-from pointviewer.formats.table import READING, Table, record_axes
+from pointviewer.formats.table import READING, Table
 from pointviewer.formats.text.lines import LineReader
 from pointviewer.geometry.rigid import compose, from_quaternions
 from pointviewer.progress import Progress, in_chunks
@@ -138,17 +138,6 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     return table
 
 
-def stream_points(
-    path: Path, columns: Sequence[str] | None, rows_per_block: int
-) -> Iterator[np.ndarray] | None:
-    """None for text, and for compressed data, in which all x come before all y."""
-    with path.open("rb") as stream:
-        header, start = _read_header(stream), stream.tell()
-    if header.encoding != "binary":
-        return None
-    return point_blocks(path, start, header.record, record_axes(header.record), header.count, rows_per_block)
-
-
 def _read_compressed(stream: BinaryIO, header: Header, table: Table, progress: Progress) -> None:
     """One LZF block, which holds the fields one after another."""
     packed_size, size = struct.unpack("<II", stream.read(8).ljust(8, b"\0"))
@@ -224,7 +213,7 @@ def _coordinates(export: Export) -> list[Column]:
     exact = export.coordinates()
     if exact[0].dtype != np.float64 or (own and own.types[own.axes[0]] == np.float64):
         return exact
-    extent = max(high - low for low, high in map(finite_range, points.T))
+    extent = max(high - low for low, high in map(paging.extremes, points.T))
     if (error := export.float32_error()) <= min(1e-6 * extent, 1e-5):
         if not (own and own.describes(export.cloud)):
             export.notes.append(

@@ -11,13 +11,13 @@ import numpy as np
 
 from pointviewer import paging
 from pointviewer.formats import roles
-from pointviewer.formats.chunks import first_fit, is_scalar, point_blocks, skimmed_records
+from pointviewer.formats.chunks import first_fit, is_scalar, skimmed_records
 from pointviewer.formats.colors import ColorCoding
 from pointviewer.formats.export import WRITING, Column, Export
 from pointviewer.formats.ply import lists as ply_lists
 from pointviewer.formats.ply.header import STANDARD_TYPES, Element, Header, Property, new_header, read_header
 from pointviewer.formats.refusals import Refusal, check_count
-from pointviewer.formats.table import READING, Table, record_axes
+from pointviewer.formats.table import READING, Table
 from pointviewer.formats.text.lines import LineReader
 from pointviewer.progress import Progress
 
@@ -62,31 +62,18 @@ def read(path: Path, columns: Sequence[str] | None, progress: Progress) -> Table
     return table
 
 
-def _vertex_records(path: Path) -> tuple[int, np.dtype, int] | None:
-    """Their first byte, type and count; None unless they are of one size and at a known place."""
+def skim_points(path: Path) -> Iterator[np.ndarray]:
+    """Nothing unless the vertices are of one size and at a known place."""
     with path.open("rb") as stream:
         header, start = read_header(stream), stream.tell()
     vertices, earlier = header.vertices, _split_at_vertices(header)[0]
-    if header.is_text or any(element.has_lists for element in (*earlier, vertices)):
-        return None
+    axes = roles.axis_names(declared.name for declared in vertices.properties)
+    if not axes or header.is_text or any(element.has_lists for element in (*earlier, vertices)):
+        return
     start += sum(element.count * element.record(header.byte_order).itemsize for element in earlier)
-    return start, vertices.record(header.byte_order), vertices.count
-
-
-def stream_points(
-    path: Path, columns: Sequence[str] | None, rows_per_block: int
-) -> Iterator[np.ndarray] | None:
-    if (found := _vertex_records(path)) is None:
-        return None
-    start, record, count = found
-    return point_blocks(path, start, record, record_axes(record), count, rows_per_block)
-
-
-def skim_points(path: Path) -> Iterator[np.ndarray]:
-    if found := _vertex_records(path):
-        with path.open("rb", buffering=0) as stream:
-            for records in skimmed_records(stream, *found):
-                yield np.stack([records[name] for name in record_axes(found[1])], axis=1, dtype=np.float64)
+    with path.open("rb", buffering=0) as stream:
+        for records in skimmed_records(stream, start, vertices.record(header.byte_order), vertices.count):
+            yield np.stack([records[name] for name in axes], axis=1, dtype=np.float64)
 
 
 def _splat_colors(columns: dict[str, np.ndarray]) -> np.ndarray | None:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pointviewer.geometry.voxels import spread_bits
+
 _BITS = 21
 # The finest cell, as a share of the distance within which most points lie.
 _FINEST = 2.0**-15
@@ -40,7 +42,6 @@ def point_sizes(points: np.ndarray) -> np.ndarray:
 
 
 def _morton_codes(cells: np.ndarray) -> np.ndarray:
-    numbers = np.arange(1 << 11)
-    spread = np.bitwise_or.reduce([(numbers >> bit & 1) << 3 * bit for bit in range(11)])
+    spread = spread_bits(11).view(np.int64)
     x, y, z = (spread[cells & 0x7FF] | spread[cells >> 11] << 33).T
     return x | y << 1 | z << 2

@@ -11,7 +11,6 @@ from pointviewer.cloud import PointCloud
 from pointviewer.errors import PointViewerError
 from pointviewer.formats.datasets.companions import KITTI_LABEL
 from pointviewer.geometry.meters import in_meters
-from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.geometry.sampling import are_placed
 from pointviewer.progress import Progress, for_files, silent
 from pointviewer.project.change import OBJECTS
@@ -19,6 +18,7 @@ from pointviewer.project.project import Project
 from pointviewer.project.provenance import unreviewed
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.objects.finder import ObjectFinder
+from pointviewer.segmentation.scores import next_click
 
 # Data sets of rooms give these ids too.
 _NO_OBJECTS = ("wall", "floor", "ceiling")
@@ -58,9 +58,8 @@ def _clouds_in(dataset: Path) -> list[Path]:
         return [dataset]
     if not dataset.is_dir():
         raise PointViewerError(f"{dataset}: there is no such folder")
-    sequences = [*dataset.glob("*/velodyne"), *dataset.glob("sequences/*/velodyne")]
     paths = formats.list_clouds(dataset) or [
-        path for sequence in sorted(sequences) for path in formats.list_clouds(sequence)
+        path for sequence in sorted(dataset.glob("*/velodyne")) for path in formats.list_clouds(sequence)
     ]
     if not paths:
         raise PointViewerError(f"{dataset}: holds no point clouds")
@@ -87,18 +86,15 @@ def _ious(finder: ObjectFinder, cloud: PointCloud, members: np.ndarray, clicks: 
     inside = [int(members[np.linalg.norm(body - body.mean(axis=0), axis=1).argmin()])]
     outside: list[int] = []
     ious: list[float] = []
+    placed = np.flatnonzero(are_placed(cloud.points))
     while True:
         found = finder.find(inside, outside)
         wrong = np.setxor1d(found, members, assume_unique=True)
         ious.append(1 - len(wrong) / len(np.union1d(found, members)))
-        if len(ious) == clicks or not len(wrong):
+        if (
+            len(ious) == clicks
+            or (place := next_click(cloud.points[placed], ~np.isin(placed, wrong))) is None
+        ):
             return ious + ious[-1:] * (clicks - len(ious))
-        click = _worst_mistake(cloud.points, wrong)
+        click = int(placed[place])
         (inside if click in members else outside).append(click)
-
-
-def _worst_mistake(points: np.ndarray, wrong: np.ndarray) -> int:
-    """The wrong point that is farthest from any right one."""
-    is_right = are_placed(points)
-    is_right[wrong] = False
-    return int(wrong[kd_tree(points[is_right]).query(points[wrong])[0].argmax()])

@@ -1,10 +1,8 @@
 """A simulated user, who clicks on the wrong point that lies farthest from any right one."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from pointviewer.geometry.neighbors import kd_tree
 from pointviewer.segmentation.parts.corrector import Corrector
 from pointviewer.segmentation.parts.losses import part_loss
 
@@ -12,16 +10,6 @@ _TRAINING_CLICKS = 4
 _CANDIDATES = 96
 _PAINTED_POINTS = 12
 _PAINTING_CHANCE = 0.2
-
-
-def next_click(points: np.ndarray, is_right: np.ndarray) -> int | None:
-    """The row that the user clicks next; None if all are right."""
-    wrong = np.flatnonzero(~is_right)
-    if not len(wrong):
-        return None
-    if not is_right.any():
-        return int(wrong[0])
-    return int(wrong[kd_tree(points[is_right]).query(points[wrong])[0].argmax()])
 
 
 def correction_loss(
@@ -44,7 +32,7 @@ def correction_loss(
 
 
 def _clicks(points: Tensor, is_right: Tensor, is_known: Tensor) -> Tensor:
-    """(B, 1) rows: `next_click` for a batch, among a sample of the wrong points."""
+    """(B, 1) rows: `scores.next_click` for a batch, among a sample of the wrong points."""
     wanted = torch.rand_like(points[..., 0]) + (is_known & ~is_right) + is_known
     rows = wanted.topk(min(_CANDIDATES, points.shape[1])).indices
     candidates = points.take_along_dim(rows[..., None], dim=1)
