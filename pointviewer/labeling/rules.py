@@ -1,9 +1,10 @@
 """Rules: a range of some quantity, which selects points or limits the tools."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -93,7 +94,7 @@ def quantities(document: Document) -> list[Quantity]:
         found += map(Quantity, ("Red", "Green", "Blue"), map(by_row, cloud.colors.T))
     for name, values in cloud.fields.items():
         if values.dtype.kind in "iufb" and name != cloud.instance_field and values.shape[1:] <= (4,):
-            columns = values.reshape(len(values), -1).T
+            columns = values.reshape(len(values), prod(values.shape[1:])).T
             names = [name] if values.ndim == 1 else [f"{name} {place}" for place in range(len(columns))]
             found += map(Quantity, names, map(by_row, columns))
     return found
@@ -108,7 +109,10 @@ def selected(
 ) -> np.ndarray:
     """The ranks that meet the rule and that tools may change: of the whole cloud, or `among` these."""
     count, unlabeled = len(document.index), document.classes.unlabeled
-    parts: Iterable[np.ndarray] = (np.arange(part.start, part.stop, dtype=np.int32) for part in chunks(count))
+    parts = (
+        np.arange(part.start, part.stop, dtype=np.int32) if among is None else among[part]
+        for part in chunks(count if among is None else len(among))
+    )
 
     def meeting(ranks: np.ndarray) -> np.ndarray:
         progress("Selecting", ranks[0] / count)
@@ -118,7 +122,7 @@ def selected(
             ranks = ranks[is_over[document.label_slots[ranks] & SLOT_MASK]]
         return ranks[document.editable(ranks)]
 
-    return paging.joined(map(meeting, parts if among is None else [among]), count, np.int32)
+    return paging.joined(map(meeting, parts), count, np.int32)
 
 
 @dataclass

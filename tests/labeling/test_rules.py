@@ -57,3 +57,10 @@ def test_bounds_as_people_type_them():
     for low, high, cause in (("1,000", "", "with a point"), ("nan", "", "no number"), ("2", "1", "above")):
         with pytest.raises(pv.PointViewerError, match=cause):
             typed_bounds(low, high)
+
+
+@pytest.mark.parametrize("count", [0, 5])
+def test_a_cloud_without_a_finite_point_has_nothing_to_select(tmp_path, count):
+    pv.write(tmp_path / "a.ply", pv.PointCloud(np.full((count, 3), np.nan), fields={"heat": np.ones(count)}))
+    document = Document(*window(tmp_path / "a.ply"))
+    assert not len(selected(document, Rule(about(document, "heat")), among=document.index.sample_ranks()))
