@@ -1,6 +1,9 @@
 """Works the real window with mouse and key events, and answers its dialogs as a user would."""
 
+import threading
 import time
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import numpy as np
 from PySide6.QtCore import QPoint, QPointF, QSignalBlocker, Qt, QTimer
@@ -20,6 +23,7 @@ class Driver:
         self.messages = []  # the text of every message box so far
         self.answers = []  # for the dialogs to come: a button's text, a path, or a function that fills a form
         self.unexpected = []
+        self._is_answering = False
         self._watcher = QTimer(interval=15)
         self._watcher.timeout.connect(self._answer)
         self._watcher.start()
@@ -50,19 +54,44 @@ class Driver:
     def viewport(self):
         return self.window.tabs.currentWidget().viewport
 
-    def wait_until(self, condition, seconds=240):
-        deadline = time.monotonic() + seconds
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 240
         while not condition():
             assert time.monotonic() < deadline, "the window never got there"
             QApplication.processEvents()
             time.sleep(0.003)
 
     def settle(self):
-        QApplication.processEvents()
-        self.wait_until(lambda: self.window.jobs.idle)
-        QApplication.processEvents()
+        """Until no job runs, and no list, score or preview is about to be brought up to date."""
+
+        def is_at_rest():
+            QApplication.processEvents()
+            return self.window.jobs.idle
+
+        self.wait_until(lambda: is_at_rest() and is_at_rest())
         if self.window.isVisible():
             self.activate()
+
+    def finish_flight(self):
+        self.wait_until(lambda: not self.viewport._flight.state().value)
+
+    @contextmanager
+    def holding(self, owner, name):
+        """Workers that have called this function get no further until the block ends. Gives their calls."""
+        release, function, calls = threading.Event(), getattr(owner, name), []
+
+        def held(*arguments, **options):
+            result = function(*arguments, **options)
+            if threading.current_thread() is not threading.main_thread():
+                calls.append(arguments)
+                release.wait(240)
+            return result
+
+        with patch.object(owner, name, held):
+            try:
+                yield calls
+            finally:
+                release.set()
 
     def open(self, path):
         self.answers.insert(0, path)
@@ -93,7 +122,7 @@ class Driver:
         box.activated.emit(place)
         self.settle()
 
-    def drag(self, *pixels, button=LEFT, widget=None):
+    def drag(self, *pixels, button=LEFT, widget=None, wait=True):
         """Through the window, so that the events find their widget as real ones do."""
         handle = self.window.windowHandle()
         spots = [(widget or self.viewport).mapTo(self.window, QPoint(round(x), round(y))) for x, y in pixels]
@@ -102,10 +131,11 @@ class Driver:
         for spot in spots[1:]:
             QTest.mouseMove(handle, spot)
         QTest.mouseRelease(handle, button, NO_MODIFIER, spots[-1])
-        self.settle()
+        if wait:
+            self.settle()
 
-    def click(self, pixel, widget=None):
-        self.drag(pixel, widget=widget)
+    def click(self, pixel, widget=None, wait=True):
+        self.drag(pixel, widget=widget, wait=wait)
 
     def scroll(self, pixel, notches):
         spot, turn, buttons = QPointF(*pixel), QPoint(0, 120 * notches), Qt.MouseButton.NoButton
@@ -142,9 +172,14 @@ class Driver:
         brightness = np.linalg.norm(picture, axis=-1)
         return (picture @ wanted > 0.998 * brightness * np.linalg.norm(wanted)) & (brightness > 90)
 
+    def _accept(self, file_dialog):
+        """Outside the watcher's tick, since it may ask before overwriting."""
+        self._is_answering = False
+        file_dialog.accept()
+
     def _answer(self):
         dialog = QApplication.activeModalWidget()
-        if dialog is None or dialog.findChild(JobBar):
+        if dialog is None or dialog.findChild(JobBar) or self._is_answering:
             return
         if isinstance(dialog, QMessageBox):
             self.messages.append(dialog.text())
@@ -158,7 +193,8 @@ class Driver:
             # Without the focus, typing would also select a file of that name in the folder on show.
             with QSignalBlocker(field := dialog.findChild(QLineEdit, "fileNameEdit")):
                 field.setText(str(self.answers.pop(0)))
-            QTimer.singleShot(0, dialog, dialog.accept)
+            self._is_answering = True
+            QTimer.singleShot(0, dialog, lambda: self._accept(dialog))
         else:
             self.answers.pop(0)(dialog)
             QTest.mouseClick(

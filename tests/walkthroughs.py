@@ -72,7 +72,7 @@ class Reader:
     def sees(self, text):
         self.read("see", text)
         labels = self.window.findChildren(QLabel)
-        self.user.wait_until(lambda: any(text in label.text() for label in labels if label.isVisible()), 10)
+        self.user.wait_until(lambda: any(text in label.text() for label in labels if label.isVisible()))
 
     def picture(self, name, *rings):
         self.read("picture", name)

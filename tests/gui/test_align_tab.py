@@ -1,4 +1,5 @@
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from scipy.spatial import cKDTree
 import pointviewer as pv
 from pointviewer.project.provenance import Status
 from pointviewer.samples.room import room_pair, room_truth
+from pointviewer.survey.solving import Aligner
 from pointviewer.survey.state import SOURCE
 
 YELLOW, BLUE = "#ffb400", "#00a6ed"
@@ -113,13 +115,14 @@ def test_a_result_from_the_command_is_shown(user, tab):
 
 
 def test_cancel_and_swap_drop_a_running_alignment(user, tab):
-    user.key("F5", wait=False)
-    assert tab.progress.isVisible()
-    tab.progress.cancel_button.click()
-    user.settle()
-    user.key("F5", wait=False)
-    user.menu("swap")
-    assert tab.editor.survey.result is None and tab.names[SOURCE].text() == "Source: target.ply"
+    for interrupt in (tab.progress.cancel_button.click, partial(user.menu, "swap", wait=False)):
+        with user.holding(Aligner, "_as_pair"):
+            user.key("F5", wait=False)
+            assert tab.progress.isVisible()
+            interrupt()
+        user.settle()
+        assert tab.editor.survey.result is None
+    assert tab.names[SOURCE].text() == "Source: target.ply"
 
 
 def test_noise_is_not_aligned_and_identical_points_get_a_message(user, tab, tmp_path):

@@ -29,9 +29,7 @@ BLUE, RED, GREEN, PINK = (each.color for each in AIRPLANE.classes)
 
 
 def headline(user):
-    panel = user.window.annotate.segmentation.scores
-    user.wait_until(lambda: not panel._soon.isActive())
-    return panel.headline.text()
+    return user.window.annotate.segmentation.scores.headline.text()
 
 
 def test_open_segment_paint_undo_redo_save_and_reopen(user):
@@ -115,24 +113,16 @@ def test_accept_for_a_selection_and_for_all(user, planes):
     assert np.array_equal(user.document.labels, predicted) and user.document.scan.status == Status.PRELABELED
 
 
-def test_a_late_result_is_dropped_and_cancel_works(user, planes, monkeypatch):
-    release, predict = threading.Event(), Model.predict
-
-    def slow(*arguments, **options):
-        result = predict(*arguments, **options)
-        release.wait(60)
-        return result
-
-    monkeypatch.setattr(Model, "predict", slow)
+def test_a_late_result_is_dropped_and_cancel_works(user, planes):
     user.open(planes / "b.pts")
     for interrupt in (
         user.window.annotate.segmentation.progress.cancel_button.click,
         lambda: user.key("Right", wait=False),
     ):
-        release.clear()
-        user.key("F5", wait=False)
-        interrupt()
-        release.set()
+        with user.holding(Model, "predict") as predictions:
+            user.key("F5", wait=False)
+            user.wait_until(predictions.copy)
+            interrupt()
         user.settle()
         assert user.document.prediction is None
     assert user.document.path.name == "c.pts" and not user.document.has_labels()
@@ -236,7 +226,7 @@ def test_review_finds_the_wrong_file_and_the_wrong_region(user, planes, tmp_path
     assert user.window.annotate.folder.files[0].name == "b.pts"
     for key in ("Left", "F5", "N"):
         user.key(key)
-    user.wait_until(lambda: not user.viewport._flight.state().value)
+    user.finish_flight()
     assert (user.viewport.panes[0].camera.pivot + user.document.index.origin)[0] > 0.25
     user.answers.append(tmp_path / "scores.csv")
     user.menu("export_scores")
@@ -291,9 +281,7 @@ def test_a_better_model_replaces_prelabels_and_undo_takes_each_back(user, planes
     assert np.array_equal(user.document.labels, pv.read(planes / "c.pts").labels) and first.all()
     user.key("N")
     assert "Doubtful region 1" in user.window.message.text() and not user.window.editor.unsaved
-    user.wait_until(lambda: not user.viewport._flight.state().value)
     user.key("Home")
-    user.wait_until(lambda: not user.viewport._flight.state().value)
     user.key("B")
     user.key("4")
     user.click(user.pixel_of((0.45, 0, 0)))

@@ -24,9 +24,8 @@ def labeled(user, tmp_path):
 
 
 def listed(user):
-    panel = user.window.annotate.objects
-    user.wait_until(lambda: not panel._soon.isActive())
-    return [found.key for found in panel.rows.objects]
+    user.settle()
+    return [found.key for found in user.window.annotate.objects.rows.objects]
 
 
 def choose(user, *places):
@@ -124,7 +123,7 @@ def test_the_dock_finds_isolates_merges_splits_reclassifies_and_deletes(user, la
     assert 200 < (user.picture().max(axis=-1) > 50).sum() < drawn.sum() / 20
     user.key("Shift+I")
     user.menu("find_object")
-    user.wait_until(lambda: not user.viewport._flight.state().value)
+    user.finish_flight()
     assert np.allclose(
         user.viewport.panes[0].camera.pivot + user.document.index.origin, (17, -2.8, 0.72), atol=0.1
     )

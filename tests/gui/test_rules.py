@@ -1,6 +1,7 @@
 """Select by Rule, the limit, and the ground, with real events."""
 
 import numpy as np
+import pyqtgraph as pg
 import pytest
 from PySide6.QtCore import QPointF
 from PySide6.QtTest import QTest
@@ -38,7 +39,8 @@ def type_into(user, box, text):
     user.key("Return")
 
 
-def test_a_dragged_band_is_previewed_and_labeled_over_one_class(user, walls):
+def test_a_dragged_band_is_previewed_and_labeled_over_one_class(user, walls, monkeypatch):
+    monkeypatch.setitem(pg.CONFIG_OPTIONS, "mouseRateLimit", 0)  # or it drops moves that come too soon
     assert "panel" not in vars(tab(user).rule_tool)
     user.key("U")
     panel, heat = tab(user).rule_tool.panel, walls.fields["heat"]
@@ -47,7 +49,6 @@ def test_a_dragged_band_is_previewed_and_labeled_over_one_class(user, walls):
     ends = [
         panel.plot.mapFromScene(panel.plot.getViewBox().mapViewToScene(QPointF(x, 1))) for x in (0, 0.2, 0.52)
     ]
-    QTest.qWait(30)
     user.drag(*[(end.x(), 30) for end in ends], widget=panel.plot)
     assert 0.5 < float(panel.low.text()) < 0.53 and not panel.high.text()
     assert np.array_equal(lit(user), heat > 0.52) and (user.picture() != before).any()
@@ -127,7 +128,7 @@ def test_a_preview_that_arrives_late_does_not_replace_the_next(paged, user, yard
     jobs.changed.connect(change_before_delivery)
     panel.low.setText("-1" if change == "range" else "2")
     panel.changed.emit()
-    user.wait_until(lambda: len(previews) == 2 and np.array_equal(lit(user), yard), 10)
+    user.wait_until(lambda: len(previews) == 2 and np.array_equal(lit(user), yard))
 
 
 def test_the_ground_is_hidden_labeled_and_stays_hidden_in_the_next_file(user, yard):

@@ -11,6 +11,7 @@ from pointviewer.project.presets import ASPRS
 from pointviewer.project.provenance import Author, Status
 from pointviewer.samples.street import street
 from pointviewer.segmentation.catalog import chosen_model
+from pointviewer.segmentation.parts.settings import TrainingSettings
 from pointviewer.segmentation.scenes import training
 
 TOWNS = [town(seed, side=40, density=4) for seed in range(2)]
@@ -114,10 +115,12 @@ def test_smart_fix_leaves_the_rest_of_spreads_labels_alone(user, tiles):
     assert (after[car] == user.window.editor.part).any() and OTHER not in (*before, *after[other_cars])
 
 
-def test_train_learns_a_scene_from_unsaved_dabs(user, tiles):
+def test_train_learns_a_scene_from_unsaved_dabs(user, tiles, monkeypatch):
+    # A number of epochs, since in a given time a busy machine learns less.
+    monkeypatch.setattr(TrainingSettings, "epochs_or", lambda *_: 4)
     user.open(tiles)
     dab(user)
-    user.window.annotate.training.minutes.setValue(0.1)
+    user.window.annotate.training.minutes.setValue(60)
     user.answers.append("Save")
     user.menu("train")
     assert chosen_model(tiles).is_for_scenes and chosen_model(tiles).classes.values == [
@@ -148,7 +151,6 @@ def test_a_labeled_tile_is_scored_on_the_classes_that_it_and_the_model_share(use
     user.open(tmp_path / "a.laz")
     user.key("F5")
     panel, scored = user.window.annotate.segmentation.scores, np.isin(labels, (GROUND, TREE, BUILDING))
-    user.wait_until(lambda: not panel._soon.isActive())
     ious = [
         iou(user.document.prediction.labels[scored], labels[scored], value)
         for value in (GROUND, TREE, BUILDING)

@@ -57,7 +57,7 @@ def assert_changed(user, wanted):
 
 def hover(user, pixel):
     QTest.mouseMove(user.window.windowHandle(), user.viewport.mapTo(user.window, QPoint(*map(round, pixel))))
-    QTest.qWait(100)
+    user.wait_until(lambda: not user.window.annotate.pointer._hover.isActive())
 
 
 @pytest.fixture

@@ -24,7 +24,6 @@ def drop(user, *paths):
     how = Qt.DropAction.CopyAction, files, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
     QApplication.sendEvent(user.window, QDragEnterEvent(QPointF(user.window.rect().center()), *how))
     QApplication.sendEvent(user.window, QDropEvent(QPointF(user.window.rect().center()), *how))
-    QTest.qWait(20)
     user.settle()
 
 

@@ -143,7 +143,7 @@ def test_the_eyedropper_and_the_hover_readout(user, walls):
     user.key("I")
     user.click(user.pixel_of((10, 0.5, -0.5)))
     assert user.window.editor.part == 1 and user.window.commands.choice("tool") == "brush"
-    user.wait_until(lambda: user.window.readout.text())
+    user.wait_until(lambda: not user.window.annotate.pointer._hover.isActive())
     assert user.window.readout.text() == "10.000  0.500  -0.500   |   body"
 
 
@@ -193,7 +193,7 @@ def test_tools_touch_only_the_slice(user, walls):
 def test_dragging_a_band_clips_the_cloud(user, walls):
     tab = user.window.annotate
     tab.docks["Clipping"].raise_()
-    user.settle()
+    user.wait_until(lambda: tab.clipping.ranges)
     tab.clipping.ranges[0].setRegion((8, 9.5))
     assert user.pixels_in(RED).any() and not user.pixels_in(BLUE).any()
 

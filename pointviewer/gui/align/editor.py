@@ -37,7 +37,6 @@ class SiteEditor(QObject):
         self.space = Scene(self.survey, axis_vector("+z"), Camera().axes()[0])
         self.chosen: list[int] = []
         self.lone_side = SOURCE  # the slot of a scan that has no partner yet
-        self._reported_failure: str | None = None
         self.said.connect(labeling.said)
         for signal in (self.changed, self.restyled):
             signal.connect(self.actions.refresh_soon)
@@ -168,18 +167,15 @@ class SiteEditor(QObject):
 
     def _show_step(self, before: Survey) -> None:
         survey = self.survey
+        has_moved = (survey.poses.tobytes(), survey.posed_by) != (before.poses.tobytes(), before.posed_by)
         if survey.members != before.members:
-            self.jobs.cancel(SOLVE)
             self.chosen = []
-        if (survey.poses.tobytes(), survey.posed_by) != (
-            before.poses.tobytes(),
-            before.posed_by,
-        ) or survey.result is not before.result:
+        if has_moved or survey.members != before.members:
+            self.jobs.cancel(SOLVE)
+        if has_moved or survey.result is not before.result:
             self.actions["stage:refined"].setChecked(True)
         self.mirror()
-        if (failure := self.document.journal.failure) and failure != self._reported_failure:
-            self._reported_failure = failure
-            dialogs.show_error(failure, "Your work is still here, but a crash would lose it. Save it now.")
+        self.labeling.warn_if_not_journaled(self.document.journal)
 
     def _no_step(self, verb: str) -> str | None:
         steps = self.document.history.undoable if verb == "Undo" else self.document.history.redoable

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QColorDialog, QWidget
 
 from pointviewer import formats
 from pointviewer.errors import PointViewerError
-from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.editor import ASSIST, Editor
 from pointviewer.gui.annotate.folder import VALUES
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.dialogs import ask_form, plain_label, run_dialog
@@ -163,7 +163,8 @@ class ClassCommands:
 
     def _merge_into(self, target: int, message: str) -> None:
         editor = self._editor
-        editor.jobs.finish(VALUES)
+        for kind in (ASSIST, VALUES):
+            editor.jobs.finish(kind)
         others = editor.jobs.wait(
             "Merging", partial(merge_class, editor.project, editor.document.scan, editor.part, target)
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from pointviewer.gui.shell import dialogs, theme
 from pointviewer.gui.shell.actions import ANNOTATE, Actions, Obstacle
@@ -16,6 +16,7 @@ from pointviewer.labeling.playback import Playback
 from pointviewer.progress import Progress, silent
 from pointviewer.project.change import Change
 from pointviewer.project.history import Step
+from pointviewer.project.journal import Journal
 from pointviewer.project.project import Project
 from pointviewer.wording import counted
 
@@ -50,9 +51,8 @@ class Editor(QObject):
         self.playback: Playback | None = None  # while the document is of a sequence
         self.part = 0
         self.chosen_objects: list[ObjectKey] = []
-        self._lag = QTimer(self, singleShot=True, interval=200)
-        self._lag.timeout.connect(self.lists_due)
-        self._reported_failure: str | None = None
+        self._lag = jobs.timer(200, self.lists_due.emit)
+        self._reported_failures: set[str] = set()
         self._is_behind = self._had_classes = False
         for signal in (
             self.opened,
@@ -105,6 +105,9 @@ class Editor(QObject):
 
     def no_prediction(self) -> str | None:
         return None if self.document.prediction else "There is no prediction yet: press Segment or Spread."
+
+    def predicting(self) -> str | None:
+        return "A prediction is under way." if self.jobs.active(PREDICT) else None
 
     def show(self, document: Document) -> None:
         """Its scan is open in its project already."""
@@ -166,7 +169,7 @@ class Editor(QObject):
 
     def do(self, change: Change) -> None:
         self.compute(change.name, lambda _: self.project.do(change), change.point_count, cancelable=False)
-        self.warn_if_not_journaled()
+        self.warn_if_not_journaled(self.project.journal)
 
     def do_for_all(self, title: str, describe: Callable[[], Change]) -> Change:
         """Carry out a change that takes a pass over the whole cloud to describe."""
@@ -174,9 +177,9 @@ class Editor(QObject):
         self.do(change)
         return change
 
-    def warn_if_not_journaled(self) -> None:
-        if (failure := self.project.journal.failure) and failure != self._reported_failure:
-            self._reported_failure = failure
+    def warn_if_not_journaled(self, journal: Journal) -> None:
+        if (failure := journal.failure) and failure not in self._reported_failures:
+            self._reported_failures.add(failure)
             dialogs.show_error(failure, "Your work is still here, but a crash would lose it. Save it now.")
 
     def _leave_object(self) -> None:

@@ -28,7 +28,7 @@ class Folder(QObject):
     listed = Signal()  # other files, or another order
     updated = Signal()  # statuses
 
-    _read = Signal(object, object)  # the files, and some more of their statuses
+    _read = Signal(object, object)  # a reading, and some more of its statuses
     _saved = Signal(object, object)  # a path and its status, from whichever thread
 
     def __init__(self, jobs: Jobs) -> None:
@@ -40,12 +40,13 @@ class Folder(QObject):
         self._places: dict[Path, int] = {}
         self.statuses: dict[Path, Status | None] = {}  # as on the disk
         self._unsaved_statuses: dict[Path, Status] = {}
+        self._reading: object = None  # stands for the latest
         self.scores: dict[Path, FileScore] = {}
         self.sort_key: str | None = None  # an attribute of FileScore
 
         self._saved.connect(self._set_status)
         self._read.connect(
-            lambda files, statuses: self._show_statuses(statuses if files is self.by_name else {})
+            lambda reading, statuses: self._show_statuses(statuses if reading is self._reading else {})
         )
 
     @property
@@ -59,7 +60,7 @@ class Folder(QObject):
         """Their statuses are not known until `read_statuses`."""
         self._jobs.cancel(SURVEY, LIST, VALUES)
         self.project, self.by_name, self.statuses, self.scores = project, files, {}, {}
-        self._unsaved_statuses = {}
+        self._unsaved_statuses, self._reading = {}, None
         project.saved.connect(self.note_status)
         self.sort(None)
 
@@ -102,6 +103,7 @@ class Folder(QObject):
     def read_statuses(self, anew: bool = False) -> None:
         assert self.path
         files, project = self.by_name, Project(self.path)
+        self._reading = reading = object()
         self.statuses = {} if anew else self.statuses
         shown = self.project.open_scans if self.project else {}  # a large one is not to be read twice
         known = {path: scan.status for path, scan in shown.items() if not scan.unsaved}
@@ -111,7 +113,7 @@ class Folder(QObject):
             for place, path in enumerate(files):
                 progress("Reading the folder", place / len(files))
                 if place % _STATUSES_AT_ONCE == 0 < place:
-                    self._read.emit(files, statuses)
+                    self._read.emit(reading, statuses)
                     statuses = {}
                 statuses[path] = None
                 with suppress(PointViewerError):  # opening the file will say why

@@ -10,12 +10,13 @@ from PySide6.QtWidgets import QCheckBox
 from pointviewer import formats
 from pointviewer.gui.annotate.editor import PREDICT, Editor
 from pointviewer.gui.annotate.folder import SURVEY, Folder
-from pointviewer.gui.annotate.models import ModelRun, Models
+from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.widgets import drop_down
 from pointviewer.progress import Progress
 from pointviewer.project.project import Project
 from pointviewer.project.provenance import Status
+from pointviewer.segmentation.model_run import ModelRun
 from pointviewer.wording import counted
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from pointviewer.segmentation.evaluation import FileScore
 
 _SHOWN_REMARKS = 10
+_WithScores = Callable[[list["FileScore"], ModelRun], object]
 
 
 class FolderWork:
@@ -36,6 +38,7 @@ class FolderWork:
             folder.missing,
             models.missing,
             self._all_reviewed,
+            editor.predicting,
         )
         editor.bind("export_scores", self._export_scores, folder.missing, models.missing)
         editor.bind("export_folder", self._export_folder)
@@ -46,17 +49,17 @@ class FolderWork:
             self._editor.jobs.cancel(SURVEY)
             self._folder.sort(None)
         else:
-            self._survey(lambda _: self._folder.sort(key))
+            self._survey(lambda *_: self._folder.sort(key))
 
     def _all_reviewed(self) -> str | None:
         done = all(self._folder.statuses.get(path) == Status.REVIEWED for path in self._folder.files)
         return "Every file of the folder is reviewed." if done else None
 
-    def _survey(self, then: Callable[[list["FileScore"]], object]) -> None:
+    def _survey(self, then: _WithScores) -> None:
         self._editor.jobs.cancel(SURVEY)
         self._models.when_ready(SURVEY, partial(self._start_survey, then))
 
-    def _start_survey(self, then: Callable[[list["FileScore"]], object], run: ModelRun) -> None:
+    def _start_survey(self, then: _WithScores, run: ModelRun) -> None:
         folder = self._folder.path
         assert folder is not None
 
@@ -67,7 +70,7 @@ class FolderWork:
 
         def done(scores: list["FileScore"]) -> None:
             self._folder.scores = {score.path: score for score in scores}
-            then(scores)
+            then(scores, run)
 
         self._editor.jobs.start(SURVEY, "Scoring the folder", work, done)
 
@@ -76,12 +79,11 @@ class FolderWork:
         # Not among the clouds, where a .csv would be listed as one.
         suggestion = self._folder.path.parent / f"{self._folder.path.name}_scores.csv"
         path = dialogs.choose_new_file("Export Scores", ["CSV (*.csv)"], suggestion)
-        model = self._models.chooser.currentData()
 
-        def write(scores: list["FileScore"]) -> None:
+        def write(scores: list["FileScore"], run: ModelRun) -> None:
             from pointviewer.segmentation.score_tables import write_scores_csv
 
-            write_scores_csv(path, scores, model.classes)
+            write_scores_csv(path, scores, run.info.classes)
             self._editor.said.emit(f"Wrote the scores of {len(scores):,} files to {path.name}")
 
         self._survey(write)

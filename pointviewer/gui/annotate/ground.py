@@ -21,6 +21,7 @@ def ground_is_ready(editor: Editor) -> bool:
 
 
 def wait_for_ground(editor: Editor) -> None:
+    editor.jobs.finish(GROUND)  # it may be for an axis that is no longer up
     if not ground_is_ready(editor):
         editor.jobs.finish(GROUND)
 
@@ -55,7 +56,7 @@ class GroundCommands:
     def _label(self) -> None:
         editor, document = self._editor, self._editor.document
         wait_for_ground(editor)
-        if not (ground := document.ground):
+        if not (document.knows_ground and (ground := document.ground)):
             return
         if editor.part in document.classes.unlabeled:
             editor.choose_part(document.scan.class_file.free_value())

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QFormLayout, QSpinBox
 
 from pointviewer.errors import PointViewerError
-from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.editor import PREDICT, Editor
 from pointviewer.gui.shell.dialogs import FormDialog, plain_label, run_dialog
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation import label_map
@@ -17,6 +17,7 @@ def mapping_for(editor: Editor, model: AnyInfo, ask: bool = False) -> dict[int, 
     if ask or in_doubt:
         mapping = mapping or label_map.suggest_mapping(*label_map.values_to_map(scan), model.classes)
         mapping = _ask(scan, model, mapping)
+        editor.jobs.cancel(PREDICT)
         editor.document.prediction = None
         project.adopt_classes(scan, label_map.with_model_classes(scan.classes, model.classes, mapping))
         try:

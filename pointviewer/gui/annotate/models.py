@@ -2,24 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, Signal
 
 from pointviewer.errors import Canceled, PointViewerError
-from pointviewer.formats.reading import stamp
-from pointviewer.gui.annotate.editor import Editor
+from pointviewer.gui.annotate.editor import ASSIST, Editor
 from pointviewer.gui.annotate.folder import Folder
 from pointviewer.gui.annotate.mapping import mapping_for
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.actions import ANNOTATE
 from pointviewer.gui.shell.settings import settings
 from pointviewer.gui.shell.widgets import drop_down
-from pointviewer.progress import Progress
-from pointviewer.project.classes import ClassSet
 from pointviewer.project.scan import Scan
 from pointviewer.segmentation.catalog import (
     AnyInfo,
@@ -29,53 +25,15 @@ from pointviewer.segmentation.catalog import (
     find_model,
     list_models,
     model_info,
-    usual_models,
 )
-from pointviewer.segmentation.label_map import with_model_classes
-from pointviewer.segmentation.loading import model_of
-from pointviewer.segmentation.mapped import MappedModel, first_fitting
+from pointviewer.segmentation.model_run import ModelRun
 from pointviewer.segmentation.parts.axes import AXES
-
-if TYPE_CHECKING:
-    from pointviewer.segmentation.loading import AnyModel
 
 _AUTO = "auto"
 _WAYS_ON = (
     "Nothing was labeled. Add your classes (Ctrl+N), paint a dab of each (B) and press Spread (F6). "
     "Train then makes a model of your own from what you have labeled."
 )
-
-
-@dataclass(frozen=True)
-class ModelRun:
-    """All that a worker needs to run the chosen model, read off the widgets beforehand."""
-
-    info: AnyInfo
-    device: str
-    up: str | None
-    forward: str | None
-    mapping: dict[int, int] | None  # the data's value -> the model's
-    named: bool  # whether the user chose it for this folder; if not, it labels only the clouds that fit it
-    report_device: Callable[[str], None]
-
-    @property
-    def values(self) -> list[int]:
-        """The model's classes, as the data's values."""
-        return list(self.mapping) if self.mapping else self.info.classes.values
-
-    def named_in(self, classes: ClassSet) -> ClassSet:
-        return with_model_classes(classes, self.info.classes, self.mapping)
-
-    def load(self, progress: Progress) -> MappedModel:
-        progress("Loading the model", 0)
-        model = _loaded(self.info, stamp(Path(self.info.reference)), self.device)
-        self.report_device(model.device_label)
-        return MappedModel(model, self.mapping, self.up, self.forward)
-
-
-@lru_cache(maxsize=4)
-def _loaded(info: AnyInfo, version: object, device: str) -> "AnyModel":
-    return model_of(info, device)
 
 
 class Models(QObject):
@@ -104,9 +62,7 @@ class Models(QObject):
         self.chooser.currentIndexChanged.connect(self._offer_axes)
         folder.listed.connect(self.refresh)
         editor.actions.bind("choose_model", self._choose_file, tab=ANNOTATE)
-        editor.bind(
-            "map_labels", lambda: mapping_for(editor, self.chooser.currentData(), ask=True), self.missing
-        )
+        editor.bind("map_labels", self._map_labels, self.missing)
         self.refresh()
 
     def missing(self) -> str | None:
@@ -155,20 +111,9 @@ class Models(QObject):
         if isinstance(info := self.chooser.currentData(), ModelInfo) and not info.path.exists():
             self.refresh()
         info, up, forward = (box.currentData() for box in (self.chooser, self.up, self.forward))
-        named, document = info.reference == self._chosen_here, self._editor.document
+        choice, document = self._chosen_here, self._editor.document
+        named, cloud = info.reference == choice, document.scan.frames[0].cloud
         run = ModelRun(info, self.device.currentText(), up, forward, None, named, self.device_known.emit)
-
-        is_settled, cloud = (
-            named or self._cleared == (document.scan, info.reference),
-            document.scan.frames[0].cloud,
-        )
-
-        def check(progress: Progress) -> tuple[AnyInfo, str | None]:
-            model = run.load(progress)
-            if is_settled or not (misfit := model.misfit(cloud)):
-                return info, None
-            others = (replace(run, info=other).load(progress) for other in usual_models() if other != info)
-            return (found.model.info, None) if (found := first_fitting(others, cloud)) else (info, misfit)
 
         def go_on(found: tuple[AnyInfo, str | None]) -> None:
             model, misfit = found
@@ -179,14 +124,20 @@ class Models(QObject):
                 if dialogs.ask(text, _WAYS_ON, ["OK", "Use It Anyway"]) == "OK":
                     raise Canceled
             self._cleared = document.scan, model.reference
-            if model != info or self.chooser.currentIndex() == 0:
+            if self._chosen_here == choice and (model != info or self.chooser.currentIndex() == 0):
                 self._show_picked(model)
             then(replace(run, info=model, mapping=mapping_for(self._editor, model)))
 
-        if self._cleared == (document.scan, info.reference) and not self._editor.jobs.active(kind):
-            go_on((info, None))
+        if self._cleared != (document.scan, info.reference):
+            self._editor.jobs.enqueue(kind, "Segmenting", partial(run.fitting, cloud), go_on)
+        elif self._editor.jobs.active(kind):  # it waits for its turn
+            self._editor.jobs.enqueue(kind, "Segmenting", lambda _: (info, None), go_on)
         else:
-            self._editor.jobs.enqueue(kind, "Segmenting", check, go_on)
+            go_on((info, None))
+
+    def _map_labels(self) -> None:
+        self._editor.jobs.finish(ASSIST)
+        mapping_for(self._editor, self.chooser.currentData(), ask=True)
 
     def _offer_axes(self) -> None:
         info = self.chooser.currentData()

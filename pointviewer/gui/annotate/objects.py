@@ -70,7 +70,7 @@ class ObjectCommands:
             self._display.viewport.fly_to((low + high) / 2, radius)
 
     def _none_chosen(self, count: int = 1) -> str | None:
-        if self._editor.jobs.waiting or len(self.chosen) >= count:
+        if len(self.chosen) >= count:
             return None
         return f"Choose {'an object' if count == 1 else 'two or more objects'} in the Objects dock first."
 
@@ -82,7 +82,7 @@ class ObjectCommands:
     def _no_objects(self) -> str | None:
         return (
             None
-            if self._editor.jobs.waiting or self._editor.document.objects.by_key or self._editor.playback
+            if self._editor.document.objects.by_key or self._editor.playback
             else "This cloud has no objects."
         )
 

@@ -1,6 +1,7 @@
 """Opening files and folders, stepping through them, and offering back what a crash left unsaved."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pointviewer import formats
@@ -28,6 +29,7 @@ from pointviewer.project.settings import ReadOptions, chosen_options
 from pointviewer.wording import counted
 
 _READ_AHEAD = "read ahead"
+_Ahead = tuple[Document, tuple[int, ...]]  # with what "unlabeled" was then
 
 
 class Opening:
@@ -38,7 +40,7 @@ class Opening:
     ) -> None:
         self.player, self._viewport = player, viewport
         self._editor, self._jobs, self._folder, self._saving = editor, editor.jobs, folder, saving
-        self._ahead: tuple[Document, tuple[int, ...]] | None = None  # with what "unlabeled" was then
+        self._ahead: _Ahead | None = None
         self._ahead_path: Path | None = None
         self._no_sequence: tuple[Project, Path] | None = None  # the folder last found to be none
         self._refused: set[Path] = set()  # stepping passes over these; a click in the list tries again
@@ -239,19 +241,20 @@ class Opening:
         if path is None or (project := self._folder.project) is None:
             return
 
-        def read(progress: Progress) -> None:
+        def read(progress: Progress) -> _Ahead | None:
             # Its faults are reported if the user goes there.
             with suppress(PointViewerError, Canceled):
                 document = read_document(project, path, None, progress, _give_up)
-                self._ahead = document, document.classes.unlabeled
+                return document, document.classes.unlabeled
+            return None
 
         self._ahead_path = path
-        self._jobs.start(_READ_AHEAD, "Reading ahead", read, lambda _: None)
+        self._jobs.start(_READ_AHEAD, f"Opening {path.name}", read, partial(setattr, self, "_ahead"))
 
     def _take_read_ahead(self, path: Path) -> Document | None:
-        if path == self._ahead_path and (job := self._jobs.active(_READ_AHEAD)):
-            self._jobs.wait(f"Opening {path.name}", job.follow)
-        ahead = self._ahead if path == self._ahead_path else None
+        if path == self._ahead_path:
+            self._jobs.finish(_READ_AHEAD)
+        ahead = self._ahead
         self.forget_read_ahead()
         if ahead is None or ahead[0].path != path or formats.changed_on_disk(ahead[0].cloud):
             return None

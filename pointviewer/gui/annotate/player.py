@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QLineF, QObject, QPointF, QTimer, Signal
+from PySide6.QtCore import QLineF, QObject, QPointF, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from pointviewer.errors import PointViewerError
@@ -32,10 +32,9 @@ class Player(QObject):
         self._path = np.empty((0, 3))
         self._direction, self._last_count = 1, 0
         self._wanted: tuple[int, int] | None = None
-        self._catching_up, self._reading, self._playing = (QTimer(self, singleShot=True) for _ in range(3))
-        self._catching_up.timeout.connect(reporting()(self._catch_up))
-        self._reading.timeout.connect(self._read_ahead)
-        self._playing.timeout.connect(reporting()(self._play_on))
+        self._catching_up = editor.jobs.timer(0, self._catch_up)
+        self._reading = editor.jobs.timer(_FRAME_MILLISECONDS, self._read_ahead)
+        self._playing = editor.jobs.timer(_FRAME_MILLISECONDS, self._play_on)
         editor.bind("play", self._play, self.no_sequence)
         editor.bind("first_frame", lambda: self.go(0), self.no_sequence)
         editor.bind("last_frame", lambda: self.go(len(self.playback.sequence)), self.no_sequence)
@@ -111,7 +110,7 @@ class Player(QObject):
         """For a drag, of whose many places only the latest matters."""
         self.pause()
         self._wanted = frame, count or len(self.playback.shown)
-        self._catching_up.start(0)
+        self._catching_up.start()
 
     def pause(self) -> None:
         self._playing.stop()
@@ -121,13 +120,12 @@ class Player(QObject):
         playback = self._editor.playback
         self._editor.actions["many_frames"].setChecked(bool(playback and len(playback.shown) > 1))
         self._editor.actions.refresh_soon()
-        self._reading.start(_FRAME_MILLISECONDS)
+        if playback:
+            self._reading.start()
         self.moved.emit()
 
     def _catch_up(self) -> None:
-        if self._editor.jobs.waiting:
-            self._catching_up.start(_FRAME_MILLISECONDS)
-        elif self._wanted and self._editor.playback:
+        if self._wanted and self._editor.playback:
             wanted, self._wanted = self._wanted, None
             self.go(*wanted)
 
@@ -142,19 +140,18 @@ class Player(QObject):
         if self._editor.actions["play"].isChecked():
             is_at_end = self.playback.frame == len(self.playback.sequence) - 1
             self.go(0 if is_at_end else self.playback.frame, 1)
-            self._playing.start(_FRAME_MILLISECONDS)
+            self._playing.start()
         else:
             self.pause()
 
     def _play_on(self) -> None:
-        self._playing.start(_FRAME_MILLISECONDS)
-        if not self._editor.jobs.waiting:
-            frame = self.playback.frame + 1
-            try:
-                self.go(frame)
-            finally:
-                if self.playback.frame != frame or frame == len(self.playback.sequence) - 1:
-                    self.pause()
+        self._playing.start()
+        frame = self.playback.frame + 1
+        try:
+            self.go(frame)
+        finally:
+            if self.playback.frame != frame or frame == len(self.playback.sequence) - 1:
+                self.pause()
 
     def _switch_count(self) -> None:
         playback = self.playback

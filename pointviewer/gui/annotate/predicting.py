@@ -2,23 +2,24 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QTimer
 
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.display import SPREAD, Display
 from pointviewer.gui.annotate.editor import PREDICT, Editor
-from pointviewer.gui.annotate.models import ModelRun, Models
+from pointviewer.gui.annotate.mapping import mapping_for
+from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.shell.actions import ANNOTATE
-from pointviewer.gui.shell.dialogs import reporting
 from pointviewer.labeling import edits
 from pointviewer.progress import Progress, portion
 from pointviewer.project.change import Change
 from pointviewer.project.classes import ClassSet
 from pointviewer.project.provenance import Status
 from pointviewer.segmentation.hints import Hints
+from pointviewer.segmentation.model_run import ModelRun
 from pointviewer.segmentation.segmenter import Prediction, predict_frames
 from pointviewer.wording import counted
 
@@ -36,36 +37,35 @@ class Predicting:
             lambda: models.when_ready(PREDICT, self._segment),
             editor.no_points,
             models.missing,
-            self._busy,
+            editor.predicting,
         )
-        editor.bind("spread", self._spread, editor.no_points, self._busy)
+        editor.bind("spread", self._spread, editor.no_points, editor.predicting)
         editor.bind("accept", self._accept, editor.no_prediction)
         editor.bind("next_doubt", self._next_doubt, self._nothing_to_doubt)
         editor.stroke_ended.connect(self._spread_again)
         editor.opened.connect(self._forget)
         editor.actions.bind("segment_each", self._segment_if_asked, tab=ANNOTATE)
         # Later, so that a question about the labels' values finds the cloud on show.
-        editor.opened.connect(lambda: QTimer.singleShot(0, editor, self._segment_if_asked))
-
-    def _busy(self) -> str | None:
-        return "A prediction is under way." if self._jobs.active(PREDICT) else None
+        editor.opened.connect(editor.jobs.timer(0, self._segment_if_asked).start)
 
     def _forget(self) -> None:
         self._spreading, self._doubts = False, []
 
     def _segment_if_asked(self) -> None:
-        can_run = self._editor.is_open and not (
-            self._editor.no_points() or self._models.missing() or self._busy()
-        )
-        if self._editor.actions["segment_each"].isChecked() and can_run and not self._jobs.waiting:
-            with reporting():
-                self._models.when_ready(PREDICT, self._segment, quietly=True)
+        editor = self._editor
+        can_run = editor.is_open and not (editor.no_points() or self._models.missing() or editor.predicting())
+        if editor.actions["segment_each"].isChecked() and can_run:
+            self._models.when_ready(PREDICT, self._segment, quietly=True)
 
     def _segment(self, run: ModelRun, then: Callable[[], object] | None = None) -> None:
         """Fills a cloud without labels, and else shows the prediction beside them or goes on to `then`."""
         editor, document, started = self._editor, self._editor.document, time.perf_counter()
+        old_classes = document.classes
 
         def show(result: tuple[Prediction, bool]) -> None:
+            # Classes that were added meanwhile may have taken the model's values.
+            if document.classes != old_classes and (mapping := mapping_for(editor, run.info)) != run.mapping:
+                return self._segment(replace(run, mapping=mapping), then)
             self._forget()
             fill, classes = not document.has_labels(), run.named_in(document.classes)
             if not fill:
@@ -94,7 +94,7 @@ class Predicting:
         self._jobs.start(PREDICT, "Segmenting", work, show)
 
     def _spread(self, again: bool = False) -> None:
-        document = self._editor.document
+        document, old_values = self._editor.document, {*self._editor.document.classes.values}
         hints = self._editor.compute(
             "Spreading", lambda _: edits.hints(document, with_file_labels=True), len(document.index)
         )
@@ -121,6 +121,8 @@ class Predicting:
                     f"{document.cloud.name}: Spread learns from your dabs. Paint two classes or more first."
                 )
             values, prediction, other_files = result
+            if (old_values - {*document.classes.values}) & {*values}:  # it would bring a deleted class back
+                return self._spread(again)
             self._spreading, self._doubts = True, []
             self._editor.project.see_values({document.scan.class_file: {*values}})
             self._lay_beside(SPREAD, values, prediction)
@@ -163,7 +165,7 @@ class Predicting:
         if self._editor.document.prediction:
             return None
         unlabeled = None if self._editor.document.has_labels() else self._editor.no_prediction()
-        return unlabeled or self._models.missing() or self._busy()
+        return unlabeled or self._models.missing() or self._editor.predicting()
 
     def _next_doubt(self) -> None:
         """A file's pre-labels come without their confidence, so the model is asked again."""

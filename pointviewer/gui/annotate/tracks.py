@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from pointviewer.gui.annotate.editor import ASSIST, Editor
 from pointviewer.gui.annotate.objects import ObjectCommands
@@ -24,13 +24,12 @@ class TrackCommands(QObject):
         self._editor, self._player, self._objects = editor, player, objects
         self._tracks: Tracks | None = None
         self._is_wanted = False
-        self._soon = QTimer(self, singleShot=True, interval=300)
-        self._soon.timeout.connect(self._update)
+        self._soon = editor.jobs.timer(300, self._update)
         editor.bind("split_track", self._split, player.no_sequence, partial(self._too_few, 1))
         editor.bind("join_tracks", self._join, player.no_sequence, partial(self._too_few, 2))
         editor.bind("next_doubtful_frame", self._next_doubt, player.no_sequence)
         player.moved.connect(self._follow_player)
-        editor.edited.connect(self._soon.start)
+        editor.edited.connect(lambda: self._tracks and self._soon.start())
         editor.objects_chosen.connect(self._want)
 
     @property
@@ -79,7 +78,7 @@ class TrackCommands(QObject):
 
     def _update(self) -> None:
         jobs = self._editor.jobs
-        if jobs.waiting or jobs.running(_TRACKS):
+        if jobs.running(_TRACKS):
             self._soon.start()
         elif self._tracks and self._is_wanted and not self._tracks.is_current:
             jobs.start(_TRACKS, _TITLE, self._tracks.update, lambda _: self.updated.emit())

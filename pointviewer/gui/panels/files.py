@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt, QTimer
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtWidgets import QListView, QWidget
 
 from pointviewer.gui.annotate.editor import Editor
@@ -74,9 +74,8 @@ class FilesPanel(QWidget):
         )
         self.order.activated.connect(reporting()(lambda _: work.sort(self.order.currentData())))
         # After the click has ended, since opening may ask a question.
-        self.list.selectionModel().currentChanged.connect(
-            lambda *_: QTimer.singleShot(0, self, self._open_current)
-        )
+        after_click = editor.jobs.timer(0, self._open_current)
+        self.list.selectionModel().currentChanged.connect(lambda *_: after_click.start())
         folder.listed.connect(self._relist)
         folder.updated.connect(self._summarize)
         editor.opened.connect(self._mark_open_file)
@@ -104,7 +103,7 @@ class FilesPanel(QWidget):
             self.list.setCurrentIndex(self._rows.index(place))
 
     def _open_current(self) -> None:
-        if (place := self.list.currentIndex().row()) < 0 or self._editor.jobs.waiting:
+        if (place := self.list.currentIndex().row()) < 0:
             return
         if not self._editor.is_open or self._folder.files[place] != self._editor.file:
             with reporting():

@@ -19,7 +19,7 @@ from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.tracks import TrackCommands
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_tooltip, reporting
-from pointviewer.gui.shell.widgets import column, configured, row, timer
+from pointviewer.gui.shell.widgets import column, configured, row
 from pointviewer.gui.viewport.tints import object_colors
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.objects import Object, ObjectKey
@@ -140,7 +140,7 @@ class ObjectsPanel(QWidget):
         self._track_buttons = [editor.actions.button(name, None) for name in _TRACK_BUTTONS]
         searching = row(self.search, *self._track_buttons, stretch=self.search)
         column(self, searching, table, row(*(editor.actions.button(name, None) for name in _BUTTONS)))
-        self._soon = timer(self, 80, self._mirror)  # once for many dabs of a stroke
+        self._soon = editor.jobs.timer(80, self._mirror)  # once for many dabs of a stroke
         for signal in (editor.edited, editor.restyled, tracks.updated, display.coloring.currentTextChanged):
             signal.connect(lambda *_: self._soon.isActive() or self._soon.start())
         for signal in (
@@ -178,8 +178,6 @@ class ObjectsPanel(QWidget):
             self._editor.choose_objects(self._selected())
 
     def _mirror(self) -> None:
-        if self._editor.jobs.waiting:  # a worker may be in the middle of an edit
-            return self._soon.start()
         if not self._editor.is_open:
             return
         self._is_mirroring, document, header = True, self._editor.document, self.table.horizontalHeader()

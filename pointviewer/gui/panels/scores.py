@@ -9,7 +9,7 @@ from pointviewer.gui.annotate.display import SPREAD
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.dialogs import plain_label, plain_tooltip
-from pointviewer.gui.shell.widgets import column, configured, hint, timer
+from pointviewer.gui.shell.widgets import column, configured, hint
 from pointviewer.segmentation import scores
 
 _MAX_CLASSES = 64  # nobody reads a larger matrix
@@ -41,14 +41,12 @@ class ScoresPanel(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setStretchFactor(self.table, 1)
         layout.addStretch()
-        self._soon = timer(self, 40, self._mirror)  # once for many dabs of a stroke
+        self._soon = editor.jobs.timer(40, self._mirror)  # once for many dabs of a stroke
         for signal in (editor.opened, editor.edited, editor.restyled):
             signal.connect(lambda: self._soon.isActive() or self._soon.start())
         self._mirror()
 
     def _mirror(self) -> None:
-        if self._editor.jobs.waiting:  # a worker may be in the middle of an edit
-            return self._soon.start()
         headline, note, scored = (
             "",
             "Segment (F5) predicts each point's label. "

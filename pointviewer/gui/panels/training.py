@@ -211,15 +211,23 @@ class TrainingPanel(QWidget):
         self.records = []
         self._draw_curves()
         self.state.setText("Reading the labels…")
-        ending = f"{out.stem} is trained, and chosen in the model list: Segment (F5) uses it."
-        self._jobs.start(TRAIN, "Training", work, lambda _: self._editor.said.emit(ending))
+
+        def announce(_: None) -> None:
+            chosen = ", and chosen in the model list: Segment (F5) uses it"
+            self._editor.said.emit(f"{out.stem} is trained{chosen * self._is_of_this_folder(out)}.")
+
+        self._jobs.start(TRAIN, "Training", work, announce)
         self._writing = out
+
+    def _is_of_this_folder(self, out: Path) -> bool:
+        """The user may have gone on to another while it was trained."""
+        return out.parent == self._out().parent
 
     def _offer_model(self) -> None:
         """However a run has ended, its best model so far joins the list."""
         if self._writing and not self._jobs.running(TRAIN):
             out, self._writing = self._writing, None
-            if out.exists():
+            if out.exists() and self._is_of_this_folder(out):
                 self._models.refresh(out)
             ending = "Stopped" if can_resume(out) else "Done" if self.records else "Nothing was trained"
             self.state.setText(f"{ending} after {self.records[-1]}." if self.records else f"{ending}.")

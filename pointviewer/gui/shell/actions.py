@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QComboBox, QMainWindow, QMenu, QSizePolicy, QToolButton
 
 from pointviewer.gui.shell import theme
 from pointviewer.gui.shell.commands import MENUS, REMEMBERED, VIEWPORT_ONLY, Command, Menu
 from pointviewer.gui.shell.dialogs import reporting
+from pointviewer.gui.shell.jobs import Jobs
 from pointviewer.gui.shell.settings import settings
 from pointviewer.gui.shell.widgets import configured
 
@@ -31,7 +32,7 @@ class Actions(QObject):
 
     about_to_run = Signal(str)
 
-    def __init__(self, window: QMainWindow) -> None:
+    def __init__(self, window: QMainWindow, jobs: Jobs) -> None:
         super().__init__(window)
         self.tab = ANNOTATE
         self.submenus: dict[str, QMenu] = {}
@@ -41,8 +42,7 @@ class Actions(QObject):
         self._handlers: dict[str, dict[str | None, _Handler]] = {}
         self._tools: dict[str, str] = {}
         self._obstacles: dict[str, str | None] = {}  # as the actions show them
-        self._refresher = QTimer(self, singleShot=True)
-        self._refresher.timeout.connect(self.refresh)
+        self._refresher = jobs.timer(0, self.refresh)
         for title, entries in MENUS.items():
             self._fill(window.menuBar().addMenu(title), entries)
 
@@ -76,7 +76,7 @@ class Actions(QObject):
             self[f"tool:{name}"].setChecked(True)
 
     def refresh_soon(self) -> None:
-        self._refresher.start(0)
+        self._refresher.start()
 
     def refresh(self) -> None:
         self._refresher.stop()

@@ -5,16 +5,25 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QEventLoop, QMargins, QObject, Qt, QThread, QTimer, Signal
-from PySide6.QtWidgets import QDialog, QHBoxLayout, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QDialog,
+    QHBoxLayout,
+    QProgressBar,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from pointviewer.errors import Canceled, PointViewerError
 from pointviewer.gui.shell.dialogs import plain_label, reporting
-from pointviewer.gui.shell.widgets import configured
+from pointviewer.gui.shell.widgets import configured, timer
 from pointviewer.progress import Progress
 
 Result = TypeVar("Result")
 _PATIENCE_MILLISECONDS = 300  # shorter waits show no dialog
 _POLL_MILLISECONDS = 50
+_RETRY_MILLISECONDS = 15
 
 
 class Job(QThread):
@@ -22,9 +31,10 @@ class Job(QThread):
 
     progressed = Signal()
 
-    def __init__(self, title: str, work: Callable[[Progress], Any]) -> None:
+    def __init__(self, title: str, work: Callable[[Progress], Any], kind: str = "") -> None:
         super().__init__()
         self.title = self.stage = title
+        self.kind = kind
         self.share = 0.0
         self.canceled = False
         self._work: Callable[[Progress], Any] | None = work
@@ -67,7 +77,7 @@ class Job(QThread):
 
 
 class Jobs(QObject):
-    """All of a window's jobs. Results are handed over on the window's thread."""
+    """All of a window's jobs. Results are handed over on the window's thread, never amid a command."""
 
     changed = Signal()  # one has started or ended
     progressed = Signal()
@@ -76,59 +86,74 @@ class Jobs(QObject):
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self._window = window
-        self._running: dict[Job, tuple[str, Callable[[Any], object]]] = {}
-        self._queued: list[tuple[str, Job, Callable[[Any], object]]] = []
+        self._running: dict[Job, Callable[[Any], object]] = {}
+        self._queued: dict[Job, Callable[[Any], object]] = {}
         self._waiting = 0
+        self._is_shut_down = False
+        self._timers: list[QTimer] = []
+        self._delivery = self.timer(0, self._deliver_next)
+        # A result may change the view, which must hold still under a stroke.
+        self.is_dragging: Callable[[], bool] = lambda: False
+
+    def timer(self, milliseconds: int, work: Callable[[], object]) -> QTimer:
+        """Does the work once, so long after it was last started, but after any `wait` or dialog."""
+
+        def work_or_put_off() -> None:
+            if self._waiting or QApplication.activeModalWidget():
+                made.start(_RETRY_MILLISECONDS)
+            elif not self._is_shut_down:
+                made.setInterval(milliseconds)
+                with reporting():
+                    work()
+
+        self._timers.append(made := timer(self, milliseconds, work_or_put_off))
+        return made
 
     def start(
         self, kind: str, title: str, work: Callable[[Progress], Result], done: Callable[[Result], object]
     ) -> None:
         """Run `work` while the user goes on. It cancels any job of its kind, and drops that one's result."""
         self.cancel(kind)
-        self._launch(kind, Job(title, work), done)
+        self.enqueue(kind, title, work, done)
 
     def enqueue(
         self, kind: str, title: str, work: Callable[[Progress], Result], done: Callable[[Result], object]
     ) -> None:
         """Like `start`, but after those of its kind. If one fails or is canceled, the rest are dropped."""
-        self._queued.append((kind, Job(title, work), done))
+        self._queued[Job(title, work, kind)] = done
         self._launch_next(kind)
 
     def finish(self, kind: str) -> None:
-        """Waits for all jobs of this kind, and takes their results."""
+        """Waits for all jobs of this kind, and takes their results, but no others."""
         while not self._waiting and (job := self.active(kind)):
             self.wait(job.title, job.follow)
-            self._deliver()
+            self._deliver(job)
 
     def _launch_next(self, kind: str) -> None:
-        if not self.active(kind) and (
-            entry := next((entry for entry in self._queued if entry[0] == kind), None)
-        ):
-            self._queued.remove(entry)
-            self._launch(*entry)
-
-    def _launch(self, kind: str, job: Job, done: Callable[[Any], object]) -> None:
-        self._running[job] = (kind, done)
-        job.progressed.connect(self.progressed)
-        job.finished.connect(self._note_finished)
-        job.start()
-        self.changed.emit()
+        job = next((job for job in self._queued if job.kind == kind), None)
+        if job and not self.active(kind) and not self._is_shut_down:
+            self._running[job] = self._queued.pop(job)
+            job.progressed.connect(self.progressed)
+            job.finished.connect(self._note_finished)
+            job.start()
+            self.changed.emit()
 
     def active(self, *kinds: str) -> Job | None:
         """The latest job of one of these kinds whose result is still wanted."""
-        jobs = [job for job, (kind, _) in self._running.items() if kind in kinds and not job.canceled]
+        jobs = [job for job in self._running if job.kind in kinds and not job.canceled]
         return jobs[-1] if jobs else None
 
     def running(self, kind: str) -> bool:
         """Whether a thread of this kind is still at work, even if only to wind down."""
-        return any(running == kind for running, _ in self._running.values())
+        return any(job.kind == kind for job in self._running)
 
     @property
     def idle(self) -> bool:
-        return not self._running and not self._waiting
+        """Nothing runs, and nothing is about to."""
+        return not (self._running or self._waiting or any(map(QTimer.isActive, self._timers)))
 
     def cancel(self, *kinds: str) -> None:
-        self._queued = [entry for entry in self._queued if entry[0] not in kinds]
+        self._queued = {job: done for job, done in self._queued.items() if job.kind not in kinds}
         while job := self.active(*kinds):
             job.cancel()
             self.changed.emit()
@@ -165,7 +190,6 @@ class Jobs(QObject):
         finally:
             self._waiting -= 1
             self.resumed.emit()
-            QTimer.singleShot(0, self, self._deliver)
         return job.take_result()
 
     @property
@@ -173,9 +197,8 @@ class Jobs(QObject):
         return bool(self._waiting)
 
     def shut_down(self) -> None:
-        jobs = list(self._running)
-        self._running.clear()
-        self._queued.clear()
+        """For good: no job starts, and no timer fires, from now on."""
+        jobs, self._running, self._is_shut_down = [*self._running], {}, True
         for job in jobs:
             job.cancel()
         if jobs:
@@ -185,20 +208,27 @@ class Jobs(QObject):
         # The signal comes a moment before the thread counts as finished.
         if isinstance(job := self.sender(), Job):
             job.wait()
-        self._deliver()
+        self._delivery.start()
 
-    def _deliver(self) -> None:
-        while not self._waiting and (job := next((job for job in self._running if job.isFinished()), None)):
-            kind, done = self._running.pop(job)
-            later = [entry for entry in self._queued if entry[0] == kind]
-            self.changed.emit()
+    def _deliver_next(self) -> None:
+        if self.is_dragging():
+            self._delivery.start(_RETRY_MILLISECONDS)
+        elif job := next((job for job in self._running if job.isFinished()), None):
+            self._delivery.start()
+            self._deliver(job)
+
+    def _deliver(self, job: Job) -> None:
+        job.wait()
+        done = self._running.pop(job)
+        self.changed.emit()
+        if not job.canceled:
             with reporting():
-                if not job.canceled:
+                try:
                     done(job.take_result())
-                    later = []
-            if not self.active(kind):
-                self._queued = [entry for entry in self._queued if entry not in later]
-            self._launch_next(kind)
+                except BaseException:
+                    self.cancel(job.kind)
+                    raise
+            self._launch_next(job.kind)
 
 
 class JobBar(QWidget):
@@ -212,7 +242,6 @@ class JobBar(QWidget):
         self.cancel_button = configured(
             QPushButton("Cancel", autoDefault=False), focusPolicy=Qt.FocusPolicy.NoFocus
         )
-        self.cancel_button.clicked.connect(lambda: self._job and self._job.cancel())
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._stage)
@@ -223,7 +252,7 @@ class JobBar(QWidget):
     def follow(self, jobs: Jobs, *kinds: str) -> "JobBar":
         for signal in (jobs.changed, jobs.progressed):
             signal.connect(lambda: self.show_job(jobs.active(*kinds)))
-        self.cancel_button.clicked.connect(jobs.changed)
+        self.cancel_button.clicked.connect(lambda: self._job and jobs.cancel(self._job.kind))
         self.hide()
         return self
 
@@ -252,6 +281,7 @@ class _WaitDialog(QDialog):
             layout.addWidget(exhibit, 1)
             self.setGeometry(window.geometry().marginsRemoved(QMargins(0, 56, 0, 0)))
         layout.addWidget(self._bar)
+        self._bar.cancel_button.clicked.connect(self.reject)
         job.progressed.connect(self._show_progress)
         self._show_progress()
         self.show()

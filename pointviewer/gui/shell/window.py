@@ -33,9 +33,9 @@ class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("main")
-        self.commands = actions = Actions(self)
-        theme.apply_theme(actions["light"].isChecked())
         self.jobs = Jobs(self)
+        self.commands = actions = Actions(self, self.jobs)
+        theme.apply_theme(actions["light"].isChecked())
         self.annotate = AnnotateTab(actions, self.jobs, self.open)
         self.editor = self.annotate.editor
         self.align = AlignTab(self.editor, self.annotate.opening)
@@ -47,6 +47,7 @@ class MainWindow(QMainWindow):
             actions, {ANNOTATE: self.annotate.viewport, ALIGN: self.align.viewport}, self._restyle
         )
         self.annotate.viewport.must_wait = self.align.viewport.must_wait = lambda: self.jobs.waiting
+        self.jobs.is_dragging = lambda: self.annotate.pointer.is_down or self.align.tools.pointer.is_down
         self._add_status_bar()
         self._bind_commands()
         FileDrops(self, self._drop)
@@ -157,6 +158,7 @@ class MainWindow(QMainWindow):
 
     def _switch_tab(self, place: int) -> None:
         self.annotate.pointer.interrupt()
+        self.annotate.player.pause()
         self.commands.switch_tab(self.tabs.tabText(place))
         self.summary.setVisible(self.commands.tab == ANNOTATE)
 

@@ -23,6 +23,7 @@ class Pick(Generic[Found]):
     clicks: list[tuple[Hit, bool]] = field(default_factory=list)
     found: Found | None = None
     pending: int = 0  # answers still to come
+    is_alone: bool = True  # whether no earlier clicks were still being worked off
     on_found: Callable[[Found], None] | None = None  # set by Enter
 
 
@@ -33,7 +34,6 @@ class PreviewTool(Click, Generic[Found]):
         super().__init__(toolbox.viewport, self.clicked)
         self._editor, self._toolbox = editor, toolbox
         self.pick: Pick[Found] = Pick()
-        self._confirmed: list[Pick[Found]] = []  # by Enter, and not yet found
         self.summary = plain_label(wrap=False)
 
     def clicked(self, hit: Hit) -> None:
@@ -52,7 +52,9 @@ class PreviewTool(Click, Generic[Found]):
     def ask(self, title: str, find: Callable[[Progress], Found]) -> None:
         pick, jobs = self.pick, self._editor.jobs
         if not jobs.active(ASSIST):  # whatever was awaited has failed or was canceled
-            self._confirmed, pick.pending = [], 0
+            pick.pending, pick.is_alone = 0, True
+        elif not pick.pending:
+            pick.is_alone = False
         pick.pending += 1
 
         def take(found: Found) -> None:
@@ -60,7 +62,6 @@ class PreviewTool(Click, Generic[Found]):
             if pick is self.pick:
                 self.preview()
             elif pick.on_found and not pick.pending:
-                self._confirmed.remove(pick)
                 pick.on_found(found)
 
         jobs.enqueue(ASSIST, title, find, take)
@@ -69,14 +70,12 @@ class PreviewTool(Click, Generic[Found]):
         if (pick := self.pick).clicks:
             pick.on_found, self.pick = self.committer(), Pick()
             self.preview()
-            if pick.pending and self._editor.jobs.active(ASSIST):
-                self._confirmed.append(pick)
-            elif pick.found is not None:
+            if pick.found is not None and not (pick.pending and self._editor.jobs.active(ASSIST)):
                 pick.on_found(pick.found)
 
     def cancel(self) -> None:
         if self.pick.clicks:
-            if self.pick.pending and not self._confirmed:
+            if self.pick.pending and self.pick.is_alone:
                 self._editor.jobs.cancel(ASSIST)
             self.pick = Pick()
             self.preview()

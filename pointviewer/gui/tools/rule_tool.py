@@ -11,7 +11,6 @@ from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.annotate.ground import ground_is_ready, wait_for_ground
 from pointviewer.gui.panels.rule import RulePanel
-from pointviewer.gui.shell.widgets import timer
 from pointviewer.gui.tools.toolbox import Toolbox
 from pointviewer.gui.viewport.pointer import Tool
 from pointviewer.labeling import rules
@@ -37,7 +36,7 @@ class RuleTool(Tool):
         self._bounds: dict[str, tuple[float, float]] = {}
         self._rule: Rule | None = None
         self._tool_before = "orbit"
-        self._rest = timer(window, _REST_MILLISECONDS, self._preview_all)
+        self._rest = editor.jobs.timer(_REST_MILLISECONDS, self._preview_all)
         actions = editor.actions
         editor.bind("keep_limit", self._keep_as_limit, self._no_rule)
         editor.bind("clear_limit", self._clear_limit, self._no_limit)
@@ -165,8 +164,6 @@ class RuleTool(Tool):
         self._rest.start()
 
     def _preview_all(self) -> None:
-        if self._editor.jobs.waiting:  # a worker may be changing the labels
-            return self._rest.start()
         assert self._rule
         document, pane = self._editor.document, self._toolbox.viewport.panes[0]
         select = partial(rules.selected, document, self._rule, self._toolbox.over.currentData())

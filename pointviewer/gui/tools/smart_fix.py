@@ -6,10 +6,11 @@ import numpy as np
 
 from pointviewer.errors import PointViewerError
 from pointviewer.gui.annotate.editor import ASSIST, Editor
-from pointviewer.gui.annotate.models import ModelRun, Models
+from pointviewer.gui.annotate.models import Models
 from pointviewer.gui.tools.gestures import Click
 from pointviewer.gui.viewport.view import Hit, Viewport
 from pointviewer.progress import Progress
+from pointviewer.segmentation.model_run import ModelRun
 from pointviewer.segmentation.smart_fix import Repair, repair
 from pointviewer.wording import counted
 

@@ -117,7 +117,7 @@ class Toolbox(QObject):
     def end_stroke(self, keep: bool) -> None:
         (self._editor.project.end_stroke if keep else self._editor.project.cancel_stroke)()
         self._actions.refresh_soon()
-        self._editor.warn_if_not_journaled()
+        self._editor.warn_if_not_journaled(self._editor.project.journal)
         self._editor.stroke_ended.emit()
 
     def fill(self, pane: Pane, outline: Outline) -> None:

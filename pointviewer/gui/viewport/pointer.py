@@ -1,10 +1,11 @@
 """The mouse in a viewport: the left button works the tool, and everything else moves the camera."""
 
-from PySide6.QtCore import QEvent, QObject, QPointF, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit
 
 from pointviewer.gui.shell.dialogs import reporting
+from pointviewer.gui.shell.widgets import timer
 from pointviewer.gui.viewport.scene import Pane
 from pointviewer.gui.viewport.view import Viewport
 
@@ -55,13 +56,17 @@ class Pointer(QObject):
         self._pressed_at = QPointF()
         self._camera_pane: Pane | None = None  # set while a drag moves that pane's camera
         self._tool_is_down = False
-        self._hover = QTimer(self, singleShot=True, interval=30)
-        self._hover.timeout.connect(self._report_hover)
+        self._hover = timer(self, 30, self._report_hover)
         viewport.overlay.draw_tool = lambda painter: self.tool.draw(
             painter, None if self._navigating else self.position
         )
         viewport.camera_moved.connect(lambda: self.tool.camera_moved())
         viewport.installEventFilter(self)
+
+    @property
+    def is_down(self) -> bool:
+        """Whether the tool is being dragged. A dialog may have swallowed the release."""
+        return self._tool_is_down and bool(QApplication.mouseButtons())
 
     @property
     def _navigating(self) -> bool:
@@ -183,6 +188,8 @@ class Pointer(QObject):
         self.viewport.move_camera()
 
     def _report_hover(self) -> None:
+        if self.viewport.must_wait():
+            return self._hover.start()
         self.hovered.emit(self.viewport.pick(self.position) if self.position else None)
 
     def _show_tool(self) -> None:

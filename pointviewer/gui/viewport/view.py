@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from pyqtgraph.opengl import GLViewWidget
-from PySide6.QtCore import QPointF, Qt, QTimer, QVariantAnimation, Signal
+from PySide6.QtCore import QPointF, Qt, QVariantAnimation, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
+from pointviewer.gui.shell.widgets import timer
 from pointviewer.gui.viewport.camera import Camera, distance_showing
 from pointviewer.gui.viewport.overlay import Overlay
 from pointviewer.gui.viewport.renderer import Appearance, Renderer
@@ -55,9 +56,8 @@ class Viewport(GLViewWidget):
         self._presented_at = 0.0
         self._split = 0.56  # the 3D view's share of the height, above a profile
         self._fitted: tuple[list[tuple], tuple[int, int]] = ([], (0, 0))
-        self._profile_size = (0.0, 0.0)
-        self._refiner = QTimer(self, singleShot=True)
-        self._refiner.timeout.connect(self._refine)
+        self._size_3d = self._profile_size = (0.0, 0.0)
+        self._refiner = timer(self, 0, self._refine)
         self._flight = QVariantAnimation(self, startValue=0.0, endValue=1.0, duration=350)
         self._flight.valueChanged.connect(self._fly)
         self._route = np.zeros((2, 4))  # pivot and distance, before and after
@@ -110,7 +110,8 @@ class Viewport(GLViewWidget):
         self.overlay.update()
 
     def move_camera(self) -> None:
-        """Call after changing a camera."""
+        """Call after changing a camera. It ends a flight, which would take the camera back."""
+        self._flight.stop()
         self.redraw()
         self.camera_moved.emit()
 
@@ -145,6 +146,7 @@ class Viewport(GLViewWidget):
     def fly_to(self, center: np.ndarray, radius: float) -> None:
         camera = self.panes[0].camera
         self._flight.stop()
+        self._fitted = ([], (0, 0))
         self._route = np.array([[*camera.pivot, camera.distance], [*center, distance_showing(radius)]])
         self._flight.start()
 
@@ -230,6 +232,9 @@ class Viewport(GLViewWidget):
             and states == [camera.state() for camera in self.cameras()]
         ):
             self._fit_3d()
+        if self._size_3d != self._pane_size():  # then the points lie at other pixels
+            self._size_3d = self._pane_size()
+            self.camera_moved.emit()
         self.laid_out.emit()
 
     def _pane_size(self) -> tuple[int, int]:
@@ -257,4 +262,5 @@ class Viewport(GLViewWidget):
             eased = share * share * (3 - 2 * share)
             place = self._route[0] + (self._route[1] - self._route[0]) * eased
             self.panes[0].camera.pivot, self.panes[0].camera.distance = place[:3], float(place[3])
-            self.move_camera()
+            self.redraw()
+            self.camera_moved.emit()
