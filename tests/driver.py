@@ -189,6 +189,8 @@ class Driver:
         elif isinstance(dialog, QMessageBox):
             wanted = self.answers.pop(0)
             QTest.mouseClick(next(each for each in dialog.buttons() if each.text() == wanted), LEFT)
+        elif isinstance(dialog, QFileDialog) and callable(self.answers[0]):
+            self.answers.pop(0)(dialog)
         elif isinstance(dialog, QFileDialog):
             # Without the focus, typing would also select a file of that name in the folder on show.
             with QSignalBlocker(field := dialog.findChild(QLineEdit, "fileNameEdit")):

@@ -53,7 +53,11 @@ class SiteDocument:
         """A site's file, a folder or scans. If those were saved as a site, it is that which opens."""
         paths = [plain_path(path) for path in paths]
         if saved := next((path for path in paths if path.suffix.lower() == SUFFIX), None):
-            return cls._reopen(saved, [], progress)
+            if saved.exists() or not (found := abandoned(lambda path, _: path == saved)):
+                return cls._reopen(saved, [], progress)
+            # A crash came before its first save: its scans open, and `recovery` has the rest.
+            survey = stored.from_record(found[-1].edits[-1].after, saved, [], progress)[0]
+            return cls(Survey.of(survey.members), saved)
         paths.sort(key=lambda path: [*map(natural_order, path.parts)])
         files, of_folder = clouds_in(paths), len(paths) == 1 and formats.is_folder(paths[0])
         if of_folder and (paths[0] / FOLDER_SITE).is_file():
@@ -104,6 +108,8 @@ class SiteDocument:
     def title(self) -> str:
         if len(members := self.survey.members) == 2 and not self.has_file:
             return f"{members[SOURCE].name} on {members[TARGET].name}"
+        if len(members) == 1 and not self.has_file:
+            return members[0].name
         return self.path.parent.name if self.path.name == FOLDER_SITE else self.path.stem
 
     @property

@@ -6,10 +6,12 @@ from driver import Driver
 from projects import stored
 from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QComboBox, QTableWidget
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QComboBox, QDialogButtonBox, QLineEdit, QTableWidget
 
 import pointviewer as pv
 from pointviewer.gui.shell.crash_log import CrashLog, log_path
+from pointviewer.gui.shell.settings import settings
 from pointviewer.project.provenance import Status
 
 
@@ -108,6 +110,44 @@ def test_a_folder_that_cannot_be_written_leads_to_save_as(user, planes, tmp_path
     assert "planes" in user.messages[0] and user.document.path.name == "rescued.laz"
     assert np.array_equal(pv.read(tmp_path / "rescued.laz").labels, painted)
     assert user.document.classes.unlabeled == (0,) and not user.window.editor.unsaved
+
+
+@pytest.mark.parametrize("name", ["planes/copy.ply", "copy.laz"])
+def test_undo_and_redo_go_on_in_the_file_that_save_as_wrote(user, planes, tmp_path, name):
+    user.open(planes / "a.pts")
+    original, first, second = user.document.labels.copy(), paint_a_box(user, "3"), paint_a_box(user, "4")
+    user.key("Ctrl+Z")
+    user.answers.append(tmp_path / name)
+    user.key("Ctrl+Shift+S")
+    for key, labels in (("Ctrl+Y", second), ("Ctrl+Z", first), ("Ctrl+Z", original)):
+        user.key(key)
+        assert np.array_equal(user.document.labels, labels)
+        assert user.window.editor.unsaved == (labels is not first)
+    user.key("Ctrl+S")
+    assert np.array_equal(pv.read(tmp_path / name).labels, original)
+
+
+def test_undo_after_save_as_leaves_the_classes_of_another_folder_alone(user, planes, tmp_path):
+    user.open(planes / "a.pts")
+    user.add_classes("nose")
+    paint_a_box(user, "5")
+    user.answers.append(tmp_path / "copy.ply")
+    user.key("Ctrl+Shift+S")
+    assert [step.name for step in user.window.editor.project.history.undoable] == ["Paint"]
+
+
+def test_a_folder_is_exported_into_a_new_one_whose_name_is_typed(user, planes, tmp_path):
+    def type_name(dialog):
+        QTest.keyClicks(dialog.findChild(QLineEdit, "fileNameEdit"), "new")
+        dialog.findChild(QDialogButtonBox).button(QDialogButtonBox.StandardButton.Open).click()
+        if dialog.isVisible():
+            dialog.reject()
+
+    user.open(planes)
+    settings().setValue("folder", str(tmp_path))
+    user.answers += [lambda dialog: dialog.findChild(QComboBox).setCurrentText(".ply"), type_name]
+    user.menu("export_folder")
+    assert len(pv.read(tmp_path / "new" / "a.ply")) == 2600
 
 
 def test_drag_and_drop_and_recent_files(user, planes):

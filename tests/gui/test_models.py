@@ -75,16 +75,16 @@ def test_segment_fills_an_unlabeled_cloud_and_counts_corrections(user, planes):
     user.choose(user.window.annotate.models.chooser, "airplane-pointnet")
     user.key("F5")
     assert np.array_equal(user.document.labels, user.document.prediction.labels)
-    assert headline(user) == "0 points corrected" and user.window.editor.part == 1
+    assert headline(user) == "Labels unlike the prediction: 0" and user.window.editor.part == 1
     user.key("B")
     user.key("3")
     user.click(user.pixel_of((0.3, 0, 0)))
     corrected = np.sum(user.document.labels != user.document.prediction.labels)
-    assert corrected and headline(user) == f"{corrected} points corrected"
+    assert corrected and headline(user) == f"Labels unlike the prediction: {corrected}"
     user.key("Ctrl+S")
     assert stored(planes / "c.pts").status == Status.PRELABELED and load_classes(planes) == AIRPLANE
     user.key("Ctrl+Return")
-    assert headline(user) == f"{corrected} points corrected"
+    assert headline(user) == f"Labels unlike the prediction: {corrected}"
     for _ in range(3):
         user.key("Ctrl+Z")
     assert not user.document.has_labels()

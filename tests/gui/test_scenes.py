@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from driver import Driver
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from scipy.spatial.transform import Rotation
@@ -230,6 +231,30 @@ def test_slices_heights_and_profiles_follow_a_leveled_floor(user, tmp_path):
     assert user.document.path.name == "b.ply" and user.viewport.profile
     user.menu("unlevel")
     assert user.document.up.tolist() == [0, 0, 1] and user.document.clip is None and not user.viewport.profile
+
+
+@pytest.mark.parametrize("then", ["nothing", "unlevel", "up:+z", "replace"])
+def test_leveling_is_there_after_a_restart(user, tmp_path, then):
+    turn = Rotation.from_euler("xy", (20, -15), degrees=True)
+    pv.write(path := tmp_path / "a.ply", pv.PointCloud(turn.apply(POINTS) + CORNER))
+    user.open(path)
+    user.key("Shift+L")
+    user.click(at(user, turn.apply((17, 3, 0))))
+    up, floor = user.document.up, user.document.floor
+    if then == "replace":
+        pv.write(path, pv.PointCloud(POINTS[1:]))
+    elif then != "nothing":
+        user.menu(then)
+    user._watcher.stop()
+    later = Driver()
+    later.open(path)
+    document = later.document
+    assert later.close()
+    user._watcher.start()
+    if then == "nothing":
+        assert np.array_equal(document.up, up) and np.array_equal(document.floor, floor)
+    else:
+        assert document.floor is None
 
 
 @pytest.mark.parametrize("colors", [None, np.zeros((len(POINTS), 3), np.uint8)], ids=["none", "black"])

@@ -14,6 +14,7 @@ from pointviewer.alignment.sites.files import save_poses
 from pointviewer.geometry.rigid import move
 from pointviewer.gui.align.points import RESIDUALS, TWIN_X
 from pointviewer.gui.annotate.welcome import Welcome
+from pointviewer.gui.shell.settings import recent_paths
 from pointviewer.survey.diagram import link_curve
 from pointviewer.survey.wording import scan_color
 
@@ -113,6 +114,42 @@ def test_unsaved_changes_are_offered_after_a_crash(user, placed, tmp_path):
     assert max(errors(again.window.align.editor.survey)) < 1e-6
     assert again.close() and not again.unexpected
     user._watcher.start()
+
+
+@pytest.mark.parametrize("names", [[""], ["s0.ply", "s1.ply", "s3.ply"]], ids=["folder", "files"])
+def test_a_site_that_was_never_saved_is_among_the_recent_only_after_a_crash(user, tmp_path, names):
+    user.window.tabs.setCurrentIndex(1)
+    folder, editor = write_site(tmp_path / "room"), user.window.align.editor
+    drop(user, *(folder / name for name in names))
+    editor.choose([1])
+    user.settle()
+    user.menu("fix_scans")
+    assert not recent_paths()
+    editor.document.journal.release()
+    user._watcher.stop()
+    again = Driver()
+    again.answers.append("Recover")
+    recent = again.window.annotate.findChild(Welcome).findChild(QListWidget)
+    again.click(recent.visualItemRect(recent.item(0)).center().toTuple(), recent.viewport())
+    found = again.window.align.editor.survey
+    assert again.close() and not again.unexpected
+    user._watcher.start()
+    assert found.fixed == {1} and len(found) == len(editor.survey) and not recent_paths()
+
+
+def test_the_title_names_what_the_tab_in_front_holds(user, planes, tmp_path):
+    user.open(planes)
+    user.window.tabs.setCurrentIndex(1)
+    assert user.window.windowTitle() == "PointViewer"
+    drop(user, write_site(tmp_path / "room"))
+    user.window.align.editor.choose([1])
+    user.settle()
+    user.menu("fix_scans")
+    assert user.window.windowTitle() == "room * - PointViewer"
+    user.key("Ctrl+S")
+    assert user.window.windowTitle() == "room - PointViewer"
+    user.window.tabs.setCurrentIndex(0)
+    assert user.window.windowTitle() == "a.pts - PointViewer"
 
 
 def test_a_scan_follows_the_hand_and_is_refined_back(user, placed):

@@ -10,6 +10,7 @@ from pointviewer.geometry.level import axis_vector, usual_up
 from pointviewer.gui.annotate.editor import Editor
 from pointviewer.gui.shell import dialogs
 from pointviewer.gui.shell.actions import ALIGN, Obstacle
+from pointviewer.gui.shell.settings import remember_path
 from pointviewer.gui.viewport.camera import Camera
 from pointviewer.survey import edits
 from pointviewer.survey.document import SiteDocument
@@ -122,6 +123,8 @@ class SiteEditor(QObject):
     def do(self, name: str, survey: Survey) -> None:
         before = self.survey
         self.document.do(name, survey)
+        if not self.document.is_casual:  # so that it is found again after a crash
+            remember_path(self.document.path)
         self.said.emit("")
         self._show_step(before)
 

@@ -88,7 +88,7 @@ class Results:
                 moved,
             )
         self._tell_of_loose("They are left out.")
-        folder = dialogs.choose_folder("Folder for the Moved Scans")
+        folder = dialogs.choose_output_folder("Folder for the Moved Scans")
         # The moved scans have the names of the scans.
         folder = (
             folder / "aligned" if any(folder.samefile(own.path.parent) for own in survey.members) else folder

@@ -113,7 +113,7 @@ class FolderWork:
         drop = QCheckBox("Leave out the fields that it cannot hold")
         dialogs.ask_form("Export Folder", {"Format": suffix, "": drop})
         job, ending = ConvertJob(project, drop.isChecked()), suffix.currentText()
-        out = dialogs.choose_folder("Export Folder To")
+        out = dialogs.choose_output_folder("Export Folder To")
         copying = Copying(job, project.folder, out, advice="it was left as it is")
         copies = self._editor.jobs.wait(
             "Exporting the folder", lambda progress: copying.run(copying.plan(ending), progress)

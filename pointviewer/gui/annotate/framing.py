@@ -15,6 +15,8 @@ from pointviewer.labeling.carrying import Passage, carry_limits, passage, passag
 from pointviewer.labeling.document import Document
 from pointviewer.selection.volumes import Section
 
+_Floor = tuple[np.ndarray, np.ndarray]  # a position on it, and the direction up
+
 
 class Framing:
     """Owns the 3D view's camera, and keeps the document's up direction."""
@@ -22,7 +24,7 @@ class Framing:
     def __init__(self, editor: Editor, viewport: Viewport) -> None:
         self._editor, self._viewport = editor, viewport
         self.camera = Camera()
-        self._floors: dict[Path, tuple[np.ndarray, np.ndarray]] = {}  # in the file's coordinates, with up
+        self._floors: dict[Path, _Floor] = {}  # in the file's coordinates
         editor.actions.about_to_run.connect(self._note_axis)
 
     def orient(self) -> None:
@@ -41,12 +43,9 @@ class Framing:
         document.floor = None if floor is None else document.index.from_file(floor)
         self.camera.up = document.up = up
 
-    def level(self, floor: tuple[np.ndarray, np.ndarray] | None) -> None:
-        """To a position on the floor and the direction up, or with None to the up axis again."""
-        document = self._editor.document
-        self._floors.pop(document.path, None)
-        if floor:
-            self._floors[document.path] = document.index.to_file(floor[0]), floor[1]
+    def level(self, floor: _Floor | None) -> None:
+        """To a floor, or with None to the up axis again."""
+        self._keep_floor(floor and (self._editor.document.index.to_file(floor[0]), floor[1]))
         self.orient()
         self._editor.restyled.emit()
         self._viewport.fit()
@@ -58,12 +57,14 @@ class Framing:
         if not is_first or actions.choice("up") == "auto":
             axis = _axes_by_folder().get(str(self._editor.project.folder), "auto")
             actions[f"up:{axis}"].setChecked(True)
+        self._recall_floor()
         self.orient()
 
     def follow(self, old: Document) -> Passage | None:
         """Take over what still makes sense from the file that was on show."""
         new, rides = self._editor.document, self._editor.actions["ride_along"].isChecked()
         axes, up = self.camera.axes(), self.camera.up
+        self._recall_floor()
         if (
             (floor := self._floors.get(old.path))
             and len(new.index)
@@ -99,10 +100,26 @@ class Framing:
                 camera.pivot = points[np.linalg.norm(points - camera.pivot, axis=1).argmin()]
         self._viewport.move_camera()
 
+    def _keep_floor(self, floor: _Floor | None) -> None:
+        """Also for the next run, with the count of points to tell another cloud of that name by."""
+        document, stored = self._editor.document, _floors_by_file()
+        self._floors.pop(document.path, None)
+        stored.pop(str(document.path), None)
+        if floor:
+            self._floors[document.path] = floor
+            stored[str(document.path)] = [len(document.cloud), *np.ravel(floor).tolist()]
+        settings().setValue("floors", stored)
+
+    def _recall_floor(self) -> None:
+        document = self._editor.document
+        count, *numbers = _floors_by_file().get(str(document.path), [None])
+        if count == len(document.cloud):
+            self._floors.setdefault(document.path, (np.array(numbers[:3]), np.array(numbers[3:])))
+
     def _note_axis(self, command: str) -> None:
         group, _, axis = command.partition(":")
         if group == "up" and self._editor.is_open:
-            self._floors.pop(self._editor.document.path, None)
+            self._keep_floor(None)
             settings().setValue("up_axes", _axes_by_folder() | {str(self._editor.project.folder): axis})
 
 
@@ -111,6 +128,10 @@ def carried_section(section: Section | None, way: Passage | None) -> Section | N
     if section and way and way.same_place:
         return replace(section, start=way.of(section.start), end=way.of(section.end))
     return None
+
+
+def _floors_by_file() -> dict[str, list]:
+    return settings().value("floors", {})  # type: ignore[return-value]
 
 
 def _axes_by_folder() -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from copy import deepcopy
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QMargins, QSize, Qt, Signal
@@ -59,6 +60,7 @@ from pointviewer.gui.viewport.pointer import Pointer
 from pointviewer.gui.viewport.view import Hit, Viewport
 from pointviewer.labeling.document import Document
 from pointviewer.labeling.measuring import point_summary
+from pointviewer.project.copied_steps import copy_steps
 from pointviewer.project.settings import ReadOptions
 
 _LEFT, _RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
@@ -261,7 +263,10 @@ class AnnotateTab(QMainWindow):
         scan, self.display.keep_camera = self.editor.document.scan, True
         keeps_field = not scan.reads_usual_field and path.suffix.lower() == scan.path.suffix.lower()
         options = ReadOptions(label_field=scan.source.label_field) if keeps_field else None
+        editor, steps = self.editor, deepcopy(self.editor.project.history)
         self.opening.open_file(cloud_path(path.absolute()), options, ask=False, keep_options=False)
+        copy, history = editor.document.scan, editor.project.history
+        editor.compute("Saving", lambda _: copy_steps(steps, scan, copy, history), len(scan.cloud), False)
         remember_path(path.absolute())
 
     def _show_again(self, document: Document) -> None:

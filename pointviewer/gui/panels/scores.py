@@ -16,7 +16,7 @@ _MAX_CLASSES = 64  # nobody reads a larger matrix
 
 
 class ScoresPanel(QWidget):
-    """IoU and the confusion matrix, or the count of corrections."""
+    """IoU and the confusion matrix, or how many labels differ."""
 
     def __init__(self, editor: Editor) -> None:
         super().__init__()
@@ -68,7 +68,7 @@ class ScoresPanel(QWidget):
             elif prediction.maker == SPREAD:
                 note = "Dab where Spread is wrong. Accept (F7) takes the rest into the labels."
             else:
-                headline = f"{matrix.sum() - np.trace(matrix):,} points corrected"
+                headline = f"Labels unlike the prediction: {matrix.sum() - np.trace(matrix):,}"
                 note = (
                     "There is no ground truth to score against here. Ctrl+Enter saves the file as reviewed."
                 )

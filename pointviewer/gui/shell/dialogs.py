@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
@@ -13,12 +14,14 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QFormLayout,
     QLabel,
+    QLineEdit,
     QMessageBox,
     QWidget,
 )
 
 from pointviewer import formats
 from pointviewer.errors import Canceled, PointViewerError
+from pointviewer.formats.safe_write import make_folder
 from pointviewer.gui.shell.settings import settings
 
 CANCEL = "Cancel"
@@ -93,6 +96,12 @@ def choose_folder(title: str) -> Path:
     return _choose(_file_dialog(title, [], QFileDialog.FileMode.Directory))
 
 
+def choose_output_folder(title: str) -> Path:
+    """It may be a new one."""
+    make_folder(folder := _choose(_file_dialog(title, [], QFileDialog.FileMode.Directory, _NewFolderDialog)))
+    return folder
+
+
 def choose_new_file(title: str, filters: Sequence[str], suggestion: Path) -> Path:
     """Asks before overwriting. A name typed without an extension gets the suggested one."""
     dialog = _file_dialog(title, filters, QFileDialog.FileMode.AnyFile)
@@ -138,6 +147,24 @@ def run_dialog(dialog: QDialog) -> None:
         raise Canceled
 
 
+class _NewFolderDialog(QFileDialog):
+    """Qt's own dialog takes a typed name only if there is such a folder. A native one has no such field."""
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if (field := self.findChild(QLineEdit, "fileNameEdit")) and (box := self.findChild(QDialogButtonBox)):
+            choose = box.button(QDialogButtonBox.StandardButton.Open)
+            # Qt judges the button anew at each of these.
+            for signal in (field.textChanged, self.directoryEntered):
+                signal.connect(lambda: choose.setEnabled(choose.isEnabled() or self._is_new()))
+
+    def accept(self) -> None:
+        QDialog.accept(self) if self._is_new() else super().accept()
+
+    def _is_new(self) -> bool:
+        return any(not Path(name).exists() for name in self.selectedFiles())
+
+
 def _front_window() -> QWidget | None:
     shown = (
         widget
@@ -147,8 +174,10 @@ def _front_window() -> QWidget | None:
     return QApplication.activeModalWidget() or next(shown, None)
 
 
-def _file_dialog(title: str, filters: Sequence[str], mode: QFileDialog.FileMode) -> QFileDialog:
-    dialog = QFileDialog(_front_window(), title, str(settings().value("folder", "")))
+def _file_dialog(
+    title: str, filters: Sequence[str], mode: QFileDialog.FileMode, kind: type[QFileDialog] = QFileDialog
+) -> QFileDialog:
+    dialog = kind(_front_window(), title, str(settings().value("folder", "")))
     dialog.setFileMode(mode)
     dialog.setNameFilters(filters)
     return dialog

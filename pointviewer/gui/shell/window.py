@@ -55,6 +55,8 @@ class MainWindow(QMainWindow):
         self.editor.wants_front.connect(lambda: self.tabs.setCurrentWidget(self.annotate))
         for signal in (self.editor.opened, self.editor.edited, self.editor.restyled):
             signal.connect(self._describe_document)
+        for signal in (self.align.editor.changed, self.tabs.currentChanged):
+            signal.connect(self._show_title)
         self.resize(QSize(1280, 800).boundedTo(self.screen().availableSize() - QSize(0, 40)))  # a title bar
         self.restoreGeometry(settings().value("geometry", QByteArray()))  # type: ignore[arg-type]
         self._view.apply_appearance()
@@ -173,13 +175,20 @@ class MainWindow(QMainWindow):
         if self.editor.is_open:
             self.editor.restyled.emit()
 
+    def _show_title(self) -> None:
+        """Of what the tab in front holds."""
+        site, name = self.align.editor.document, ""
+        if self.commands.tab == ALIGN and self.align.editor.is_open:
+            name = site.title + " *" * (site.unsaved and not site.is_casual)
+        elif self.commands.tab == ANNOTATE and self.editor.is_open:
+            name = self.editor.document.cloud.name + " *" * self.editor.unsaved
+        self.setWindowTitle(f"{name.replace('[*]', '[*][*]')} - PointViewer" if name else "PointViewer")
+
     def _describe_document(self) -> None:
+        self._show_title()
         if not self.editor.is_open:
-            return self.setWindowTitle("PointViewer")
+            return
         document = self.editor.document
-        self.setWindowTitle(
-            f"{document.cloud.name.replace('[*]', '[*][*]')}{' *' * self.editor.unsaved} - PointViewer"
-        )
         gaps = len(document.cloud) - len(document.index)
         facts = [
             f"{len(document.cloud):,} points" + f" ({gaps:,} not finite)" * bool(gaps),
