@@ -57,3 +57,10 @@ def test_a_missing_library_is_named_with_its_package(monkeypatch):
 def test_doctor_reports_versions_opengl_and_devices():
     found = json.loads(python("-m", "pointviewer", "doctor", "--json").stdout)
     assert "torch" in found and "CPU" in found["devices"] and found["opengl"][0].isdigit()
+
+
+def test_aligning_does_without_the_parts_of_scipy_that_are_slow_to_load():
+    loaded = python(
+        "-c", "import sys, pointviewer.alignment.pairs.pipeline; print(*sys.modules)"
+    ).stdout.split()
+    assert "scipy.ndimage" in loaded and not {"scipy.signal", "scipy.stats"} & {*loaded}

@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from pointviewer.alignment.pairs.ransac import SAME_POSE
@@ -105,11 +105,22 @@ def _shifts(
     """The shifts along an axis at which the turned source's walls meet the target's, strongest first."""
     sided = source.station is not None and target.station is not None
     (own, own_start), (other, other_start) = _walls(source, axis @ turn, sided), _walls(target, axis, sided)
-    meeting = sum(signal.correlate(first, second) for first, second in zip(other, own, strict=True))
+    meeting = sum(np.correlate(first, second, "full") for first, second in zip(other, own, strict=True))
     meeting = ndimage.gaussian_filter1d(meeting, 1.5, mode="constant")
-    peaks = signal.find_peaks(meeting, height=1e-3, distance=1.5 / BIN)[0]
-    peaks = peaks[np.argsort(-meeting[peaks], kind="stable")]
+    peaks = _peaks(meeting, round(1.5 / BIN))
     return (peaks - own.shape[1] + 1 + other_start - own_start) * BIN, meeting[peaks]
+
+
+def _peaks(values: np.ndarray, gap: int) -> np.ndarray:
+    """Highest first, and at least `gap` apart. Importing SciPy's own takes long, and stalls the window."""
+    inner = values[1:-1]
+    tops = 1 + np.flatnonzero((inner > values[:-2]) & (inner >= values[2:]) & (inner >= 1e-3))
+    peaks, is_taken = [], np.zeros(len(values), bool)
+    for top in tops[np.argsort(-values[tops], kind="stable")].tolist():
+        if not is_taken[top]:
+            peaks.append(top)
+            is_taken[max(0, top - gap + 1) : top + gap] = True
+    return np.array(peaks, np.intp)
 
 
 def _walls(surface: Surface, axis: np.ndarray, sided: bool) -> tuple[np.ndarray, int]:

@@ -252,7 +252,7 @@ class JobBar(QWidget):
     def follow(self, jobs: Jobs, *kinds: str) -> "JobBar":
         for signal in (jobs.changed, jobs.progressed):
             signal.connect(lambda: self.show_job(jobs.active(*kinds)))
-        self.cancel_button.clicked.connect(lambda: self._job and jobs.cancel(self._job.kind))
+        self.cancel_button.clicked.connect(lambda: jobs.cancel(self._job.kind) if self._job else None)
         self.hide()
         return self
 
