@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QFileInfo, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -162,7 +162,7 @@ class _NewFolderDialog(QFileDialog):
         QDialog.accept(self) if self._is_new() else super().accept()
 
     def _is_new(self) -> bool:
-        return any(not Path(name).exists() for name in self.selectedFiles())
+        return any(not QFileInfo.exists(name) for name in self.selectedFiles())
 
 
 def _front_window() -> QWidget | None:
