@@ -116,6 +116,15 @@ def test_each_kind_of_place_is_known():
     assert kind_of(pv.PointCloud(40 * ball / np.linalg.norm(ball, axis=1, keepdims=True))) == "shape"
 
 
+@pytest.mark.parametrize("length", [700, 1000, 2000, 4000])
+def test_a_long_street_is_told_from_a_strip_of_land(length):
+    random, count = np.random.default_rng(0), 500_000
+    along, heights = random.uniform(0, length, count) + 500_000, random.normal(0, 0.02, count)
+    crowded = np.where(random.random(count) < 0.9, random.normal(0, 3, count), random.uniform(-45, 45, count))
+    for kind, across in (("street", crowded), ("airborne", random.uniform(-45, 45, count))):
+        assert kind_of(pv.PointCloud(np.column_stack([along, across, heights]))) == kind
+
+
 def test_the_hand_written_gradients_are_right():
     scene = scene_of(town(side=20, density=2), 0.25)[0]
     levels, inputs = joined([pyramid_of(scene.points, 0.7)]), inputs_of(scene, 0.7, np.arange(len(scene)))
