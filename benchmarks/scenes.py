@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from maps import side_by_side
 from measure import Row, median_seconds
 
 import pointviewer as pv
@@ -23,15 +24,6 @@ from pointviewer.segmentation.scenes.training import train_scene
 from pointviewer.segmentation.spread import lesson_of
 
 STREET_VALUES = [10, 40, 48, 50, 51, 70, 72, 80]
-
-
-def side_by_side(tile: pv.PointCloud, count: int) -> pv.PointCloud:
-    copies = -(-count // len(tile))
-    side, step = int(np.ceil(np.sqrt(copies))), np.ptp(tile.points, axis=0)
-    points = np.vstack([tile.points + step * (copy % side, copy // side, 0) for copy in range(copies)])
-    return pv.PointCloud(
-        points[:count], fields={name: np.resize(values, count) for name, values in tile.fields.items()}
-    )
 
 
 def run(data: Path) -> list[Row]:

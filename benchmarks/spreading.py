@@ -1,6 +1,6 @@
 """Spread's speed, and, run as a command, its accuracy under simulated dabs.
 
-python benchmarks/spreading.py LABELED_FILE [--dabs 30] [--seeds 5] [--unlabeled 0 ...]
+python benchmarks/spreading.py LABELED_FILE [--dabs 30] [--seeds 5] [--unlabeled 0 ...] [--points 5000000]
 """
 
 import argparse
@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 from dabs import simulate_dabs
+from maps import side_by_side, stacked
 from measure import Row, median_seconds, peak_megabytes, tiled_scan
 
 import pointviewer as pv
-from pointviewer.segmentation.spread import learned
+from pointviewer.segmentation.spread import learned, wide
 
 
 def _hints(cloud: pv.PointCloud) -> dict[int, int]:
@@ -34,25 +35,40 @@ def run(data: Path) -> list[Row]:
     for cloud in (small, medium, large):
         timed = partial(median_seconds, partial(_first_round, cloud), repeats=1)
         megabytes.append(peak_megabytes(lambda timed=timed: seconds.append(timed())))
+    town = side_by_side(pv.read(data / "files" / "airborne" / "town_77055_627755.laz"), 10_000_000)
+    segment = partial(pv.load_model("airborne").predict, town)
+    spreading, segmenting = (
+        median_seconds(work, repeats=1) for work in (partial(pv.spread, town, _hints(town)), segment)
+    )
+    again = median_seconds(partial(pv.spread, town, _hints(town)))
     return [
         Row("Spread, 2M points", seconds[1], "200k points", seconds[0]),
         Row("Spread, 20M points", seconds[2], "2M points", seconds[1]),
         Row("Spread's memory with its result, 20M points", megabytes[2], "2M points", megabytes[1], "MB"),
         Row("Spread, a further round", median_seconds(further_round), "the first round", seconds[0]),
+        Row("Spread on a wide map, 10M points of a town", spreading, "Segment", segmenting),
+        Row("A further round there", again, "the first round", spreading),
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Spread's mean IoU under simulated dabs.")
-    parser.add_argument("file", type=Path, help="a labeled cloud")
+    parser.add_argument("file", type=Path, help="a labeled cloud, or a drive to stack ten frames of")
     parser.add_argument("--dabs", type=int, default=30)
     parser.add_argument("--seeds", type=int, default=5, help="how many runs, seeded from 0 up")
     parser.add_argument("--unlabeled", type=int, nargs="+", default=[0], help="labels that are not scored")
     parser.add_argument("--features-of", type=Path, help="a scene model that has not seen the file")
+    parser.add_argument("--points", type=int, help="lay copies side by side; those of a drive in a row")
+    parser.add_argument("--plain", action="store_true", help="treat no cloud as a wide map")
     options = parser.parse_args()
+    if options.plain:
+        wide.MIN_REFINEMENT = np.inf
     if options.features_of:
         learned.bundled_model = lambda _: pv.load_model(options.features_of)
-    cloud = pv.read(options.file)
+    is_drive = options.file.is_dir()
+    cloud = stacked(options.file) if is_drive else pv.read(options.file)
+    if options.points:
+        cloud = side_by_side(cloud, options.points, is_drive)
     curves = []
     for seed in range(options.seeds):
         rounds = list(simulate_dabs(cloud, options.dabs, seed, options.unlabeled))

@@ -96,7 +96,7 @@ def voxel_sample(points: np.ndarray, limit: int, progress: Progress = silent) ->
     candidates = np.array(paging.take(points, rows), np.float64, copy=None)
     center = np.median(candidates, axis=0)
     candidates -= center
-    size = _finest_voxel(candidates, limit, progress)
+    size = finest_voxel(candidates, limit, progress)
     keys, chosen = np.unique(cell_keys(candidates, size), return_index=True)
     # The order of a k-d tree makes every later search several times as fast.
     order = kd_tree(candidates[chosen]).indices
@@ -111,7 +111,8 @@ def voxel_sample(points: np.ndarray, limit: int, progress: Progress = silent) ->
     return VoxelSample(rows[chosen[order]], tree.data, center, owner)
 
 
-def _finest_voxel(points: np.ndarray, limit: int, progress: Progress) -> float:
+def finest_voxel(points: np.ndarray, limit: int, progress: Progress) -> float:
+    """About the smallest size of which centered points occupy no more than `limit` voxels."""
     extent = robust_extent(points)
     fine, coarse = extent * 1e-7, extent
     if len(points) <= limit:

@@ -21,7 +21,7 @@ from pointviewer.segmentation.scenes.heights import REACH
 from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET, WORDS, kind_of
 from pointviewer.segmentation.scenes.network import FEATURES, load_network
 from pointviewer.segmentation.scenes.scene import Scene, scene_of, spacing_of, turn_upright
-from pointviewer.segmentation.scenes.tiles import run_tiles, unit_for, unit_of
+from pointviewer.segmentation.scenes.tiles import ChooseTiles, run_tiles, unit_for, unit_of
 from pointviewer.segmentation.scores import class_indices
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
 from pointviewer.training.devices import Device, copies_by_device
@@ -118,15 +118,25 @@ class SceneModel:
                 paging.put(classes, rows, likeliest.numpy())
                 paging.put(confidence, rows, chances.numpy())
                 if keep:
-                    paging.put(
-                        features, rows, described.div_(FEATURE_STEP).round_().clamp_(-127, 127).numpy()
-                    )
+                    paging.put(features, rows, _in_steps(described))
 
         self._device.run(fill, name)
         weights = head.weight.numpy().T, head.bias.numpy()
         encoding = Encoding(scene.points, unit, classes, confidence, features, weights)
         self._last = (checksum, encoding) if keep else None
         return encoding
+
+    def features(
+        self, scene: Scene, progress: Progress = silent, choose: ChooseTiles = list
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Those of `encode`, worked out on the CPU and not kept: some neighboring voxels at a time."""
+        unit, network = unit_of(scene, self.design.voxel), self._network_on(torch.device("cpu"))
+        for voxels, _, described in run_tiles(network, scene, unit, progress, choose):
+            yield voxels, _in_steps(described)
+
+
+def _in_steps(features: torch.Tensor) -> np.ndarray:
+    return features.div_(FEATURE_STEP).round_().clamp_(-127, 127).to(torch.int8).numpy()
 
 
 def _hinted_voxels(

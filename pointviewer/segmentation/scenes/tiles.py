@@ -1,6 +1,6 @@
 """The network over a scene of any size: in tiles whose margins hold all that a point's label rests on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ TILE_POINTS = 300_000  # with the margin
 # In units. The longest side bounds the rasters of the heights.
 _MARGIN, _LONGEST_SIDE = 72, 2000
 _UNITS_PER_DOUBLING = 3
+
+ChooseTiles = Callable[[list[Tile]], list[Tile]]
 
 
 def unit_of(scene: Scene, voxel: float) -> float:
@@ -41,12 +43,12 @@ def tiles_of(points: np.ndarray, unit: float, limit: int) -> Iterator[np.ndarray
 
 @torch.no_grad()
 def run_tiles(
-    network: SceneNetwork, scene: Scene, unit: float, progress: Progress = silent
+    network: SceneNetwork, scene: Scene, unit: float, progress: Progress = silent, choose: ChooseTiles = list
 ) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
     """Some rows at a time, with their logits and features on the CPU."""
     tiling = Tiling(scene.points)
     tiles = tiling.tiles(TILE_POINTS, _MARGIN * unit, _LONGEST_SIDE * unit, portion(progress, 0, 0))
-    for tile, of_tile in each_tile(tiles, progress):
+    for tile, of_tile in each_tile(choose(tiles), progress):
         yield from _run_tile(network, scene, unit, tiling, tile, of_tile)
 
 

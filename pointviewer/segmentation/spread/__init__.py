@@ -24,7 +24,8 @@ from pointviewer.segmentation.spread.features import describe
 from pointviewer.segmentation.spread.fields import measured_fields, measurements
 from pointviewer.segmentation.spread.learned import learned_features
 from pointviewer.segmentation.spread.learning import MAX_EXAMPLES_PER_CLASS, classify
-from pointviewer.segmentation.spread.patches import Patches, patches_of
+from pointviewer.segmentation.spread.patches import CANDIDATES, CANDIDATES_WHEN_WIDE, Patches, patches_of
+from pointviewer.segmentation.spread.wide import WideMap
 
 MAX_VOXELS = 300_000
 
@@ -95,12 +96,25 @@ def spread(
 
 def lesson_of(cloud: PointCloud, hints: GivenHints, progress: Progress = silent) -> Lesson:
     """What `hints` on this cloud say about others."""
-    given, sample = Hints.checked(hints, cloud), _sampled(cloud, portion(progress, 0, 0.2))
-    learned, kind = learned_features(cloud, sample, portion(progress, 0.2, 1))
-    values, hinted = _hinted_voxels(cloud, given, sample.owner, len(sample), [])
-    chosen = (evenly(np.flatnonzero(hinted == place), MAX_EXAMPLES_PER_CLASS) for place in range(len(values)))
-    examples = [learned[voxels] * np.float32(FEATURE_STEP) for voxels in chosen]
-    return Lesson(kind, dict(zip(values.tolist(), examples, strict=True)))
+    given = Hints.checked(hints, cloud)
+
+    def hinted_by_class(owner: np.ndarray, count: int, most: int) -> tuple[list[int], list[np.ndarray]]:
+        values, hinted = _hinted_voxels(cloud, given, owner, count, [])
+        return values.tolist(), [
+            evenly(np.flatnonzero(hinted == place), most) for place in range(len(values))
+        ]
+
+    if wide := WideMap.of(cloud, MAX_VOXELS, portion(progress, 0, 0.2)):
+        # More are offered, since only some tiles are looked at.
+        values, voxels = hinted_by_class(wide.voxels, len(wide.scene), 20 * MAX_EXAMPLES_PER_CLASS)
+        kind, examples = wide.kind, wide.examples(voxels, portion(progress, 0.2, 1))
+    else:
+        sample = _sampled(cloud, portion(progress, 0.2, 0.3))
+        learned, kind = learned_features(cloud, sample, portion(progress, 0.3, 1))
+        values, voxels = hinted_by_class(sample.owner, len(sample), MAX_EXAMPLES_PER_CLASS)
+        examples = [learned[own] for own in voxels]
+    examples = [evenly(rows, MAX_EXAMPLES_PER_CLASS) * np.float32(FEATURE_STEP) for rows in examples]
+    return Lesson(kind, dict(zip(values, examples, strict=True)))
 
 
 def described(cloud: PointCloud, progress: Progress = silent) -> tuple[np.ndarray, Patches, str]:
@@ -112,13 +126,24 @@ def described(cloud: PointCloud, progress: Progress = silent) -> tuple[np.ndarra
         for chunk in in_chunks(len(array), progress=portion(progress, 0, 0), stage="Sampling"):
             checksum = zlib.crc32(np.ascontiguousarray(array[chunk]).data, checksum)
     if cloud not in _described or _described[cloud][0] != checksum:
-        sample = _sampled(cloud, portion(progress, 0, 0.15))
-        measured = measurements(cloud.colors, fields, sample.rows)
-        features = describe(sample.points, measured, portion(progress, 0.15, 0.6))
-        learned, kind = learned_features(cloud, sample, portion(progress, 0.6, 0.9))
-        patches = patches_of(features, learned, kind in (AIRBORNE, STREET), portion(progress, 0.9, 1))
-        _described[cloud] = checksum, sample.owner, patches, kind
+        _described[cloud] = checksum, *_describe(cloud, fields, progress)
     return _described[cloud][1:]
+
+
+def _describe(
+    cloud: PointCloud, fields: dict[str, np.ndarray], progress: Progress
+) -> tuple[np.ndarray, Patches, str]:
+    if wide := WideMap.of(cloud, MAX_VOXELS, portion(progress, 0, 0.1)):
+        sample, features, learned = wide.exemplars(MAX_VOXELS, portion(progress, 0.1, 0.95))
+        kind = wide.kind
+    else:
+        sample = _sampled(cloud, portion(progress, 0.1, 0.2))
+        measured = measurements(cloud.colors, fields, sample.rows)
+        features = describe(sample.points, measured, portion(progress, 0.2, 0.65))
+        learned, kind = learned_features(cloud, sample, portion(progress, 0.65, 0.95))
+    is_known, candidates = kind in (AIRBORNE, STREET), CANDIDATES_WHEN_WIDE if wide else CANDIDATES
+    patches = patches_of(features, learned, is_known, candidates, portion(progress, 0.95, 1))
+    return sample.owner, patches, kind
 
 
 def _sampled(cloud: PointCloud, progress: Progress) -> VoxelSample:

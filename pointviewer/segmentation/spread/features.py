@@ -20,6 +20,8 @@ SHAPE_SCALES = (0, 2, 4, 8, 16)
 GROUND_SCALES = (2, 5, 12, 30, 75)
 PLACE_DIRECTIONS = 6
 _STEPS = 4095
+# What the network does not read, such as color, would be outnumbered by its many features.
+_UNLEARNED_WEIGHT = 6
 
 
 @dataclass
@@ -74,13 +76,27 @@ def describe(points: np.ndarray, measurements: list[np.ndarray], progress: Progr
     return Features(table, offers, (weights / weights.sum()).astype(np.float32), tree)
 
 
+def describe_exemplars(points: np.ndarray, measurements: list[np.ndarray], learned: np.ndarray) -> Features:
+    """The same for (M, 3) upright points too far apart to show shapes: `learned` (M, L) stands for those."""
+    columns = [_ranked(column) for column in (*measurements, *_places(points))]
+    columns += [_stretched(column.astype(np.float32)) for column in learned.T if column.min() < column.max()]
+    offers = np.where(np.arange(len(columns)) < len(measurements), _UNLEARNED_WEIGHT, 1)
+    return Features(
+        np.column_stack(columns), offers, (offers / offers.sum()).astype(np.float32), kd_tree(points)
+    )
+
+
 def upright(points: np.ndarray) -> np.ndarray:
-    """The points with their vertical axis last. That is z, unless the cloud lies flat across x or y."""
+    return points @ upright_turn(points)
+
+
+def upright_turn(points: np.ndarray) -> np.ndarray:
+    """(3, 3) that puts the vertical axis last. That is z, unless the cloud lies flat across x or y."""
     low, high = np.percentile(points, [2, 98], axis=0)
     spans = high - low
     thinnest, middle, _ = np.argsort(spans)
     up = thinnest if spans[thinnest] < 0.6 * spans[middle] else 2
-    return np.roll(points, 2 - up, axis=1)
+    return np.roll(np.eye(3), 2 - up, axis=1)
 
 
 def _ranked(values: np.ndarray) -> np.ndarray:

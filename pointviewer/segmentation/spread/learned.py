@@ -18,6 +18,7 @@ from pointviewer.training.devices import Device
 
 # Meters. A room or a shape is magnified to a street's width, and very sparse land is shrunk.
 _STREET_WIDTH, _SPARSEST = 20, 2.5
+MEASURED_WEIGHT = 2  # beside one of the network's features
 
 
 def learned_features(cloud: PointCloud, sample: VoxelSample, progress: Progress) -> tuple[np.ndarray, str]:
@@ -32,8 +33,12 @@ def learned_features(cloud: PointCloud, sample: VoxelSample, progress: Progress)
     scene, _, voxels = scene_of(replace(part, points=points), model.design.voxel)
     features = model.encode(scene, cloud.name, progress).features
     model.forget()
-    measured = (scene.measured / FEATURE_STEP * 2).clip(-127, 127).astype(np.int8)
-    return np.hstack([features, measured])[voxels], kind
+    return with_measurements(features, scene.measured)[voxels], kind
+
+
+def with_measurements(features: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """The bundled networks ignore color, so what the sensor measured stands beside their features."""
+    return np.hstack([features, (measured / FEATURE_STEP * MEASURED_WEIGHT).clip(-127, 127).astype(np.int8)])
 
 
 @cache

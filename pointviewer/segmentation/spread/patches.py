@@ -11,7 +11,9 @@ from pointviewer.segmentation.scenes.correction import FEATURE_STEP
 from pointviewer.segmentation.spread.features import Features
 
 MAX_PATCHES = 16_000
-_CANDIDATES, _KEPT, _LINKS = 10, 3, 10
+# Among how many of the nearest patches a voxel finds its like. Those of a wide map lie far apart.
+CANDIDATES, CANDIDATES_WHEN_WIDE = 10, 64
+_KEPT, _LINKS = 3, 10
 
 
 @dataclass(eq=False)
@@ -34,7 +36,9 @@ class Patches:
         return self.features.of(voxels) * np.sqrt(12 * self.features.weights)
 
 
-def patches_of(features: Features, learned: np.ndarray, is_known_kind: bool, progress: Progress) -> Patches:
+def patches_of(
+    features: Features, learned: np.ndarray, is_known_kind: bool, candidates: int, progress: Progress
+) -> Patches:
     points, count = features.tree.data, len(features)
     seeds = np.sort(np.random.default_rng(0).permutation(count)[:MAX_PATCHES])
     tree, empty = kd_tree(points[seeds]), csr_array((0, 0))
@@ -48,8 +52,10 @@ def patches_of(features: Features, learned: np.ndarray, is_known_kind: bool, pro
 
     def likeness(voxels: np.ndarray, kept: int, sharpness: float) -> csr_array:
         columns, weights = [], []
-        for chunk in in_chunks(len(voxels), 2000, lambda *_: progress("Grouping the points", 0)):
-            distances, around = nearest(tree, points[voxels[chunk]], _CANDIDATES)
+        for chunk in in_chunks(
+            len(voxels), 20_000 // candidates, lambda *_: progress("Grouping the points", 0)
+        ):
+            distances, around = nearest(tree, points[voxels[chunk]], candidates)
             differences = of_seeds[around] - looks(voxels[chunk])[:, None]
             costs = (
                 np.einsum("nkf,nkf->nk", differences, differences)
