@@ -86,7 +86,7 @@ def user(
     cloud: pv.PointCloud, judge: Callable[[torch.Tensor], torch.Tensor], style: str, is_stubborn: bool
 ) -> Iterator[Round]:
     """Dabs at the errors. Some also select whole surfaces, or have painted the cloud's other half before."""
-    owner, patches, _ = described(cloud)
+    owner, patches, *_ = described(cloud)
     tree, labels = patches.features.tree, np.zeros(len(patches.features) + 1, int)
     labels[owner] = cloud.labels
     values, counts = np.unique(labels[patches.seeds], return_counts=True)

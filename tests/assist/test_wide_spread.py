@@ -1,5 +1,8 @@
 """Spread on maps for which its own voxels would be too coarse."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from assist.airborne import GROUND, airborne_scan
@@ -36,6 +39,29 @@ def test_the_ground_under_trees_is_told_from_them(land, up):
     labels = pv.spread(cloud, hints_for(land.labels)).labels
     assert np.mean(labels == land.labels) > 0.99
     assert np.mean(labels[land.fields["return_number"] == 2] == GROUND) > 0.99
+
+
+def test_dabs_on_points_that_are_unlike_their_exemplars_do_not_relabel_those(land):
+    owner, _, _, exemplars = spreading.described(land)
+    of_exemplar = land.labels[exemplars.rows][owner]
+    rows = np.union1d(hints_for(land.labels)[0], np.flatnonzero(of_exemplar != land.labels))
+    misled = np.isin(owner, owner[of_exemplar != land.labels])
+    misled[rows] = False
+    labels = pv.spread(land, (rows, land.labels[rows])).labels
+    assert misled.sum() > 30 and np.mean(labels[misled] == land.labels[misled]) > 0.8
+
+
+def test_labels_on_every_point_of_a_half_reach_the_other(land):
+    half = np.flatnonzero(land.points[:, 0] < np.median(land.points[:, 0]))
+    assert np.mean(pv.spread(land, (half, land.labels[half])).labels == land.labels) > 0.995
+
+
+def test_what_is_kept_does_not_keep_the_cloud_alive():
+    reference = weakref.ref(cloud := airborne_scan(1))
+    assert spreading.described(cloud).exemplars
+    del cloud
+    gc.collect()
+    assert reference() is None
 
 
 def test_only_outdoor_clouds_with_too_many_voxels_are_wide(land):

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,6 +21,7 @@ from pointviewer.segmentation.scenes.correction import FEATURE_STEP
 from pointviewer.segmentation.scenes.design import MAX_CLASSES
 from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET
 from pointviewer.segmentation.segmenter import GivenHints, Prediction
+from pointviewer.segmentation.spread.exemplars import UNHINTED, Exemplars
 from pointviewer.segmentation.spread.features import describe
 from pointviewer.segmentation.spread.fields import measured_fields, measurements
 from pointviewer.segmentation.spread.learned import learned_features
@@ -29,8 +31,16 @@ from pointviewer.segmentation.spread.wide import WideMap
 
 MAX_VOXELS = 300_000
 
-# For each cloud: the checksum of what was described, the voxel that owns each row, the patches, the kind.
-_described: WeakKeyDictionary[PointCloud, tuple[int, np.ndarray, Patches, str]] = WeakKeyDictionary()
+
+class Description(NamedTuple):
+    owner: np.ndarray  # (N,) the voxel that stands for each row, or -1
+    patches: Patches
+    kind: str
+    exemplars: Exemplars | None = None  # on a wide map, where they take the place of the voxels
+
+
+# For each cloud, with the checksum of what was described.
+_described: WeakKeyDictionary[PointCloud, tuple[int, Description]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -72,14 +82,18 @@ def spread(
     given = Hints.checked(hints, cloud)
     if not len(given.rows) and not lessons:
         raise PointViewerError(f"{cloud.name}: nothing to spread; paint a few points of each class first")
-    owner, patches, kind = described(cloud, portion(progress, 0, 0.8))
+    owner, patches, kind, exemplars = described(cloud, portion(progress, 0, 0.8))
     lessons = [lesson for lesson in lessons if (lesson.kind == AIRBORNE) == (kind == AIRBORNE)]
     taught = [label for lesson in lessons for label in lesson.examples]
     if not len(given.rows) and not taught:
         raise PointViewerError(
             f"{cloud.name}: it is unlike the files that you have painted; paint a few points of each class"
         )
-    values, hinted = _hinted_voxels(cloud, given, owner, len(patches.features), taught)
+    if exemplars:
+        patches, painted = exemplars.with_dabs(cloud, owner, patches, given)
+    else:
+        painted = _labels_of_voxels(given, owner, len(patches.features))
+    values, hinted = _numbered(cloud, painted, taught)
     none = patches.learned_of(np.empty(0, np.intp))
     elsewhere = [
         np.vstack([none, *(lesson.examples.get(value, none) for lesson in lessons)]) for value in values
@@ -99,7 +113,7 @@ def lesson_of(cloud: PointCloud, hints: GivenHints, progress: Progress = silent)
     given = Hints.checked(hints, cloud)
 
     def hinted_by_class(owner: np.ndarray, count: int, most: int) -> tuple[list[int], list[np.ndarray]]:
-        values, hinted = _hinted_voxels(cloud, given, owner, count, [])
+        values, hinted = _numbered(cloud, _labels_of_voxels(given, owner, count), [])
         return values.tolist(), [
             evenly(np.flatnonzero(hinted == place), most) for place in range(len(values))
         ]
@@ -117,8 +131,7 @@ def lesson_of(cloud: PointCloud, hints: GivenHints, progress: Progress = silent)
     return Lesson(kind, dict(zip(values, examples, strict=True)))
 
 
-def described(cloud: PointCloud, progress: Progress = silent) -> tuple[np.ndarray, Patches, str]:
-    """The voxel (N,) of each row or -1, the voxels' patches, and the kind of scene."""
+def described(cloud: PointCloud, progress: Progress = silent) -> Description:
     fields, checksum = measured_fields(cloud), 0
     for array in (cloud.points, np.empty(0) if cloud.colors is None else cloud.colors, *fields.values()):
         if paging.is_paged(array) and not array.flags.writeable:  # it cannot change
@@ -126,24 +139,24 @@ def described(cloud: PointCloud, progress: Progress = silent) -> tuple[np.ndarra
         for chunk in in_chunks(len(array), progress=portion(progress, 0, 0), stage="Sampling"):
             checksum = zlib.crc32(np.ascontiguousarray(array[chunk]).data, checksum)
     if cloud not in _described or _described[cloud][0] != checksum:
-        _described[cloud] = checksum, *_describe(cloud, fields, progress)
-    return _described[cloud][1:]
+        _described[cloud] = checksum, _describe(cloud, fields, progress)
+    return _described[cloud][1]
 
 
-def _describe(
-    cloud: PointCloud, fields: dict[str, np.ndarray], progress: Progress
-) -> tuple[np.ndarray, Patches, str]:
+def _describe(cloud: PointCloud, fields: dict[str, np.ndarray], progress: Progress) -> Description:
     if wide := WideMap.of(cloud, MAX_VOXELS, portion(progress, 0, 0.1)):
-        sample, features, learned = wide.exemplars(MAX_VOXELS, portion(progress, 0.1, 0.95))
-        kind = wide.kind
-    else:
-        sample = _sampled(cloud, portion(progress, 0.1, 0.2))
-        measured = measurements(cloud.colors, fields, sample.rows)
-        features = describe(sample.points, measured, portion(progress, 0.2, 0.65))
-        learned, kind = learned_features(cloud, sample, portion(progress, 0.65, 0.95))
-    is_known, candidates = kind in (AIRBORNE, STREET), CANDIDATES_WHEN_WIDE if wide else CANDIDATES
-    patches = patches_of(features, learned, is_known, candidates, portion(progress, 0.95, 1))
-    return sample.owner, patches, kind
+        exemplars, owner = wide.exemplars(MAX_VOXELS, portion(progress, 0.1, 0.95))
+        features, learned = exemplars.describe(cloud, exemplars.rows)
+        patches = patches_of(features, learned, True, CANDIDATES_WHEN_WIDE, portion(progress, 0.95, 1))
+        return Description(owner, patches, wide.kind, exemplars)
+    sample = _sampled(cloud, portion(progress, 0.1, 0.2))
+    measured = measurements(cloud.colors, fields, sample.rows)
+    features = describe(sample.points, measured, portion(progress, 0.2, 0.65))
+    learned, kind = learned_features(cloud, sample, portion(progress, 0.65, 0.95))
+    patches = patches_of(
+        features, learned, kind in (AIRBORNE, STREET), CANDIDATES, portion(progress, 0.95, 1)
+    )
+    return Description(sample.owner, patches, kind)
 
 
 def _sampled(cloud: PointCloud, progress: Progress) -> VoxelSample:
@@ -152,20 +165,20 @@ def _sampled(cloud: PointCloud, progress: Progress) -> VoxelSample:
     return sample
 
 
-def _hinted_voxels(
-    cloud: PointCloud, given: Hints, owner: np.ndarray, count: int, taught: list[int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The hinted and taught labels (C,), and for each voxel the place of its label among them, or -1."""
-    unhinted = np.iinfo(np.int64).max
-    labels = np.full(count + 1, unhinted)
+def _labels_of_voxels(given: Hints, owner: np.ndarray, count: int) -> np.ndarray:
+    labels = np.full(count + 1, UNHINTED)
     for chunk in in_chunks(len(given.rows)):
         labels[paging.take(owner, given.rows[chunk])] = given.labels[chunk]
-    labels = labels[:-1]
-    values = np.union1d(labels[labels != unhinted], np.array(taught, np.int64))
+    return labels[:-1]
+
+
+def _numbered(cloud: PointCloud, labels: np.ndarray, taught: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The hinted and taught labels (C,), and for each voxel the place of its label among them, or -1."""
+    values = np.union1d(labels[labels != UNHINTED], np.array(taught, np.int64))
     if not len(values):
         raise PointViewerError(f"{cloud.name}: no hinted point has finite coordinates")
     if len(values) > MAX_CLASSES:
         raise PointViewerError(
             f"{cloud.name}: {len(values):,} classes are hinted; Spread takes {MAX_CLASSES}"
         )
-    return values, np.where(labels == unhinted, -1, np.searchsorted(values, labels))
+    return values, np.where(labels == UNHINTED, -1, np.searchsorted(values, labels))

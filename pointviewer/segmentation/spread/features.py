@@ -20,8 +20,6 @@ SHAPE_SCALES = (0, 2, 4, 8, 16)
 GROUND_SCALES = (2, 5, 12, 30, 75)
 PLACE_DIRECTIONS = 6
 _STEPS = 4095
-# What the network does not read, such as color, would be outnumbered by its many features.
-_UNLEARNED_WEIGHT = 6
 
 
 @dataclass
@@ -50,40 +48,30 @@ def describe(points: np.ndarray, measurements: list[np.ndarray], progress: Progr
     points = upright(points)
     tree = kd_tree(points)
     spacing = typical_spacing(tree)
-    values = np.array([_ranked(column) for column in measurements], np.float32).reshape(-1, len(points)).T
-    places = [_ranked(column) for column in _places(points)]
-    own = [_ranked(column) for column in values.T]
+    values = np.array([ranked(column) for column in measurements], np.float32).reshape(-1, len(points)).T
+    where = [ranked(column) for column in places(points)]
+    own = [ranked(column) for column in values.T]
     surroundings = []
     for step, scale in enumerate(GROUND_SCALES):
         progress("Finding the ground", 0.2 * step / len(GROUND_SCALES))
         height, depth = _heights(points, scale * spacing)
         # Not by rank, which would stretch the ground's noise and close the gap above it.
-        own.append(_stretched(np.arcsinh(4 * height / spacing)))
-        surroundings.append(_ranked(depth))
+        own.append(stretched(np.arcsinh(4 * height / spacing)))
+        surroundings.append(ranked(depth))
 
     smooth = _smoother(tree)
     for step, scale in enumerate(SHAPE_SCALES):
         tick = partial(progress, "Measuring shapes", 0.3 + 0.7 * step / len(SHAPE_SCALES))
         shapes = _shapes(points, values, scale * spacing, tick)
-        ranks = np.column_stack([_ranked(column) for column in shapes.T])
+        ranks = np.column_stack([ranked(column) for column in shapes.T])
         # The offset from the local surface is all that tells grass from the soil beneath it: keep it sharp.
         ranks[:, 1:] = smooth(ranks[:, 1:])
         surroundings.extend(ranks.T)
     # What describes the voxel itself would be outnumbered by the many columns on its surroundings.
-    counts = [len(places), len(own), len(surroundings)]
+    counts = [len(where), len(own), len(surroundings)]
     offers, weights = np.repeat([1, 2, 1], counts), np.repeat([3, 3, 1], counts)
-    table = np.column_stack(places + own + surroundings)
+    table = np.column_stack(where + own + surroundings)
     return Features(table, offers, (weights / weights.sum()).astype(np.float32), tree)
-
-
-def describe_exemplars(points: np.ndarray, measurements: list[np.ndarray], learned: np.ndarray) -> Features:
-    """The same for (M, 3) upright points too far apart to show shapes: `learned` (M, L) stands for those."""
-    columns = [_ranked(column) for column in (*measurements, *_places(points))]
-    columns += [_stretched(column.astype(np.float32)) for column in learned.T if column.min() < column.max()]
-    offers = np.where(np.arange(len(columns)) < len(measurements), _UNLEARNED_WEIGHT, 1)
-    return Features(
-        np.column_stack(columns), offers, (offers / offers.sum()).astype(np.float32), kd_tree(points)
-    )
 
 
 def upright(points: np.ndarray) -> np.ndarray:
@@ -99,18 +87,18 @@ def upright_turn(points: np.ndarray) -> np.ndarray:
     return np.roll(np.eye(3), 2 - up, axis=1)
 
 
-def _ranked(values: np.ndarray) -> np.ndarray:
+def ranked(values: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
     """Each value's place among all, so that neither units nor outliers matter. NaN ranks last."""
-    marks = np.sort(values[:: max(len(values) // 1000, 1)])
+    marks = np.sort(values[:: max(len(values) // 1000, 1)] if among is None else among)
     return (np.searchsorted(marks, values) * (_STEPS / len(marks))).astype(np.uint16)
 
 
-def _stretched(values: np.ndarray) -> np.ndarray:
-    low, high = np.percentile(values, [0.2, 99.8])
+def stretched(values: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+    low, high = np.percentile((values if among is None else among).astype(float), [0.2, 99.8])
     return (((values - low) / (high - low or 1)).clip(0, 1) * _STEPS).astype(np.uint16)
 
 
-def _places(points: np.ndarray) -> Iterator[np.ndarray]:
+def places(points: np.ndarray) -> Iterator[np.ndarray]:
     """Position along several directions, so that the trees' cuts need not follow the axes."""
     for angle in np.linspace(0, np.pi, PLACE_DIRECTIONS, endpoint=False):
         yield points[:, 0] * np.cos(angle) + points[:, 1] * np.sin(angle)

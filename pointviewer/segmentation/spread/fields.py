@@ -28,15 +28,18 @@ def measured_fields(cloud: PointCloud) -> dict[str, np.ndarray]:
 
 
 def measurements(
-    colors: np.ndarray | None, fields: dict[str, np.ndarray], rows: np.ndarray
+    colors: np.ndarray | None, fields: dict[str, np.ndarray], rows: np.ndarray, judged: int | None = None
 ) -> list[np.ndarray]:
-    """One array for each field at `rows`, and color as brightness and two hues that a shadow leaves alone."""
+    """One array for each field at `rows`, and color as brightness and two hues that a shadow leaves alone.
+
+    Left out is what does not vary in the first `judged` rows, by default in all.
+    """
     columns = [paging.take(values, rows) for values in fields.values()]
     if colors is not None:
         red, green, blue = paging.take(colors, rows).T.astype(np.float32)
         brightness = red + green + blue + 1
         columns += [brightness, green / brightness, (red - blue) / brightness]
-    return [column for column in columns if (column != column[0]).any()]
+    return [column for column in columns if (column[:judged] != column[0]).any()]
 
 
 def _is_measured(name: str, values: np.ndarray) -> bool:

@@ -14,16 +14,17 @@ from pointviewer.cloud import PointCloud
 from pointviewer.geometry.cells import for_rows
 from pointviewer.geometry.meters import meters_per_unit
 from pointviewer.geometry.neighbors import kd_tree
-from pointviewer.geometry.sampling import VoxelSample, finest_voxel, sample_points
+from pointviewer.geometry.sampling import finest_voxel, sample_points
 from pointviewer.geometry.tiles import Tile, are_within
 from pointviewer.progress import Progress, portion
 from pointviewer.segmentation.scenes.correction import FEATURE_STEP
 from pointviewer.segmentation.scenes.kinds import AIRBORNE, STREET, kind_of
-from pointviewer.segmentation.scenes.scene import Scene, is_measured, scene_of
+from pointviewer.segmentation.scenes.network import FEATURES
+from pointviewer.segmentation.scenes.scene import MEASURED, Scene, scene_of
 from pointviewer.segmentation.scenes.tiles import ChooseTiles
 from pointviewer.segmentation.spread import learned
-from pointviewer.segmentation.spread.features import Features, describe_exemplars, upright_turn
-from pointviewer.segmentation.spread.fields import measured_fields, measurements
+from pointviewer.segmentation.spread.exemplars import Exemplars, unread_fields
+from pointviewer.segmentation.spread.features import upright_turn
 
 # How many times as fine as Spread's own voxels the network's are. Below the first, those lose little. The
 # second bounds the time.
@@ -38,6 +39,7 @@ class WideMap:
 
     cloud: PointCloud
     kind: str
+    to_meters: np.ndarray
     scene: Scene
     rows: np.ndarray
     voxels: np.ndarray
@@ -55,16 +57,15 @@ class WideMap:
         if coarse < MIN_REFINEMENT * (voxel := learned.bundled_model(kind).design.voxel):
             return None
         voxel = max(voxel, coarse / _MAX_REFINEMENT)
-        return cls(cloud, kind, *scene_of(cloud, voxel, turn, portion(progress, 0.2, 1)))
+        to_meters = np.diag(meters_per_unit(cloud)) @ turn
+        return cls(cloud, kind, to_meters, *scene_of(cloud, voxel, turn, portion(progress, 0.2, 1)))
 
-    def exemplars(self, limit: int, progress: Progress) -> tuple[VoxelSample, Features, np.ndarray]:
-        """No more than about `limit`, with Z up, with all their features, and the learned ones alone."""
+    def exemplars(self, limit: int, progress: Progress) -> tuple[Exemplars, np.ndarray]:
+        """No more than about `limit`, and for each row (N,) the one that stands for it, or -1."""
         scene, random, share = self.scene, np.random.default_rng(0), min(limit / len(self.scene), 1)
         owner = paging.zeros(len(scene), np.int32, paging.is_paged(scene.points))
-        unread = {
-            name: values for name, values in measured_fields(self.cloud).items() if not is_measured(name)
-        }
-        chosen, features, count = [], [], 0
+        features = paging.zeros((len(scene), FEATURES + MEASURED), np.int8, long=True)
+        unread, chosen, count = unread_fields(self.cloud), [], 0
         for voxels, described in self._described(progress):
             rows, owners = paging.take(self.rows, voxels), np.empty(len(voxels), np.int32)
             fields = (
@@ -76,14 +77,11 @@ class WideMap:
             for group in np.array_split(by_place, int(np.ceil(share * len(voxels) / _EXEMPLARS_PER_GROUP))):
                 picked, likest = _exemplars_of(looks[group], max(int(share * len(group)), 1), random)
                 owners[group], count = count + likest, count + len(picked)
-                chosen.append(voxels[group[picked]])
-                features.append(described[group[picked]])
+                chosen.append(rows[group[picked]])
             paging.put(owner, voxels, owners)
-        points, rows = (paging.take(array, np.concatenate(chosen)) for array in (scene.points, self.rows))
-        center = np.median(points, axis=0)
-        sample = VoxelSample(rows, points - center, center, for_rows(owner, self.voxels, -1))
-        measured, learned_features = measurements(self.cloud.colors, unread, rows), np.vstack(features)
-        return sample, describe_exemplars(sample.points, measured, learned_features), learned_features
+            paging.put(features, voxels, described)
+        exemplars = Exemplars(self.cloud, np.concatenate(chosen), self.voxels, features, self.to_meters)
+        return exemplars, for_rows(owner, self.voxels, -1)
 
     def examples(self, hinted: list[np.ndarray], progress: Progress) -> list[np.ndarray]:
         """The learned features of each class's few `hinted` voxels, as far as a few tiles hold them."""
