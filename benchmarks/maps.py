@@ -12,7 +12,7 @@ from pointviewer.project.sequence import Sequence
 def side_by_side(tile: pv.PointCloud, count: int, in_a_row: bool = False) -> pv.PointCloud:
     """`count` points. Neighbors mirror each other, so that the ground has no steps."""
     copies = -(-count // len(tile))
-    low, high = np.percentile(tile.points, [2 * in_a_row, 100 - 2 * in_a_row], axis=0)
+    low, high = tile.points.min(axis=0), tile.points.max(axis=0)
     side, parts = copies if in_a_row else int(np.ceil(np.sqrt(copies))), []
     for copy in range(copies):
         place = np.array([copy % side, copy // side, 0])
@@ -25,11 +25,11 @@ def side_by_side(tile: pv.PointCloud, count: int, in_a_row: bool = False) -> pv.
 
 
 def stacked(drive: Path, frames: int = 10) -> pv.PointCloud:
-    """The first labeled frames of a sequence, as one cloud."""
+    """The first labeled frames of a sequence as one cloud, without the street's thinly scanned ends."""
     sequence = Sequence.open(drive)
-    clouds = [sequence.scan(frame).cloud for frame in range(frames)]
-    return pv.PointCloud(
-        np.vstack([sequence.world_points(frame) for frame in range(frames)]),
-        labels=np.concatenate([labels_of(drive, frame) & 0xFFFF for frame in range(frames)]).astype(np.int32),
-        fields={"intensity": np.concatenate([cloud.fields["intensity"] for cloud in clouds])},
-    )
+    points = np.vstack([sequence.world_points(frame) for frame in range(frames)])
+    labels = np.concatenate([labels_of(drive, frame) & 0xFFFF for frame in range(frames)]).astype(np.int32)
+    intensity = np.concatenate([sequence.scan(frame).cloud.fields["intensity"] for frame in range(frames)])
+    low, high = np.percentile(points[:, 0], [2, 98])
+    kept = (low < points[:, 0]) & (points[:, 0] < high)
+    return pv.PointCloud(points[kept], labels=labels[kept], fields={"intensity": intensity[kept]})

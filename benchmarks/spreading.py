@@ -57,6 +57,7 @@ def main() -> None:
     parser.add_argument("--dabs", type=int, default=30)
     parser.add_argument("--seeds", type=int, default=5, help="how many runs, seeded from 0 up")
     parser.add_argument("--unlabeled", type=int, nargs="+", default=[0], help="labels that are not scored")
+    parser.add_argument("--scored", type=int, nargs="+", help="or the only ones that are")
     parser.add_argument("--features-of", type=Path, help="a scene model that has not seen the file")
     parser.add_argument("--points", type=int, help="lay copies side by side; those of a drive in a row")
     parser.add_argument("--plain", action="store_true", help="treat no cloud as a wide map")
@@ -69,6 +70,8 @@ def main() -> None:
     cloud = stacked(options.file) if is_drive else pv.read(options.file)
     if options.points:
         cloud = side_by_side(cloud, options.points, is_drive)
+    if options.scored:
+        options.unlabeled = np.setdiff1d(cloud.labels, options.scored).tolist()
     curves = []
     for seed in range(options.seeds):
         rounds = list(simulate_dabs(cloud, options.dabs, seed, options.unlabeled))
