@@ -51,6 +51,17 @@ def test_dabs_on_points_that_are_unlike_their_exemplars_do_not_relabel_those(lan
     assert misled.sum() > 30 and np.mean(labels[misled] == land.labels[misled]) > 0.8
 
 
+def test_far_from_all_dabs_it_does_not_matter_which_lay_nearest(land, monkeypatch):
+    monkeypatch.setattr(spreading, "MAX_VOXELS", 4000)
+    ground = np.flatnonzero(land.labels == GROUND)
+    x = land.points[:, 0] - land.points[:, 0].min()
+    # Two classes of the same look, painted at opposite ends.
+    rows = np.concatenate([ground[x[ground] < 3], ground[x[ground] > 147]])
+    labels = pv.spread(land, (rows, np.where(x[rows] < 75, 20, 21))).labels
+    far = ground[abs(abs(x[ground] - 75) - 35) < 10]
+    assert np.mean((labels[far] == 20) == (x[far] < 75)) < 0.63
+
+
 def test_labels_on_every_point_of_a_half_reach_the_other(land):
     half = np.flatnonzero(land.points[:, 0] < np.median(land.points[:, 0]))
     assert np.mean(pv.spread(land, (half, land.labels[half])).labels == land.labels) > 0.995

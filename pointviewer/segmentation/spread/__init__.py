@@ -26,7 +26,7 @@ from pointviewer.segmentation.spread.features import describe
 from pointviewer.segmentation.spread.fields import measured_fields, measurements
 from pointviewer.segmentation.spread.learned import learned_features
 from pointviewer.segmentation.spread.learning import MAX_EXAMPLES_PER_CLASS, classify
-from pointviewer.segmentation.spread.patches import CANDIDATES, CANDIDATES_WHEN_WIDE, Patches, patches_of
+from pointviewer.segmentation.spread.patches import Patches, patches_of
 from pointviewer.segmentation.spread.wide import WideMap
 
 MAX_VOXELS = 300_000
@@ -146,17 +146,16 @@ def described(cloud: PointCloud, progress: Progress = silent) -> Description:
 def _describe(cloud: PointCloud, fields: dict[str, np.ndarray], progress: Progress) -> Description:
     if wide := WideMap.of(cloud, MAX_VOXELS, portion(progress, 0, 0.1)):
         exemplars, owner = wide.exemplars(MAX_VOXELS, portion(progress, 0.1, 0.95))
-        features, learned = exemplars.describe(cloud, exemplars.rows)
-        patches = patches_of(features, learned, True, CANDIDATES_WHEN_WIDE, portion(progress, 0.95, 1))
-        return Description(owner, patches, wide.kind, exemplars)
-    sample = _sampled(cloud, portion(progress, 0.1, 0.2))
-    measured = measurements(cloud.colors, fields, sample.rows)
-    features = describe(sample.points, measured, portion(progress, 0.2, 0.65))
-    learned, kind = learned_features(cloud, sample, portion(progress, 0.65, 0.95))
+        (features, learned), kind = exemplars.describe(cloud, exemplars.rows), wide.kind
+    else:
+        sample = _sampled(cloud, portion(progress, 0.1, 0.2))
+        exemplars, owner, measured = None, sample.owner, measurements(cloud.colors, fields, sample.rows)
+        features = describe(sample.points, measured, portion(progress, 0.2, 0.65))
+        learned, kind = learned_features(cloud, sample, portion(progress, 0.65, 0.95))
     patches = patches_of(
-        features, learned, kind in (AIRBORNE, STREET), CANDIDATES, portion(progress, 0.95, 1)
+        features, learned, kind in (AIRBORNE, STREET), bool(wide), portion(progress, 0.95, 1)
     )
-    return Description(sample.owner, patches, kind)
+    return Description(owner, patches, kind, exemplars)
 
 
 def _sampled(cloud: PointCloud, progress: Progress) -> VoxelSample:

@@ -16,7 +16,7 @@ from pointviewer.geometry.sampling import evenly
 from pointviewer.progress import in_chunks
 from pointviewer.segmentation.hints import Hints
 from pointviewer.segmentation.scenes.scene import is_measured
-from pointviewer.segmentation.spread.features import Features, places, ranked, stretched
+from pointviewer.segmentation.spread.features import Features, ranked, stretched
 from pointviewer.segmentation.spread.fields import measured_fields, measurements
 from pointviewer.segmentation.spread.patches import Patches
 
@@ -52,13 +52,16 @@ class Exemplars:
         self._center = np.median(paging.take(cloud.points, rows), axis=0)
 
     def describe(self, cloud: PointCloud, rows: np.ndarray) -> tuple[Features, np.ndarray]:
-        """Of any rows, on the same scales: all their features, and the learned ones alone."""
+        """Of any rows, on the same scales: all their features, and the learned ones alone.
+
+        The place on the map is none of them: people dab where they have zoomed in, and mean the whole map.
+        """
         reference = evenly(self.rows, _REFERENCE_ROWS)
         rows, known = np.concatenate([reference, rows]), len(reference)
         points = (paging.take(cloud.points, rows) - self._center) @ self._to_meters
         learned = paging.take(self._learned, paging.take(self._voxels, rows))
         measured = measurements(cloud.colors, unread_fields(cloud), rows, known)
-        columns = [ranked(column[known:], column[:known]) for column in (*measured, *places(points))]
+        columns = [ranked(column[known:], column[:known]) for column in (*measured, points[:, 2])]
         columns += [
             stretched(column[known:], column[:known]) for column in learned.T if np.diff(column[:known]).any()
         ]

@@ -49,7 +49,7 @@ def describe(points: np.ndarray, measurements: list[np.ndarray], progress: Progr
     tree = kd_tree(points)
     spacing = typical_spacing(tree)
     values = np.array([ranked(column) for column in measurements], np.float32).reshape(-1, len(points)).T
-    where = [ranked(column) for column in places(points)]
+    places = [ranked(column) for column in _places(points)]
     own = [ranked(column) for column in values.T]
     surroundings = []
     for step, scale in enumerate(GROUND_SCALES):
@@ -68,9 +68,9 @@ def describe(points: np.ndarray, measurements: list[np.ndarray], progress: Progr
         ranks[:, 1:] = smooth(ranks[:, 1:])
         surroundings.extend(ranks.T)
     # What describes the voxel itself would be outnumbered by the many columns on its surroundings.
-    counts = [len(where), len(own), len(surroundings)]
+    counts = [len(places), len(own), len(surroundings)]
     offers, weights = np.repeat([1, 2, 1], counts), np.repeat([3, 3, 1], counts)
-    table = np.column_stack(where + own + surroundings)
+    table = np.column_stack(places + own + surroundings)
     return Features(table, offers, (weights / weights.sum()).astype(np.float32), tree)
 
 
@@ -98,7 +98,7 @@ def stretched(values: np.ndarray, among: np.ndarray | None = None) -> np.ndarray
     return (((values - low) / (high - low or 1)).clip(0, 1) * _STEPS).astype(np.uint16)
 
 
-def places(points: np.ndarray) -> Iterator[np.ndarray]:
+def _places(points: np.ndarray) -> Iterator[np.ndarray]:
     """Position along several directions, so that the trees' cuts need not follow the axes."""
     for angle in np.linspace(0, np.pi, PLACE_DIRECTIONS, endpoint=False):
         yield points[:, 0] * np.cos(angle) + points[:, 1] * np.sin(angle)

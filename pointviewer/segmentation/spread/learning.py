@@ -69,13 +69,11 @@ def evidence(
     wider = patches.links @ (patches.links @ (patches.links @ votes))
     logs = [np.log(chances + 0.02) / 2 + 1 for chances in (by_ranks, by_learned, votes, wider)]
     few = [painted.voxels[:_COMPARED_EXAMPLES] for painted in classes]
+    in_radii = _gaps(points[seeds], [points[voxels] for voxels in few]) / patches.radii[:, None]
     gaps = [
         np.log(_gaps(ranks, [patches.ranks_of(voxels) for voxels in few]).clip(0.1, 3)) * 2,
         np.log(_gaps(learned, [rows[:_COMPARED_EXAMPLES] for rows in examples]).clip(0.5, 20) / 5) * 2,
-        np.log1p(
-            (_gaps(points[seeds], [points[voxels] for voxels in few]) / patches.radii[:, None]).clip(max=200)
-        )
-        - 3,
+        np.log1p(in_radii.clip(max=patches.reach)) - 3,
     ]
     leads = [gap - gap.min(axis=1, keepdims=True) for gap in gaps]
     # Where the scene network is out of its depth, the two forests disagree.

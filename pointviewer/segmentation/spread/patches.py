@@ -11,8 +11,10 @@ from pointviewer.segmentation.scenes.correction import FEATURE_STEP
 from pointviewer.segmentation.spread.features import Features
 
 MAX_PATCHES = 16_000
-# Among how many of the nearest patches a voxel finds its like. Those of a wide map lie far apart.
-CANDIDATES, CANDIDATES_WHEN_WIDE = 10, 64
+# Among how many of the nearest patches a voxel finds its like, and up to how many radii from a dab it
+# matters which dab is nearest. The patches of a wide map lie far apart.
+_CANDIDATES, _REACH = 10, 200
+_CANDIDATES_WHEN_WIDE, _REACH_WHEN_WIDE = 64, 3
 _KEPT, _LINKS = 3, 10
 
 
@@ -27,6 +29,7 @@ class Patches:
     shares: csr_array  # (M, P): how much each voxel belongs to each patch
     links: csr_array  # (P, P): averages over the like patches around each
     radii: np.ndarray  # (P,)
+    reach: float  # in radii
 
     def learned_of(self, voxels: np.ndarray) -> np.ndarray:
         return self.learned[voxels] * np.float32(FEATURE_STEP)
@@ -37,13 +40,14 @@ class Patches:
 
 
 def patches_of(
-    features: Features, learned: np.ndarray, is_known_kind: bool, candidates: int, progress: Progress
+    features: Features, learned: np.ndarray, is_known_kind: bool, is_wide: bool, progress: Progress
 ) -> Patches:
+    candidates, reach = (_CANDIDATES_WHEN_WIDE, _REACH_WHEN_WIDE) if is_wide else (_CANDIDATES, _REACH)
     points, count = features.tree.data, len(features)
     seeds = np.sort(np.random.default_rng(0).permutation(count)[:MAX_PATCHES])
     tree, empty = kd_tree(points[seeds]), csr_array((0, 0))
     radii = nearest(tree, points[seeds], _LINKS)[0][:, -1] + 1e-30
-    patches = Patches(features, learned, is_known_kind, seeds, empty, empty, radii)
+    patches = Patches(features, learned, is_known_kind, seeds, empty, empty, radii, reach)
 
     def looks(voxels: np.ndarray) -> np.ndarray:
         return np.hstack([patches.ranks_of(voxels), patches.learned_of(voxels) / 8])
