@@ -21,6 +21,7 @@ from PySide6.QtWidgets import QApplication
 from window import paint, spin_until
 
 from pointviewer.gui.app import create_application
+from pointviewer.gui.shell.dialogs import FormDialog
 from pointviewer.gui.shell.window import MainWindow
 from pointviewer.gui.viewport.view import Viewport
 from pointviewer.progress import in_chunks
@@ -138,7 +139,14 @@ def _edit(window: MainWindow) -> dict:
     return figures
 
 
+def _confirm_form() -> None:
+    if isinstance(dialog := QApplication.activeModalWidget(), FormDialog):
+        dialog.accept()
+
+
 def _predict(window: MainWindow, command: str) -> dict:
+    # On a painted cloud, Segment asks how its labels map to the model's classes.
+    QTimer(window, interval=200, timeout=_confirm_form).start()
     figures = {command: _command(window, command)}
     assert window.editor.document.prediction
     return figures | {"accept": _command(window, "accept")}

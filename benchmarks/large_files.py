@@ -12,41 +12,35 @@ _PLY_RECORD = np.dtype(
 )
 
 
-def _tiles(data: Path, count: int, layers: int = 1) -> Iterator[laspy.LasData]:
+def _tiles(data: Path, count: int) -> Iterator[laspy.LasData]:
     tile = laspy.read(data / "files" / "airborne" / "town_77055_627755.laz")
-    tile = tile[np.tile(np.arange(len(tile)), layers)]
-    if layers > 1:
-        tile.xyz = tile.xyz + np.random.default_rng(0).normal(0, 0.02, (len(tile), 3))
     x, y, side = np.array(tile.X), np.array(tile.Y), int(np.ceil(np.sqrt(count / len(tile))))
     for number, start in enumerate(range(0, count, len(tile))):
         tile.X, tile.Y = x + np.ptp(x) * (number % side), y + np.ptp(y) * (number // side)
         yield tile if count - start >= len(tile) else tile[: count - start]
 
 
-def write_town(data: Path, path: Path, count: int, layers: int = 1) -> Path:
-    """A LAS or LAZ with all of the tile's fields and classes, or a colored binary PLY without labels.
-
-    With several `layers`, each point stands so many times, a little apart.
-    """
+def write_town(data: Path, path: Path, count: int) -> Path:
+    """A LAS or LAZ with all of the tile's fields and classes, or a colored binary PLY without labels."""
     if path.exists():
         return path
     if path.suffix != ".ply":
-        with laspy.open(path, "w", header=next(_tiles(data, count, layers)).header) as writer:
-            for tile in _tiles(data, count, layers):
+        with laspy.open(path, "w", header=next(_tiles(data, count)).header) as writer:
+            for tile in _tiles(data, count):
                 writer.write_points(tile.points)
         return path
     types = {"f": "float", "u": "uchar"}
     properties = "".join(f"property {types[_PLY_RECORD[name].kind]} {name}\n" for name in _PLY_RECORD.names)
-    origin = next(_tiles(data, count, layers)).xyz.min(axis=0)
+    origin = next(_tiles(data, count)).xyz.min(axis=0)
     with path.open("wb") as stream:
         header = f"ply\nformat binary_little_endian 1.0\nelement vertex {count}\n{properties}end_header\n"
         stream.write(header.encode())
-        for tile in _tiles(data, count, layers):
+        for tile in _tiles(data, count):
             shade = np.minimum(tile.intensity / 8, 255)
             columns = [*(tile.xyz - origin).T, shade, 60 + 0.7 * shade, 0.6 * shade]
             stream.write(np.rec.fromarrays(columns, _PLY_RECORD).tobytes())
     return path
 
 
-if __name__ == "__main__":  # DATA FILE POINTS [LAYERS]
-    write_town(Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:]))
+if __name__ == "__main__":  # DATA FILE POINTS
+    write_town(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))
